@@ -1,0 +1,33 @@
+PYTHON ?= python3
+DIR ?= .
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test lint format lock
+
+run: $(READY) ## Watch DIR (this checkout by default) and show a first recall
+	$(BIN)/gardener up "$(DIR)"
+	cd "$(DIR)" && "$(CURDIR)/$(BIN)/gardener" recall --limit 3 "$(or $(QUERY),where does the program start)"
+
+test: $(READY)
+	$(BIN)/pytest -n 2 -q -rs
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+lock: ## Resolve pyproject.toml into requirements.lock
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@

@@ -1,0 +1,1 @@
+"""What a brain knows: a library with no server, watcher or timer."""

@@ -1,0 +1,1 @@
+"""Citations, normal forms and freshness verdicts."""

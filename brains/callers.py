@@ -1,0 +1,35 @@
+"""Who is asking. In the daemon this comes from the token, never from the request."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from brains.errors import Forbidden
+
+Role = Literal["agent", "operator"]
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """An identity, its role, and the ids of the projects that it reaches (None: all of them)."""
+
+    name: str
+    role: Role = "agent"
+    projects: frozenset[str] | None = None
+
+    @property
+    def is_operator(self) -> bool:
+        return self.role == "operator"
+
+    def reaches(self, project_id: str) -> bool:
+        return self.projects is None or project_id in self.projects
+
+    def require_operator(self, action: str) -> None:
+        if not self.is_operator:
+            raise Forbidden(
+                f"Only an operator may {action}.",
+                "Ask a person to run it from a terminal, or with --operator.",
+            )
+
+
+DAEMON = Caller("gardener", "operator")
+"""The author of Gardener's own upkeep in the audit chain."""

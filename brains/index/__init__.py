@@ -1,0 +1,1 @@
+"""The rebuildable store: files, chunks, keywords and vectors."""

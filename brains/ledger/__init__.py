@@ -1,0 +1,1 @@
+"""The precious store: schema, migrations and the audit chain."""

@@ -1,0 +1,1 @@
+"""Memories: the write gate, their lifecycle, conflicts, import and export."""

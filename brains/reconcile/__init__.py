@@ -1,0 +1,1 @@
+"""Blocks, leases and alerts; the reconcile's plan and its commit."""

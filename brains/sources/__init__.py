@@ -1,0 +1,1 @@
+"""Which files count, and how they become chunks and symbols."""

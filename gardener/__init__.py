@@ -1,0 +1,1 @@
+"""What keeps brains fresh and serves them."""

@@ -1,0 +1,1 @@
+"""Talking to the daemon: the HTTP client, hooks and client wiring."""

@@ -1,0 +1,1 @@
+"""HTTP, MCP, tokens, metrics and the console."""

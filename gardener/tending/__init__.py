@@ -1,0 +1,1 @@
+"""The registry, supervisors, watchers, debounce and schedules."""
