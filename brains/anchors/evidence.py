@@ -1,0 +1,56 @@
+"""What is kept about cited code, so that it can be recognised later."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from brains.sources.roots import FileKey, Root
+
+# A mention is a file or folder that only has to exist. The others are compared by content.
+AnchorForm = Literal["file", "symbol", "range", "heading", "key", "mention"]
+
+
+class Place(NamedTuple):
+    """A file, or something named in it. `root` is None for a brain's first root.
+
+    The first root goes unnamed because the worktrees of one project differ in their folders' names.
+    """
+
+    root: str | None
+    path: str
+    symbol: str | None = None
+
+    @classmethod
+    def of(cls, roots: Sequence[Root], key: FileKey, symbol: str | None = None) -> "Place":
+        return cls(None if key.root == roots[0].name else key.root, key.path, symbol)
+
+    def key(self, roots: Sequence[Root]) -> FileKey:
+        return FileKey(self.root or roots[0].name, self.path)
+
+    def __str__(self) -> str:
+        file = f"@{self.root}/{self.path}" if self.root else self.path
+        return f"{file}::{self.symbol}" if self.symbol else file
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    """Cited code as it was when it was cited. It never changes, and holds no secret of the code."""
+
+    ref: str  # as its author wrote it
+    form: AnchorForm
+    given: bool  # false if it was found in the memory's text
+    root: str | None  # as in `Place`
+    path: str  # a mentioned folder's ends in "/"
+    symbol: str | None = None  # the symbol, heading or key; for a range, the symbol around it
+    start_line: int | None = None
+    end_line: int | None = None
+    text: str = ""
+    before: str = ""  # with `after`, what `text` needs around it to be parsed again
+    after: str = ""
+    file_digest: str | None = None  # while the file still has it, nothing needs to be parsed
+    commit: str | None = None
+    twins: tuple[str, ...] = ()  # lookalikes that existed then, each a `Place` as text
+
+    @property
+    def place(self) -> Place:
+        return Place(self.root, self.path, self.symbol)
