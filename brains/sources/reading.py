@@ -1,0 +1,99 @@
+"""Which reader a file gets, and the way in to all of them.
+
+A reading depends only on the flavour and the bytes, so it can be cached by those two.
+"""
+
+import re
+
+from brains.sources.languages import language_of
+from brains.sources.lines import read_lines
+from brains.sources.parsed import Parsed, Source
+from brains.sources.screening import refuse_binary
+from brains.sources.text import decode
+
+# Raise this when a reader's output changes, so that cached readings are made anew.
+READER_VERSION = 1
+
+_LINES = "lines"
+
+_DOCUMENT_EXTENSIONS = {
+    "markdown": "md markdown mdown mdx mdc",
+    "rst": "rst rest",
+    "asciidoc": "adoc asciidoc",
+    "text": "txt text",
+    "html": "html htm xhtml",
+    "xml": "xml nxml",
+    "json": "json",
+    "bibtex": "bib",
+    "notebook": "ipynb",
+    "pdf": "pdf",
+    "docx": "docx docm",
+    "pptx": "pptx pptm",
+    "xlsx": "xlsx xlsm",
+}
+_DOCUMENTS = {
+    extension: name for name, listed in _DOCUMENT_EXTENSIONS.items() for extension in listed.split()
+}
+_CONVERTED = frozenset({"pdf", "docx", "pptx", "xlsx"})
+
+_PROSE_NAME = re.compile(
+    r"readme|licen[cs]e|copying|notice|authors|contributing|changelog|changes|history|news|todo"
+)
+
+# Files with a document's extension that configure or make up a program.
+_PROJECT_FILE = re.compile(
+    r"""
+      (^|/)( (\w+[-_.])?(requirements|constraints)([-_.][^/]*)? | requirements/[^/]+
+           | cmakelists | conanfile | meson_options | runtime | robots )\.txt$
+    | (^|/)( package | npm-shrinkwrap | composer | deno | bower | lerna | nx | turbo | angular
+           | biome | renovate | vcpkg | vercel | manifest | project | global | cmakepresets
+           | (ts|js|pyright)config(\.[^/]+)? | (app|launch)settings(\.[^/]+)?
+           | [^/]+[-.](config|lock) | \.[^/]+ )\.json$
+    | (^|/)( pom | build | ivy | web | androidmanifest | phpunit | checkstyle
+           | logback[^/]* | log4j[^/]* )\.xml$
+    | (^|/)( src | \.vscode | \.idea | \.devcontainer )/.*\.(json|xml)$
+    | (^|/)( src | app | templates? | jinja2 | views | components | _?layouts | _?includes
+           | partials )/.*\.x?html?$
+    """,
+    re.VERBOSE,
+)
+
+
+def flavour(path: str) -> str:
+    """The name of the reader for the file at `path`, which is relative to its root."""
+    if language := language_of(path):
+        return language
+    path = path.lower()
+    name = path.rpartition("/")[2]
+    _, dot, extension = name.rpartition(".")
+    if not dot:
+        return "text" if _PROSE_NAME.fullmatch(name) else _LINES
+    if extension in _DOCUMENTS and not _PROJECT_FILE.search(path):
+        return _DOCUMENTS[extension]
+    return _LINES
+
+
+def source_of(flavour: str) -> Source:
+    return "document" if flavour in _DOCUMENT_EXTENSIONS else "code"
+
+
+def is_slow(flavour: str) -> bool:
+    """Whether the file needs a conversion, which follows behind the read barrier."""
+    return flavour in _CONVERTED
+
+
+def is_ignored_name(file_name: str) -> bool:
+    """Whether this is the lock file that Microsoft Office or LibreOffice keeps by an open file."""
+    return file_name.startswith(("~$", ".~lock."))
+
+
+def size_limit(flavour: str, max_file_bytes: int, max_document_bytes: int) -> int:
+    """The most bytes that such a file may have. Pictures make some far outgrow their text."""
+    return max_document_bytes if flavour in _CONVERTED or flavour == "notebook" else max_file_bytes
+
+
+def read(flavour: str, data: bytes) -> Parsed:
+    """A file's text, chunks and symbols. Raises `Skipped` or `Unreadable` with the reason."""
+    text = decode(data)
+    refuse_binary(text)
+    return read_lines(text)

@@ -1,0 +1,52 @@
+"""Text that is left out on purpose: binary, minified, or a private key."""
+
+import re
+
+from brains.sources.parsed import Skipped
+
+_BINARY_PROBE_CHARS = 8000  # as far as git looks for a NUL
+
+_LONG_LINE_CHARS = 1000
+_MINIFIED_MIN_CHARS = 5000
+_MINIFIED_SHARE = 0.8
+_MINIFIED_MAX_SPACES = 0.08
+_STATEMENT_MARKS = ";{}(),"
+_MINIFIED_MIN_MARKS = 0.02
+
+# Key material must follow the header: a mention of the header alone is harmless.
+_KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_KEY_BLOCK = re.compile(
+    rf"^[ \t]*{_KEY_HEADER}\s*(?:[\w-]+: .*\n\s*){{0,5}}[A-Za-z0-9+/=]{{8}}", re.MULTILINE
+)
+_KEY_VALUE = re.compile(rf"""[:=]\s*["']?{_KEY_HEADER}(?:\\r|\\n|\s)+[A-Za-z0-9+/]{{32}}""")
+_OTHER_KEY = re.compile(r"\s*PuTTY-User-Key-File-\d|(?:#.*\n)*AGE-SECRET-KEY-1")
+
+
+def refuse_binary(text: str) -> None:
+    if "\0" in text[:_BINARY_PROBE_CHARS]:
+        raise Skipped("binary file")
+
+
+def refuse_private_key(text: str, *, authored: bool) -> None:
+    """Source and prose, which are `authored`, may quote a key. Any other holder is a key file."""
+    if _OTHER_KEY.match(text):
+        raise Skipped("private key")
+    if "PRIVATE KEY" not in text:
+        return
+    if _KEY_BLOCK.match(text.lstrip()) or (
+        not authored and (_KEY_BLOCK.search(text) or _KEY_VALUE.search(text))
+    ):
+        raise Skipped("private key")
+
+
+def refuse_minified(text: str) -> None:
+    """Minified text is nearly all very long lines, rich in punctuation and poor in spaces."""
+    if len(text) < _MINIFIED_MIN_CHARS:
+        return
+    long = "".join([line for line in text.split("\n") if len(line) > _LONG_LINE_CHARS])
+    if (
+        len(long) > _MINIFIED_SHARE * len(text)
+        and long.count(" ") < _MINIFIED_MAX_SPACES * len(long)
+        and sum(map(long.count, _STATEMENT_MARKS)) > _MINIFIED_MIN_MARKS * len(long)
+    ):
+        raise Skipped("minified: nearly all of it is in very long lines; format it to have it read")

@@ -1,0 +1,17 @@
+"""Bytes into text, the one way that all of Gardener does it."""
+
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, with `\\n` for line ends and no byte order mark. Never raises."""
+    import chardet
+
+    found = chardet.detect(
+        data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False
+    )
+    return unify_newlines(data.decode(found["encoding"] or "utf-8", errors="replace"))
+
+
+def unify_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
