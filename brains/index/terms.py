@@ -1,0 +1,113 @@
+"""Text as search terms. Parse workers import this, so it stays light.
+
+A term is the CRC-32 of a word's stem, so there is no vocabulary to store or to keep in step.
+Two words of a large repository collide about once in ten thousand, which costs a stray hit.
+"""
+
+import re
+import threading
+import unicodedata
+import zlib
+from collections import Counter
+from itertools import chain
+
+import Stemmer
+
+TERMS_VERSION = 1
+
+# Scripts that put no space between words: Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# `\w` leaves out the vowel signs that Hebrew, Arabic and the scripts of India write words with.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_WORD = re.compile(rf"[\w{_MARKS}{_UNSPACED}]+")
+_UNSPACED_RUN = re.compile(rf"([{_UNSPACED}]+)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_JOINT = re.compile(
+    r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{2})(?=\d+$)"
+)
+_LONGEST_WORD = 200
+_CACHED_WORDS = 100_000
+
+_STOP_WORDS = """
+a about an and are as at be been being but by can could did do does for from had has have he her
+him his how i if in into is it its me my of on or our s she should so t than that the their them
+then there these they this those to us was we were what when where which who whom why will with
+would you your
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+def words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return _WORD.findall(unicodedata.normalize("NFKC", text))
+
+
+def split_identifier(word: str) -> list[str]:
+    """`parseHTTPHeader` and `parse_http_header` both give parse, http, header."""
+    return [part.casefold() for part in _JOINT.split(word) if part]
+
+
+def count_terms(text: str) -> Counter[int]:
+    """How often each term occurs. An identifier counts whole, and once for each of its parts."""
+    return Counter(chain.from_iterable(map(_terms_of_word.__getitem__, words(text))))
+
+
+def query_terms(text: str) -> list[int]:
+    """The distinct terms to look for: without stop words, unless there is nothing else."""
+    pieces = [piece for word in words(text) for piece in _pieces(word, lone_characters=False)]
+    telling = [piece for piece in pieces if piece not in STOP_WORDS] or pieces
+    return list(dict.fromkeys(map(_term, telling)))
+
+
+def in_name(term: int) -> int:
+    """The twin of a term, which is kept for its occurrences in a symbol's name."""
+    return term ^ 0x9E3779B9
+
+
+def definition_term(name: str) -> int:
+    """The term of the chunks that define exactly this name."""
+    return zlib.crc32(f"defines {name}".encode(errors="replace"))
+
+
+def _pieces(word: str, *, lone_characters: bool) -> list[str]:
+    pieces: list[str] = []
+    for position, run in enumerate(_UNSPACED_RUN.split(word)):
+        if position % 2:
+            pieces += [run[at : at + 2] for at in range(len(run) - 1)]
+            if lone_characters or len(run) == 1:
+                pieces += run
+        elif len(run) <= _LONGEST_WORD:
+            parts = split_identifier(_without_accents(run))
+            pieces += [*parts, "".join(parts)] if len(parts) > 1 else parts
+    return pieces
+
+
+def _without_accents(word: str) -> str:
+    return word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", word))
+
+
+def _term(piece: str) -> int:
+    with _stemming:
+        stem: str = _stemmer.stemWord(piece)
+    return zlib.crc32(stem.encode())
+
+
+class _TermCache(dict[str, tuple[int, ...]]):
+    """A dict rather than `lru_cache`, so that counting a text's terms stays in C."""
+
+    def __missing__(self, word: str) -> tuple[int, ...]:
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        terms = tuple(map(_term, _pieces(word, lone_characters=True)))
+        if len(word) <= _LONGEST_WORD:
+            self[word] = terms
+        return terms
+
+
+_terms_of_word = _TermCache()
