@@ -48,8 +48,9 @@ class Evidence:
     before: str = ""  # with `after`, what `text` needs around it to be parsed again
     after: str = ""
     file_digest: str | None = None  # while the file still has it, nothing needs to be parsed
+    flawed: bool = False  # the file had syntax errors already, so errors prove no unfinished edit
     commit: str | None = None
-    twins: tuple[str, ...] = ()  # lookalikes that existed then, each a `Place` as text
+    twins: tuple[str, ...] = ()  # lookalikes that existed then; see `twins.py`
 
     @property
     def place(self) -> Place:
