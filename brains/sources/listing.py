@@ -1,0 +1,217 @@
+"""Which files of a root count: those that git would list, less `.gardenerignore`."""
+
+import os
+import stat
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from brains.errors import Unavailable
+from brains.sources.gitstate import GitState
+from brains.sources.repository import Repository
+from brains.sources.roots import Root
+from brains.sources.rules import RULE_FILES, Rules
+
+_GONE = (FileNotFoundError, NotADirectoryError)
+
+
+class Stat(NamedTuple):
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+    @classmethod
+    def of(cls, found: os.stat_result) -> Self:
+        return cls(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+
+
+@dataclass(slots=True)
+class Listing:
+    """What counts at or below the paths asked for. Paths are relative to the root."""
+
+    files: dict[str, Stat] = field(default_factory=dict)
+    folders: set[str] = field(default_factory=set)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Files and folders that could not be examined, with the reason. They are not deleted."""
+
+
+class Tree:
+    """The files of one root. It may be used from several threads."""
+
+    def __init__(self, root: Root, exclude: Sequence[Path] = ()) -> None:
+        """`exclude` names folders that never count, should they lie inside the root."""
+        self.root = root
+        top = Path(os.path.realpath(root.path))
+        places = (Path(os.path.realpath(folder)) for folder in exclude)
+        self.excluded = frozenset(
+            place.relative_to(top).as_posix() for place in places if place.is_relative_to(top)
+        )
+        self._git_states: dict[str, GitState] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def repository(self) -> Repository | None:
+        """As of the latest listing, so that asking never waits for git once there was one."""
+        return (self._git_states.get("") or self.git_state("")).repository
+
+    def git_state(self, folder: str) -> GitState:
+        """The current state of the root's repository, or of one that is nested at `folder`."""
+        with self._lock:
+            known, root = self._git_states.get(folder), self.root.path
+            state = known.refreshed(root) if known else GitState.read(root, folder)
+            self._git_states[folder] = state
+            return state
+
+    def identity(self) -> tuple[int, int] | None:
+        """The root's device and inode, or None if it cannot be reached."""
+        try:
+            found = os.stat(self.root.path)
+        except OSError:
+            return None
+        return (found.st_dev, found.st_ino) if stat.S_ISDIR(found.st_mode) else None
+
+    def list(self, paths: Collection[str] = ("",)) -> Listing:
+        """Each path is a file, a folder with all below it, or gone."""
+        return Survey(self).list(paths)
+
+
+class Survey:
+    """One pass over a tree, which works out the rules of each folder once."""
+
+    def __init__(self, tree: Tree) -> None:
+        """Raises Unavailable if the root cannot be read."""
+        self.git_states: dict[str, GitState] = {}
+        self._tree = tree
+        self._top = str(tree.root.path)
+        self._identity = tree.identity()
+        self._listing = Listing()
+        self._rules: dict[str, Rules | None] = {}
+        try:
+            os.scandir(self._top).close()
+            self._above_root = Rules.above_root(self._git_at(""), tree.excluded)
+        except OSError as error:
+            raise self._unavailable(_reason(error)) from error
+
+    def list(self, paths: Collection[str]) -> Listing:
+        for path in outermost(paths):
+            for folder, rules, entries in self.walk(path):
+                self._listing.folders.add(folder)
+                self._add_files(folder, rules, entries)
+        self.confirm_root()
+        return self._listing
+
+    def walk(
+        self, path: str, before_reading: Callable[[str], None] = lambda folder: None
+    ) -> Iterator[tuple[str, Rules, Sequence[os.DirEntry[str]]]]:
+        """Each folder that counts at or below `path`, parents first, with all of its entries."""
+        pending = [(path, outer)] if (outer := self._start(path)) else []
+        while pending:
+            folder, outer = pending.pop()
+            before_reading(folder)
+            try:
+                with os.scandir(self.place(folder)) as scan:
+                    entries = list(scan)
+                names = [entry.name for entry in entries if entry.name in RULE_FILES]
+                rules = outer.within(folder, self.place(folder), names, self._git_at)
+                below = [each.name for each in entries if each.is_dir(follow_symlinks=False)]
+            except OSError as error:
+                self._failed(folder, error)
+                continue
+            if rules:
+                yield folder, rules, entries
+                children = (join(folder, name) for name in below)
+                pending += [(child, rules) for child in children if rules.admits(child, True)]
+
+    def rules_in(self, folder: str) -> Rules | None:
+        """None unless `folder` is a real folder that counts. Raises OSError."""
+        if folder not in self._rules:
+            self._rules[folder] = self._work_out_rules(folder)
+        return self._rules[folder]
+
+    def place(self, path: str) -> str:
+        return f"{self._top}/{path}"
+
+    def confirm_root(self) -> None:
+        """Raise Unavailable if what seemed to be gone may only have been out of reach."""
+        if reason := self._listing.unreadable.get(""):
+            raise self._unavailable(reason)
+        if self._identity is None or self._tree.identity() != self._identity:
+            raise self._unavailable("it was moved while being read")
+
+    def _start(self, path: str) -> Rules | None:
+        """The rules around `path` if it is a folder to walk. A file is listed on the spot."""
+        if not path:
+            return self._above_root
+        if "\0" in path or not {"", ".", ".."}.isdisjoint(path.split("/")):
+            return None
+        try:
+            rules = self.rules_in(path.rpartition("/")[0])
+            if rules is None:
+                return None
+            found = os.lstat(self.place(path))
+        except OSError as error:
+            self._failed(path, error)
+            return None
+        if stat.S_ISREG(found.st_mode) and rules.admits(path, False):
+            self._listing.files[path] = Stat.of(found)
+        return rules if stat.S_ISDIR(found.st_mode) and rules.admits(path, True) else None
+
+    def _work_out_rules(self, folder: str) -> Rules | None:
+        outer, place = self._above_root, self.place(folder)
+        if folder:
+            parent = self.rules_in(folder.rpartition("/")[0])
+            if not (parent and parent.admits(folder, True)):
+                return None
+            if not stat.S_ISDIR(os.lstat(place).st_mode):
+                return None
+            outer = parent
+        names = [name for name in RULE_FILES if os.path.lexists(f"{place}/{name}")]
+        return outer.within(folder, place, names, self._git_at)
+
+    def _add_files(self, folder: str, rules: Rules, entries: Sequence[os.DirEntry[str]]) -> None:
+        for entry in entries:
+            path = join(folder, entry.name)
+            try:
+                if entry.is_file(follow_symlinks=False) and rules.admits(path, False):
+                    self._listing.files[path] = Stat.of(entry.stat(follow_symlinks=False))
+            except OSError as error:
+                self._failed(path, error)
+
+    def _git_at(self, folder: str) -> GitState:
+        if folder not in self.git_states:
+            self.git_states[folder] = self._tree.git_state(folder)
+        return self.git_states[folder]
+
+    def _failed(self, path: str, error: OSError) -> None:
+        if not path or not isinstance(error, _GONE):
+            self._listing.unreadable[path] = _reason(error)
+
+    def _unavailable(self, reason: str) -> Unavailable:
+        return Unavailable(
+            f"The root {self._top} cannot be read: {reason}.",
+            "Put the folder back, mount its disk, or check its permissions.",
+        )
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def outermost(paths: Collection[str]) -> list[str]:
+    """The paths that lie below none of the others."""
+    if "" in paths:
+        return [""]
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        if not kept or not path.startswith(f"{kept[-1]}/"):
+            kept.append(path)
+    return kept
+
+
+def _reason(error: OSError) -> str:
+    reason = error.strerror or str(error)
+    name = os.path.basename(error.filename or "")
+    return f"{name}: {reason}" if name in RULE_FILES else reason
