@@ -1,0 +1,52 @@
+"""Checking the audit chain."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from brains.ledger.chain import link_hash
+from brains.ledger.ledger import Ledger
+from brains.ledger.tables.core import audit, head
+
+_PAGE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class ChainReport:
+    """`checked` rows are sound. If one is not, `broken_at` is its number."""
+
+    checked: int
+    broken_at: int | None = None
+    reason: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.broken_at is None
+
+
+async def verify(ledger: Ledger) -> ChainReport:
+    """Walk the chain from its start, and stop at the first broken link."""
+    checked, previous = 0, ""
+
+    def broken(reason: str) -> ChainReport:
+        return ChainReport(checked, checked + 1, f"Audit row {checked + 1} {reason}.")
+
+    async with ledger.reading() as connection:
+        end = (await connection.execute(select(head))).one()
+        page = select(audit).order_by(audit.c.sequence).limit(_PAGE)
+        while True:
+            found = await connection.execute(page.where(audit.c.sequence > checked))
+            if not (rows := found.mappings().all()):
+                break
+            for row in rows:
+                if row["sequence"] != checked + 1:
+                    return broken("is missing")
+                if row["sequence"] > end.sequence:
+                    return broken("lies past the recorded end of the chain")
+                last = row["sequence"] == end.sequence
+                if row["hash"] != link_hash(previous, row) or (last and row["hash"] != end.hash):
+                    return broken("does not match its hash")
+                checked, previous = checked + 1, row["hash"]
+    if checked < end.sequence:
+        return broken(f"is missing: the chain was cut off, and should reach row {end.sequence}")
+    return ChainReport(checked)

@@ -1,0 +1,215 @@
+"""The precious store: snapshots to read, and audited transactions to write."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from sqlalchemy import exc, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from brains.callers import Caller
+from brains.clock import Clock, utc_now
+from brains.errors import GardenerError, InvalidInput, Unavailable
+from brains.ledger import schema
+from brains.ledger.chain import link_hash
+from brains.ledger.sqlite import Sqlite
+from brains.ledger.tables.core import audit, head
+
+if TYPE_CHECKING:
+    from brains.ledger.postgres import Postgres
+
+_LOCK_HEAD = select(head.c.sequence, head.c.hash).with_for_update()
+_SCHEMA = select(schema.schema_version.c.version_num)
+
+
+class Transaction:
+    """One write. No other runs beside it, on any daemon, so what it reads stays true."""
+
+    def __init__(
+        self, connection: AsyncConnection, caller: Caller, now: datetime, sequence: int, hash: str
+    ) -> None:
+        self.connection = connection
+        self.caller = caller
+        self.now = now
+        self.sequence = sequence
+        self.hash = hash
+
+    async def audit(
+        self,
+        action: str,
+        *,
+        project_id: str | None = None,
+        subject: str | None = None,
+        **detail: object,
+    ) -> int:
+        """Add a link to the chain and return its number. It is kept for good: give no free text."""
+        row = {
+            "sequence": self.sequence + 1,
+            "at": self.now,
+            "actor": self.caller.name,
+            "role": self.caller.role,
+            "action": action,
+            "project_id": project_id,
+            "subject": subject,
+            "detail": json.dumps(detail, sort_keys=True, separators=(",", ":"), default=str),
+        }
+        hashed = link_hash(self.hash, row)
+        await self.connection.execute(insert(audit), row | {"hash": hashed})
+        self.sequence, self.hash = self.sequence + 1, hashed
+        return self.sequence
+
+
+class Ledger:
+    """A SQLite file or a `postgresql://` URL. It opens on first use, and again after a failure."""
+
+    def __init__(self, location: Path | str, *, clock: Clock = utc_now) -> None:
+        self._database = _database_at(location, clock)
+        self._id: str | None = None
+        self._opening = anyio.Lock()
+        # Writers queue here, so that they hold one connection and leave the rest to readers.
+        self._writer = anyio.Lock()
+
+    @property
+    def label(self) -> str:
+        """Where the ledger is, fit to be shown: it holds no password."""
+        return self._database.label
+
+    async def open(self) -> None:
+        """Connect, and migrate if that is due."""
+        if self._id is not None:
+            return
+        async with self._opening:
+            if self._id is None:
+                with self._explained():
+                    await self._database.prepare()
+                self._id = await self._bring_up_to_date()
+
+    async def close(self) -> None:
+        self._id = None
+        await _to_the_end(self._database.close())
+
+    async def identity(self) -> str:
+        """Tells this ledger from any other: sequence numbers compare only within one."""
+        await self.open()
+        assert self._id is not None
+        return self._id
+
+    async def sequence(self) -> int:
+        """The number of the last audit row. Every change raises it, in the order of commits."""
+        await self.open()
+        with self._explained():
+            return await self._database.sequence()
+
+    async def now(self, connection: AsyncConnection) -> datetime:
+        """The time by the clock that all daemons of this ledger share."""
+        return await self._database.now(connection)
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[AsyncConnection]:
+        """One snapshot. It never waits for a writer."""
+        await self.open()
+        async with self._connected(self._database.begin_reading) as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def writing(self, caller: Caller) -> AsyncIterator[Transaction]:
+        """A transaction that is durable when the block ends, and undone if the block raises."""
+        await self.open()
+        async with self._writer, self._connected(self._database.begin_writing) as connection:
+            sequence, last_hash = (await connection.execute(_LOCK_HEAD)).one()
+            schema.refuse_newer(await connection.scalar(_SCHEMA))
+            now = await self.now(connection)
+            transaction = Transaction(connection, caller, now, sequence, last_hash)
+            yield transaction
+            if transaction.sequence != sequence:
+                moved = {"sequence": transaction.sequence, "hash": transaction.hash}
+                await connection.execute(update(head), moved)
+            await _to_the_end(connection.commit())
+
+    async def scrub(self) -> bool:
+        """Clear deleted rows out of the database's files. False if its logs may still hold some."""
+        await self.open()
+        async with self._writer:
+            with self._explained():
+                return await self._database.scrub()
+
+    async def _bring_up_to_date(self) -> str:
+        async with self._connected(self._database.begin_reading) as connection:
+            if await schema.current(connection) == schema.latest():
+                return await _read_identity(connection)
+        async with self._connected(self._database.begin_migrating) as connection:
+            schema.refuse_newer(await schema.current(connection))
+            await schema.migrate(connection)
+            identity = await _read_identity(connection)
+            await _to_the_end(connection.commit())
+        return identity
+
+    @asynccontextmanager
+    async def _connected(
+        self, begin: Callable[[AsyncConnection], Awaitable[None]]
+    ) -> AsyncIterator[AsyncConnection]:
+        with self._explained():
+            connection = await self._database.connect()
+            try:
+                await begin(connection)
+                yield connection
+            finally:
+                await _to_the_end(connection.close())
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Replace a driver's error, which may quote a password or a row, and drop it for good."""
+        try:
+            yield
+        except GardenerError:
+            raise
+        except exc.TimeoutError:
+            raise Unavailable("The ledger is too busy to answer.", "Try again.") from None
+        except Exception as error:
+            cause: BaseException | None = error
+            while cause is not None:
+                if explanation := self._database.explain(cause):
+                    raise explanation from None
+                cause = cause.__cause__
+            if isinstance(error, exc.DBAPIError):
+                raise Unavailable(f"The ledger at {self.label} failed.", "Try again.") from None
+            raise
+
+
+def _database_at(location: Path | str, clock: Clock) -> "Sqlite | Postgres":
+    if isinstance(location, Path) or "://" not in location:
+        return Sqlite(Path(location).absolute(), clock)
+    if not location.startswith(("postgresql://", "postgres://", "postgresql+asyncpg://")):
+        raise InvalidInput(
+            "The ledger's URL does not start with postgresql://.",
+            "Correct `[ledger] url`, or leave it out to use a SQLite file.",
+        )
+    try:
+        from brains.ledger.postgres import Postgres
+    except ModuleNotFoundError:
+        raise InvalidInput(
+            "A PostgreSQL ledger needs the asyncpg driver, which is not installed.",
+            "Install it with `pip install 'gardenerd[postgres]'`.",
+        ) from None
+    return Postgres(location)
+
+
+async def _read_identity(connection: AsyncConnection) -> str:
+    identity: str = (await connection.execute(select(head.c.ledger_id))).scalar_one()
+    return identity
+
+
+async def _to_the_end(work: Awaitable[None]) -> None:
+    """Let `work` finish before a cancellation, anyio's or asyncio's, goes on its way."""
+    task = asyncio.ensure_future(work)
+    with anyio.CancelScope(shield=True):
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.wait([task])
+            raise

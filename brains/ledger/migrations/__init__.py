@@ -1,0 +1,1 @@
+"""How a ledger of any earlier schema is brought up to date."""

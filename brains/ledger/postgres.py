@@ -1,0 +1,179 @@
+"""A ledger in a PostgreSQL database, which many daemons may share."""
+
+import time
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+import asyncpg
+from sqlalchemy import event, exc, func, select, text
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from brains.errors import Conflict, DiskFull, GardenerError, InvalidInput, Unavailable
+
+_ANSWER_TIMEOUT_S = 2.0
+_REST_AFTER_SILENCE_S = 5.0
+_MIGRATION_LOCK = int.from_bytes(b"gardener")
+_CONNECTION = {
+    "timeout": _ANSWER_TIMEOUT_S,
+    "command_timeout": 120,
+    "server_settings": {
+        "application_name": "gardener",
+        "lock_timeout": "60s",
+        # A laptop that is shut in mid-write must not keep the whole team's chain locked.
+        "idle_in_transaction_session_timeout": "30s",
+    },
+}
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        self._url = url.replace("postgresql+asyncpg:", "postgresql:", 1)
+        self.label = _without_credentials(self._url)
+        self._glance: Any = None
+        self._glancing = anyio.Lock(fast_acquire=True)
+        self._silent_until = 0.0
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self._dial,  # asyncpg reads the URL as libpq does, `sslmode` included
+            pool_size=2,
+            max_overflow=6,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        event.listen(self.engine.sync_engine, "checkout", _ping)
+
+    async def prepare(self) -> None:
+        """The server needs no preparing."""
+
+    async def close(self) -> None:
+        self._drop_glance()
+        await self.engine.dispose()
+
+    async def connect(self) -> AsyncConnection:
+        self._fail_while_silent()
+        return await self.engine.connect()
+
+    async def begin_reading(self, connection: AsyncConnection) -> None:
+        await connection.execution_options(
+            isolation_level="REPEATABLE READ", postgresql_readonly=True
+        )
+
+    async def begin_writing(self, connection: AsyncConnection) -> None:
+        # Whatever the server's default: each statement must see the previous holder's commit.
+        await connection.execution_options(isolation_level="READ COMMITTED")
+
+    async def begin_migrating(self, connection: AsyncConnection) -> None:
+        await self.begin_writing(connection)
+        await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        if await connection.scalar(text("SELECT to_regclass('head') IS NOT NULL")):
+            await connection.execute(text("SELECT 1 FROM head FOR UPDATE"))
+
+    async def now(self, connection: AsyncConnection) -> datetime:
+        moment: datetime = await connection.scalar(text("SELECT clock_timestamp()"))
+        return moment
+
+    async def sequence(self) -> int:
+        # One round trip, where a pooled connection would take a ping and a transaction too.
+        async with self._glancing:
+            self._fail_while_silent()
+            if self._glance is None or self._glance.is_closed():
+                self._glance = await self._dial()
+            try:
+                query = "SELECT sequence FROM head"
+                return int(await self._glance.fetchval(query, timeout=_ANSWER_TIMEOUT_S))
+            except BaseException as error:
+                self._drop_glance()
+                self._note_silence(error)
+                raise
+
+    async def scrub(self) -> bool:
+        async with self.engine.connect() as connection:
+            await connection.execution_options(isolation_level="AUTOCOMMIT")
+            await connection.exec_driver_sql("VACUUM")
+        return False  # the server's own log of writes is beyond a client's reach
+
+    def explain(self, error: BaseException) -> GardenerError | None:
+        if isinstance(error, asyncpg.PostgresError):
+            return self._explain_refusal(error.sqlstate or "", error)
+        if isinstance(error, TimeoutError):
+            return self._away("it does not answer")
+        if isinstance(error, OSError):
+            return self._away(error.strerror or "it cannot be reached")
+        if isinstance(error, asyncpg.InterfaceError | asyncpg.InternalClientError):
+            return self._away("the connection failed")
+        return None
+
+    def _explain_refusal(self, state: str, error: Any) -> GardenerError:
+        # Only the main message: the server's details quote the row.
+        cause = error.message or "the connection failed"
+        if state == "53100":
+            return DiskFull(
+                f"The disk of the ledger at {self.label} is full. Nothing was written.",
+                "Free some room on the database server and try again.",
+            )
+        if state.startswith("22"):  # here even the main message may quote the value
+            return InvalidInput(
+                "A value cannot be stored in the ledger.",
+                "Look for a NUL character, or a number that is too large.",
+            )
+        if state.startswith("23") or state == "P0001":
+            return Conflict(f"The ledger refused the write: {cause}.", "Read again and retry.")
+        return self._away(cause)
+
+    def _away(self, cause: str) -> Unavailable:
+        return Unavailable(
+            f"The ledger at {self.label} is unavailable: {cause}.",
+            "Check the database server and `[ledger] url`. Gardener reconnects by itself.",
+        )
+
+    async def _dial(self) -> Any:
+        try:
+            return await asyncpg.connect(self._url, **_CONNECTION)
+        except ValueError:  # its message may quote any part of the URL
+            raise _malformed() from None
+        except TimeoutError as error:
+            self._note_silence(error)
+            raise
+
+    def _note_silence(self, error: BaseException) -> None:
+        if isinstance(error, TimeoutError):
+            self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
+
+    def _fail_while_silent(self) -> None:
+        """Spare each recall the wait for a server that has just failed to answer."""
+        if time.monotonic() < self._silent_until:
+            raise self._away("it does not answer")
+
+    def _drop_glance(self) -> None:
+        if self._glance is not None:
+            self._glance.terminate()
+            self._glance = None
+
+
+def _ping(connection: Any, *_: object) -> None:
+    """Have the pool replace a dead connection. Its own ping would wait on a silent server."""
+    try:
+        connection.run_async(lambda driver: driver.execute("SELECT 1", timeout=_ANSWER_TIMEOUT_S))
+    except Exception:
+        connection.driver_connection.terminate()
+        raise exc.DisconnectionError from None
+
+
+def _without_credentials(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise _malformed() from None
+    # An unescaped `/`, `?`, `#` or `@` in a password would put the rest of it in another part.
+    if url.count("@") > 1 or ("@" in url and "@" not in parts.netloc):
+        raise _malformed()
+    return f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _malformed() -> InvalidInput:
+    return InvalidInput(
+        "The ledger's URL is malformed.",
+        "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded.",
+    )

@@ -1,0 +1,155 @@
+"""A ledger in one SQLite file."""
+
+import contextlib
+import errno
+import sqlite3
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import anyio.to_thread
+from sqlalchemy import URL, event
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from brains.clock import Clock
+from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
+from brains.ledger.schema import schema_version
+
+_BUSY_TIMEOUT_S = 30
+_PRAGMAS = (
+    "PRAGMA synchronous = FULL",
+    "PRAGMA foreign_keys = ON",
+    "PRAGMA secure_delete = ON",
+    "PRAGMA journal_size_limit = 4194304",
+    "PRAGMA cache_size = -1024",
+)
+
+
+class Sqlite:
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self.label = str(path)
+        self._path = path
+        self._clock = clock
+        self._glance: sqlite3.Connection | None = None
+        self.engine = create_async_engine(
+            URL.create("sqlite+aiosqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
+            pool_size=3,
+            max_overflow=13,
+            pool_use_lifo=True,
+            hide_parameters=True,
+        )
+        event.listen(self.engine.sync_engine, "connect", _configure)
+
+    async def prepare(self) -> None:
+        if self._glance is None:
+            self._glance = await anyio.to_thread.run_sync(self._check_file)
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+        if self._glance is not None:
+            self._glance.close()
+            self._glance = None
+
+    async def connect(self) -> AsyncConnection:
+        return await self.engine.connect()
+
+    async def begin_reading(self, connection: AsyncConnection) -> None:
+        await connection.exec_driver_sql("BEGIN")
+
+    async def begin_writing(self, connection: AsyncConnection) -> None:
+        await connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    begin_migrating = begin_writing
+
+    async def now(self, connection: AsyncConnection) -> datetime:
+        return self._clock()
+
+    async def sequence(self) -> int:
+        # A reader of a WAL never waits, and this takes far less than a hop to a thread would.
+        assert self._glance is not None
+        return int(self._glance.execute("SELECT sequence FROM head").fetchall()[0][0])
+
+    async def scrub(self) -> bool:
+        async with self.engine.connect() as connection:
+            result = await connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not result.scalar()
+
+    def explain(self, error: BaseException) -> GardenerError | None:
+        if not isinstance(error, sqlite3.Error):
+            return None
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_FULL:
+                return self._full()
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return self._damaged(str(error))
+            case sqlite3.SQLITE_CONSTRAINT:
+                return Conflict(f"The ledger refused the write: {error}.", "Read again and retry.")
+        return self._unusable(str(error))
+
+    def _check_file(self) -> sqlite3.Connection:
+        """Make the file if it is new, and look it over before anything is written to it."""
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Closing any other descriptor of an open database would drop SQLite's locks on it.
+            with contextlib.suppress(FileExistsError):
+                self._path.touch(mode=0o600, exist_ok=False)
+            if self._path.is_file():
+                self._path.chmod(0o600)  # SQLite gives the WAL the same mode
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise self._full() from None
+            raise self._unusable(str(error.strerror)) from None
+        with contextlib.ExitStack() as on_failure:
+            connection = sqlite3.connect(
+                self._path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+            )
+            on_failure.callback(connection.close)
+            if (found := connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
+                raise self._damaged(found.splitlines()[-1])
+            tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+            if tables and schema_version.name not in tables:
+                raise self._damaged("it is some other program's database")
+            _switch_to_wal(connection)
+            on_failure.pop_all()
+        return connection
+
+    def _full(self) -> DiskFull:
+        return DiskFull(
+            f"The disk that holds {self._path} is full. Nothing was written.",
+            "Free some room and try again.",
+        )
+
+    def _damaged(self, cause: str) -> Unavailable:
+        return Unavailable(
+            f"The ledger {self._path} is damaged ({cause}). It has been left as it is.",
+            "Stop the daemon and run `gardener restore FILE` with a backup, "
+            "or move the file away to start with no memories.",
+        )
+
+    def _unusable(self, cause: str) -> Unavailable:
+        return Unavailable(
+            f"The ledger {self._path} cannot be used: {cause}.",
+            "Check its permissions, the room on its disk, and that no other program holds it.",
+        )
+
+
+def _configure(connection: Any, _record: object) -> None:
+    cursor = connection.cursor()
+    for pragma in _PRAGMAS:
+        cursor.execute(pragma)
+    cursor.close()
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """SQLite's own busy timeout does not cover two connections that switch at once."""
+    deadline = time.monotonic() + _BUSY_TIMEOUT_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

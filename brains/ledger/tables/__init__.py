@@ -1,0 +1,1 @@
+"""The schema as it is today. The migrations must arrive at exactly this."""

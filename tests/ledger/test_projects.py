@@ -1,0 +1,86 @@
+import asyncio
+
+import pytest
+
+from brains.ledger.ledger import Ledger
+from brains.ledger.projects import Projects, remote_address
+
+
+async def register(ledger, name="api", location="/one/api/.git", daemon="mine", **rest):
+    rest = {"remote": None, "project": None} | rest
+    return await Projects(ledger).register(
+        daemon_id=daemon, brain_name=name, location=location, **rest
+    )
+
+
+async def test_registering_again_writes_nothing(ledger):
+    first = await register(ledger, remote="git@example.org:shop/api.git")
+    sequence = await ledger.sequence()
+    assert await register(ledger, remote="git@example.org:shop/api.git") == first
+    assert await ledger.sequence() == sequence > 0
+
+
+async def test_worktrees_are_separate_brains_of_one_project(ledger):
+    main, worktree = await register(ledger), await register(ledger, "api-fix")
+    assert (worktree.project_id, worktree.project_name) == (main.project_id, "api")
+    assert worktree.brain_id != main.brain_id
+
+
+async def test_folders_that_only_share_a_name_or_a_path_are_separate_projects(ledger):
+    mine, theirs = await register(ledger), await register(ledger, daemon="theirs")
+    assert mine.project_id != theirs.project_id
+    assert mine.brain_id != theirs.brain_id
+    assert [project.name for project in await Projects(ledger).all()] == ["api", "api-2"]
+
+
+async def test_clones_meet_by_their_remote_but_parts_of_a_monorepo_do_not(ledger):
+    mine = await register(ledger, remote="git@example.org:shop/api.git")
+    remote = "https://bob:secret@example.org/shop/api"
+    theirs = await register(ledger, daemon="theirs", remote=remote)
+    web = await register(ledger, "web", "/one/api/.git/web", remote=remote, prefix="web/")
+    assert theirs.project_id == mine.project_id != web.project_id
+
+
+async def test_an_explicit_project_wins(ledger):
+    before = await register(ledger)
+    shop = await register(ledger, "web", "/web", project="shop")
+    after = await register(ledger, project="shop")
+    assert after.project_id == shop.project_id != before.project_id
+    assert (await Projects(ledger).by_name("shop")).id == shop.project_id
+    assert await Projects(ledger).by_name("nothing") is None
+
+
+async def test_a_project_outlives_its_brains(ledger):
+    first = await register(ledger)
+    await Projects(ledger).drop_brain(first.brain_id)
+    again = await register(ledger, "renamed")
+    assert again.project_id == first.project_id
+
+
+async def test_daemons_that_start_together_migrate_once_and_make_one_project(ledger_location):
+    ledgers = [Ledger(ledger_location) for _ in range(3)]
+    found = await asyncio.gather(
+        *(
+            register(ledger, daemon=f"d{n}", remote="git@example.org:a/b")
+            for n, ledger in enumerate(ledgers)
+        )
+    )
+    assert len({await ledger.identity() for ledger in ledgers}) == 1
+    assert len({registration.project_id for registration in found}) == 1
+    for ledger in ledgers:
+        await ledger.close()
+
+
+@pytest.mark.parametrize(
+    ("remote", "address"),
+    [
+        ("git@example.org:Shop/API.git", "example.org/shop/api"),
+        ("ssh://git@example.org:22/shop/api.git/", "example.org/shop/api"),
+        ("https://me:p@ss@Example.org/shop/api", "example.org/shop/api"),
+        ("/srv/git/api.git", None),
+        ("../api", None),
+        ("file:///srv/git/api.git", None),
+    ],
+)
+def test_remote_address(remote, address):
+    assert remote_address(remote) == address
