@@ -1,0 +1,162 @@
+"""An index's state: the SQLite file and its image in memory, changed together."""
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from brains.index.changes import FileRecord
+from brains.index.content import Content
+from brains.index.embedding import Owed, Unembedded
+from brains.index.search import Addition, Entry, Search
+from brains.index.snapshot import Snapshot
+from brains.index.store import Store
+from brains.sources.parsed import Parsed
+from brains.sources.roots import FileKey, Root
+
+_LOAD_STEP = 1000  # files; bounds the memory that loading takes
+_CACHED_CHARACTERS = 3_000_000
+
+
+class Catalogue:
+    """Safe in any thread. What is searched is loaded on first use, so a mere scan stays cheap."""
+
+    def __init__(self, store: Store, roots: Sequence[Root]) -> None:
+        self._store = store
+        self._roots = roots
+        self._lock = threading.RLock()
+        self._snapshot: Snapshot | None = None
+        self._unembedded = Unembedded()
+        self._cache: OrderedDict[str, Parsed] = OrderedDict()
+        self._cache_lock = threading.Lock()
+        self._cached_characters = 0
+        self.files: Mapping[FileKey, FileRecord] = store.files()
+        self.states = Counter(record.state for record in self.files.values())
+        self.untidy = False
+
+    @property
+    def loaded(self) -> bool:
+        return self._snapshot is not None
+
+    @property
+    def unembedded(self) -> int:
+        return self._unembedded.count
+
+    def snapshot(self) -> Snapshot:
+        if snapshot := self._snapshot:
+            return snapshot
+        with self._lock:
+            return self._snapshot or self._load()
+
+    def commit(
+        self, records: Mapping[FileKey, FileRecord | None], contents: Mapping[str, Content]
+    ) -> list[FileKey]:
+        """Takes in records (None: the file is gone). Returns the files that now read otherwise."""
+        with self._lock:
+            before = self.files
+            records = {key: new for key, new in records.items() if new != before.get(key)}
+            changed = [
+                key for key, new in records.items() if not (new and new.same_as(before.get(key)))
+            ]
+            # That a file has stopped being racy is not worth a write.
+            worth_writing = {
+                key: new
+                for key, new in records.items()
+                if not (new and key in before and new[:4] == before[key][:4])
+            }
+            if worth_writing:
+                retired = [old.digest for key in changed if (old := before.get(key)) and old.digest]
+                self._store.commit(worth_writing, contents, retired)
+                self.untidy = True
+            if records:
+                self._publish(records, changed)
+            return changed
+
+    def replace_if_unchanged(
+        self, key: FileKey, old: FileRecord, new: FileRecord, contents: Mapping[str, Content]
+    ) -> None:
+        with self._lock:
+            if old.same_as(self.files.get(key)):
+                self.commit({key: new}, contents)
+
+    def parsed(self, digest: str) -> Parsed | None:
+        with self._cache_lock:
+            if digest in self._cache:
+                self._cache.move_to_end(digest)
+                return self._cache[digest]
+            if parsed := self._store.parsed(digest):
+                self._cache[digest] = parsed
+                self._cached_characters += len(parsed.text) + 1000
+                while self._cached_characters > _CACHED_CHARACTERS:
+                    self._cached_characters -= len(self._cache.popitem(last=False)[1].text) + 1000
+            return parsed
+
+    def next_unembedded(self, model: str) -> Owed | None:
+        """Vectors of another model are dropped first: two spaces never mix."""
+        with self._lock:
+            if self.snapshot().model != model:
+                self._store.switch_model(model)
+                self._load()
+            owed = self._unembedded.next()
+            return owed and Owed(owed.entry, dict(owed.keys))
+
+    def add_vectors(self, entry: Entry, vectors: Mapping[int, bytes]) -> None:
+        self._store.add_vectors(vectors)
+        with self._lock:
+            self._unembedded.fill([entry], vectors, self.snapshot().search.vectors)
+            self.untidy = True
+
+    def _publish(
+        self, records: Mapping[FileKey, FileRecord | None], changed: Collection[FileKey]
+    ) -> None:
+        files, states = dict(self.files), self.states.copy()
+        for key, record in records.items():
+            if old := files.pop(key, None):
+                states[old.state] -= 1
+            if record:
+                files[key] = record
+                states[record.state] += 1
+        self.files, self.states = files, states
+        snapshot = self._snapshot
+        if snapshot is None:
+            return
+        try:
+            if not changed:
+                self._snapshot = replace(snapshot, files=files)
+            elif snapshot.search.wasteful:
+                self._load()
+            else:
+                search = self._extended(snapshot.search, self._unembedded, changed)
+                self._snapshot = replace(snapshot, files=files, search=search, version=object())
+        except BaseException:
+            self._snapshot = None  # it must not be served behind the files that were committed
+            raise
+
+    def _load(self) -> Snapshot:
+        search, unembedded, keys = Search(), Unembedded(), list(self.files)
+        for start in range(0, len(keys), _LOAD_STEP):
+            search = self._extended(search, unembedded, keys[start : start + _LOAD_STEP])
+        model = self._store.fact("model")
+        self._unembedded = unembedded
+        self._snapshot = Snapshot(self._roots, self.files, search, model, self.parsed)
+        return self._snapshot
+
+    def _extended(
+        self, search: Search, unembedded: Unembedded, keys: Collection[FileKey]
+    ) -> Search:
+        digests = {
+            key: record.digest
+            for key in keys
+            if (record := self.files.get(key)) and record.state == "indexed" and record.digest
+        }
+        stored = self._store.searchable(set(digests.values()))
+        additions = [Addition(key, digest, *stored[digest]) for key, digest in digests.items()]
+        extended = search.updated(additions, keys)
+        entries = extended.entries[len(search.entries) :]
+        for key in keys:
+            unembedded.forget(key)
+        for entry in entries:
+            unembedded.expect(entry)
+        wanted = memoryview(b"".join(entry.passage_keys for entry in entries)).cast("q")
+        unembedded.fill(entries, self._store.vectors(wanted), extended.vectors)
+        return extended

@@ -1,0 +1,85 @@
+"""A file's reading as the index stores it. Parse workers make these, so this stays light."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from brains.index.bags import Bags
+from brains.index.terms import TERMS_VERSION, count_terms, definition_term, in_name
+from brains.sources.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
+from brains.sources.reading import READER_VERSION, read
+
+CONTENT_VERSION = f"{READER_VERSION}.{TERMS_VERSION}.1"
+
+_PASSAGE_CHARACTERS = 1500  # more than the model reads
+
+
+class Content(NamedTuple):
+    bags: Bags
+    passage_keys: bytes  # int64 a chunk: what its vector is filed under
+    outline: str  # JSON: the chunks and the symbols
+    text: str
+
+
+def content_digest(flavour: str, data: bytes) -> str:
+    """Names a reading: the same bytes read in another way are another content."""
+    digest = hashlib.sha256(f"{CONTENT_VERSION} {flavour} ".encode())
+    digest.update(data)
+    return digest.hexdigest()[:32]
+
+
+def prepare(files: Sequence[tuple[str, bytes]]) -> list[Content | Skipped | Unreadable]:
+    """Reads each (flavour, bytes). One file's trouble is that file's result."""
+    results: list[Content | Skipped | Unreadable] = []
+    for flavour, data in files:
+        try:
+            results.append(_packed(read(flavour, data)))
+        except (Skipped, Unreadable) as refusal:
+            results.append(refusal)
+        except MemoryError:
+            raise
+        except Exception as error:
+            results.append(Unreadable(f"its reader failed: {error!r}"))
+    return results
+
+
+def unpacked(outline: str, text: str) -> Parsed:
+    chunks, symbols = json.loads(outline)
+    return Parsed(text, tuple(map(Chunk._make, chunks)), tuple(map(Symbol._make, symbols)))
+
+
+def passage(parsed: Parsed, chunk: Chunk) -> str:
+    """What a chunk's vector is made from."""
+    end = min(chunk.end, chunk.start + _PASSAGE_CHARACTERS)
+    return f"{chunk.symbol or ''}\n{parsed.text[chunk.start : end]}"
+
+
+def passage_key(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()[:8]
+
+
+def _packed(parsed: Parsed) -> Content:
+    bags = [_chunk_terms(parsed, chunk) for chunk in parsed.chunks]
+    at = 0
+    for symbol in sorted(parsed.symbols, key=lambda symbol: symbol.start) if bags else ():
+        while at + 1 < len(bags) and parsed.chunks[at].end <= symbol.start:
+            at += 1
+        for name in {symbol.name, symbol.short_name}:
+            bags[at][definition_term(name)] = 1
+    return Content(
+        Bags.of(bags),
+        b"".join(passage_key(passage(parsed, chunk)) for chunk in parsed.chunks),
+        json.dumps([parsed.chunks, parsed.symbols], separators=(",", ":")),
+        parsed.text.encode(errors="replace").decode(),  # SQLite takes no lone surrogate
+    )
+
+
+def _chunk_terms(parsed: Parsed, chunk: Chunk) -> Counter[int]:
+    name = chunk.symbol or ""
+    terms = count_terms(f"{name}\n{parsed.text[chunk.start : chunk.end]}")
+    if chunk.defines:
+        for term in count_terms(name):
+            terms[in_name(term)] = 1
+    return terms

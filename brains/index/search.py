@@ -1,0 +1,114 @@
+"""The searchable form of an index, in memory: numbered files, and the slots of their chunks."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from brains.index.bags import Bags
+from brains.index.postings import Postings, Scores, Slots, bm25, damping
+from brains.index.roles import Role, role_of
+from brains.index.terms import count_terms, definition_term
+from brains.index.vectors import Vectors
+from brains.sources.parsed import Source
+from brains.sources.reading import flavour, source_of
+from brains.sources.roots import FileKey
+
+
+class Entry(NamedTuple):
+    """One file at one content. An edit makes a new entry, with new slots."""
+
+    key: FileKey
+    digest: str
+    source: Source
+    role: Role
+    first_slot: int
+    passage_keys: bytes
+
+    @property
+    def slots(self) -> range:
+        return range(self.first_slot, self.first_slot + len(self.passage_keys) // 8)
+
+
+class Addition(NamedTuple):
+    key: FileKey
+    digest: str
+    bags: Bags
+    passage_keys: bytes
+
+
+@dataclass(frozen=True)
+class Search:
+    """Immutable but for `vectors`, which arrive later and only ever grow."""
+
+    entries: tuple[Entry, ...] = ()  # by number, dead ones too
+    numbers: dict[FileKey, int] = field(default_factory=dict)  # of the living entries
+    chunks: Postings = field(default_factory=Postings)
+    paths: Postings = field(default_factory=Postings)  # a document for each entry
+    owners: Slots = field(default_factory=lambda: np.zeros(0, np.int32))  # each slot's entry
+    roles: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
+    is_document: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
+    file_lengths: Scores = field(default_factory=lambda: np.zeros(0, np.float32))
+    vectors: Vectors = field(default_factory=Vectors)
+
+    def updated(self, added: Sequence[Addition], removed: Collection[FileKey]) -> "Search":
+        numbers = dict(self.numbers)
+        replaced = {*removed, *(addition.key for addition in added)}
+        dead = [numbers.pop(key) for key in replaced if key in numbers]
+        new, slot = [], len(self.chunks)
+        for number, (key, digest, bags, passage_keys) in enumerate(added, len(self.entries)):
+            source = source_of(flavour(key.path))
+            new.append(Entry(key, digest, source, role_of(key.path), slot, passage_keys))
+            numbers[key] = number
+            slot += bags.documents
+        chunks = self.chunks.updated(
+            Bags.joined(addition.bags for addition in added),
+            (slot for number in dead for slot in self.entries[number].slots),
+        )
+        owners = np.repeat(np.arange(len(new), dtype=np.int32), [len(entry.slots) for entry in new])
+        lengths = np.bincount(owners, chunks.lengths[len(self.chunks) :], len(new))
+        return Search(
+            entries=self.entries + tuple(new),
+            numbers=numbers,
+            chunks=chunks,
+            paths=self.paths.updated(Bags.of(count_terms(entry.key.path) for entry in new), dead),
+            owners=np.append(self.owners, owners + len(self.entries)),
+            roles=np.append(self.roles, np.array([entry.role for entry in new], np.uint8)),
+            is_document=np.append(
+                self.is_document, np.array([entry.source == "document" for entry in new], np.bool_)
+            ),
+            file_lengths=np.append(self.file_lengths, lengths.astype(np.float32)),
+            vectors=self.vectors,
+        )
+
+    @property
+    def wasteful(self) -> bool:
+        """Whether so much of it is dead that building it anew pays."""
+        dead = len(self.chunks) - self.chunks.living + len(self.paths) - self.paths.living
+        return dead > self.chunks.living + 5000
+
+    def keyword_scores(self, terms: Sequence[int]) -> tuple[Scores, Scores]:
+        """The BM25 score of each chunk, and of each file taken whole."""
+        of_chunks = np.zeros(len(self.chunks), np.float32)
+        of_files = np.zeros(len(self.entries), np.float32)
+        for term in terms:
+            slots, counts = self.chunks.matches(term)
+            if not len(slots):
+                continue
+            np.add.at(of_chunks, slots, self.chunks.weights(slots, counts))
+            owners = self.owners.take(slots)  # in order, since slots are
+            firsts = np.flatnonzero(np.r_[True, owners[1:] != owners[:-1]])
+            files = owners.take(firsts)
+            totals = np.add.reduceat(counts, firsts)
+            of_files[files] += bm25(totals, self._file_damping.take(files), self.paths.living)
+        return of_chunks, of_files
+
+    def definitions(self, name: str) -> Slots:
+        return self.chunks.matches(definition_term(name))[0]
+
+    @cached_property
+    def _file_damping(self) -> Scores:
+        return damping(self.file_lengths, self.paths.alive)
