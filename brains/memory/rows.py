@@ -1,0 +1,173 @@
+"""Records to and from the ledger's tables."""
+
+import json
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import Row, Table, delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from brains.anchors.evidence import Evidence
+from brains.ledger.tables import memories as tables
+from brains.memory.judges.judgement import Judgement
+from brains.memory.model import Proposal
+from brains.memory.records import Citation, Link, Record, Revision
+
+_COMPOSED = {"revision", "revisit_on", "proposes", "target_id", "target_revision"}
+_PLAIN = [name for name in tables.memories.c.keys() if name not in _COMPOSED]  # noqa: SIM118
+_REVISION_FIELDS = ("number", "text", "digest", "author", "recorded_at", "corrects", "retired_at")
+_PARTS = (tables.revisions, tables.evidence, tables.confirmations, tables.links)
+_NOTHING: frozenset[Any] = frozenset()
+
+_Rows = Sequence[Row[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    """Raw rows. Building records from them is work that a large read leaves to a thread."""
+
+    memories: _Rows
+    parts: dict[Table, _Rows]
+
+    def records(self) -> list[Record]:
+        revisions, evidence, confirmations, links = (
+            _by_memory(self.parts.get(table, ())) for table in _PARTS
+        )
+        return [
+            Record(
+                **{name: _shared(fields[name]) for name in _PLAIN},
+                revisit_on=row.revisit_on and _evidence_from(row.revisit_on),
+                proposal=row.proposes
+                and Proposal(row.proposes, row.target_id, row.target_revision),
+                revisions=tuple(_revision(each, evidence[row.id]) for each in revisions[row.id]),
+                confirmed_by=frozenset(each.name for each in confirmations[row.id]) or _NOTHING,
+                links=frozenset(Link(each.other_id, each.kind) for each in links[row.id])
+                or _NOTHING,
+            )
+            for row in self.memories
+            for fields in (row._mapping,)
+        ]
+
+
+async def fetch(connection: AsyncConnection, *, after: int, until: int) -> Fetched:
+    """The memories whose last change lies in this stretch of the audit chain."""
+    changed = tables.memories.c.seq.between(after + 1, until)
+    query = select(tables.memories).where(changed).order_by(tables.memories.c.seq)
+    memories = (await connection.execute(query)).all()
+    parts: dict[Table, _Rows] = {}
+    for table in _PARTS if memories else ():
+        theirs = table.c.memory_id.in_(select(tables.memories.c.id).where(changed))
+        found = await connection.execute(select(table).where(theirs).order_by(*table.primary_key))
+        parts[table] = found.all()
+    return Fetched(memories, parts)
+
+
+async def store(connection: AsyncConnection, before: Record | None, after: Record) -> None:
+    """Write what differs between two states of one memory."""
+    if before is None:
+        await connection.execute(insert(tables.memories), _memory_row(after))
+    else:
+        this = tables.memories.c.id == after.id
+        await connection.execute(update(tables.memories).where(this), _memory_row(after))
+
+    for revision in after.revisions:
+        known = before is not None and revision.number <= len(before.revisions)
+        earlier = before.revision(revision.number) if before and known else None
+        if earlier is not revision:
+            await _store_revision(connection, after.id, earlier, revision)
+
+    if after.confirmed_by != (before.confirmed_by if before else _NOTHING):
+        names = [{"name": name} for name in after.confirmed_by]
+        await _replace(connection, tables.confirmations, {"memory_id": after.id}, names)
+    if after.links != (before.links if before else _NOTHING):
+        links = [asdict(link) for link in after.links]
+        await _replace(connection, tables.links, {"memory_id": after.id}, links)
+
+
+async def _store_revision(
+    connection: AsyncConnection, memory_id: str, before: Revision | None, after: Revision
+) -> None:
+    row = {name: getattr(after, name) for name in _REVISION_FIELDS} | {"memory_id": memory_id}
+    for judgement in after.judgements:
+        row[f"{judgement.judge}_verdict"] = judgement.verdict
+        row[f"{judgement.judge}_reason"] = judgement.reason
+    if before is None:
+        await connection.execute(insert(tables.revisions), row)
+    else:
+        this = update(tables.revisions).filter_by(memory_id=memory_id, number=after.number)
+        await connection.execute(this, row)
+
+    if after.citations != (before.citations if before else ()):
+        pieces = [
+            {"anchor": anchor, "number": number, "evidence": piece and _evidence_json(piece)}
+            for anchor, citation in enumerate(after.citations)
+            for number, piece in enumerate([*citation.evidence, *[None] * citation.waived])
+        ]
+        owner = {"memory_id": memory_id, "revision": after.number}
+        await _replace(connection, tables.evidence, owner, pieces)
+
+
+async def _replace(
+    connection: AsyncConnection, table: Table, owner: dict[str, Any], rows: list[dict[str, Any]]
+) -> None:
+    await connection.execute(delete(table).filter_by(**owner))
+    if rows:
+        await connection.execute(insert(table), [row | owner for row in rows])
+
+
+def _memory_row(record: Record) -> dict[str, Any]:
+    proposal = record.proposal
+    return {name: getattr(record, name) for name in _PLAIN} | {
+        "revision": record.latest.number,
+        "revisit_on": record.revisit_on and _evidence_json(record.revisit_on),
+        "proposes": proposal and proposal.verb,
+        "target_id": proposal and proposal.id,
+        "target_revision": proposal and proposal.revision,
+    }
+
+
+def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
+    fields = row._mapping
+    own = (piece for piece in evidence if piece.revision == row.number)
+    citations = []
+    for _, pieces in groupby(own, attrgetter("anchor")):
+        texts = [piece.evidence for piece in pieces]
+        citations.append(Citation(tuple(map(_evidence_from, filter(None, texts))), None in texts))
+    return Revision(
+        **{name: _shared(fields[name]) for name in _REVISION_FIELDS},
+        judgements=_judgements(row[-2 * len(tables.JUDGES) :]),
+        citations=tuple(citations),
+    )
+
+
+@lru_cache(maxsize=256)  # most memories were told the same, and can share it
+def _judgements(columns: tuple[Any, ...]) -> tuple[Judgement, ...]:
+    return tuple(map(Judgement, tables.JUDGES, columns[::2], columns[1::2]))
+
+
+def _evidence_json(evidence: Evidence) -> str:
+    return json.dumps(asdict(evidence), separators=(",", ":"))
+
+
+def _evidence_from(text: str) -> Evidence:
+    return Evidence(**{name: _shared(value) for name, value in json.loads(text).items()})
+
+
+def _shared(value: Any) -> Any:
+    """Many memories repeat one author, project or cited file, which then takes room once."""
+    if isinstance(value, list):
+        return tuple(map(_shared, value))
+    return sys.intern(value) if isinstance(value, str) else value
+
+
+def _by_memory(rows: _Rows) -> dict[str, list[Row[Any]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.memory_id].append(row)
+    return grouped
