@@ -43,6 +43,8 @@ class GitState:
         # While there is no repository, these show that one has come to be.
         git_dir = _named_git_dir(place)
         signs = _stamps(*(git_dir / name for name in ("HEAD", "commondir", "config", "objects")))
+        if not folder:
+            signs |= _stamps(*(parent / ".git/config" for parent in place.parents))
         stamps = _stamps(*_global_configs())
         if not (place / ".git").is_dir():
             stamps |= _stamps(place / ".git")

@@ -5,6 +5,7 @@ import stat
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -50,6 +51,7 @@ class Tree:
             place.relative_to(top).as_posix() for place in places if place.is_relative_to(top)
         )
         self._git_states: dict[str, GitState] = {}
+        self._states_are_of: tuple[int, int] | None = None
         self._lock = threading.Lock()
 
     @property
@@ -60,8 +62,13 @@ class Tree:
     def git_state(self, folder: str) -> GitState:
         """The current state of the root's repository, or of one that is nested at `folder`."""
         with self._lock:
-            known, root = self._git_states.get(folder), self.root.path
-            state = known.refreshed(root) if known else GitState.read(root, folder)
+            if (identity := self.identity()) != self._states_are_of:
+                self._states_are_of, self._git_states = identity, {}
+            if known := self._git_states.get(folder):
+                state = known.refreshed(self.root.path)
+            else:
+                state = GitState.read(self.root.path, folder)
+                self._forget_removed_repositories()
             self._git_states[folder] = state
             return state
 
@@ -76,6 +83,13 @@ class Tree:
     def list(self, paths: Collection[str] = ("",)) -> Listing:
         """Each path is a file, a folder with all below it, or gone."""
         return Survey(self).list(paths)
+
+    def _forget_removed_repositories(self) -> None:
+        self._git_states = {
+            folder: state
+            for folder, state in self._git_states.items()
+            if not folder or os.path.lexists(self.root.path / folder / ".git")
+        }
 
 
 class Survey:
@@ -125,12 +139,6 @@ class Survey:
                 children = (join(folder, name) for name in below)
                 pending += [(child, rules) for child in children if rules.admits(child, True)]
 
-    def rules_in(self, folder: str) -> Rules | None:
-        """None unless `folder` is a real folder that counts. Raises OSError."""
-        if folder not in self._rules:
-            self._rules[folder] = self._work_out_rules(folder)
-        return self._rules[folder]
-
     def place(self, path: str) -> str:
         return f"{self._top}/{path}"
 
@@ -148,7 +156,7 @@ class Survey:
         if "\0" in path or not {"", ".", ".."}.isdisjoint(path.split("/")):
             return None
         try:
-            rules = self.rules_in(path.rpartition("/")[0])
+            rules = self._rules_around(path)
             if rules is None:
                 return None
             found = os.lstat(self.place(path))
@@ -159,15 +167,21 @@ class Survey:
             self._listing.files[path] = Stat.of(found)
         return rules if stat.S_ISDIR(found.st_mode) and rules.admits(path, True) else None
 
-    def _work_out_rules(self, folder: str) -> Rules | None:
-        outer, place = self._above_root, self.place(folder)
-        if folder:
-            parent = self.rules_in(folder.rpartition("/")[0])
-            if not (parent and parent.admits(folder, True)):
+    def _rules_around(self, path: str) -> Rules | None:
+        """None unless all above `path` are real folders that count. Raises OSError."""
+        rules = self._above_root
+        for folder in accumulate(path.split("/")[:-1], join, initial=""):
+            if folder not in self._rules:
+                self._rules[folder] = self._enter(folder, rules)
+            if (inner := self._rules[folder]) is None:
                 return None
-            if not stat.S_ISDIR(os.lstat(place).st_mode):
-                return None
-            outer = parent
+            rules = inner
+        return rules
+
+    def _enter(self, folder: str, outer: Rules) -> Rules | None:
+        place = self.place(folder)
+        if folder and not (outer.admits(folder, True) and stat.S_ISDIR(os.lstat(place).st_mode)):
+            return None
         names = [name for name in RULE_FILES if os.path.lexists(f"{place}/{name}")]
         return outer.within(folder, place, names, self._git_at)
 

@@ -36,7 +36,7 @@ class Patterns:
 
     def __init__(self, content: bytes, fold_case: bool) -> None:
         self._flags = re.DOTALL | (re.IGNORECASE if fold_case else 0)
-        lines = os.fsdecode(content.removeprefix(codecs.BOM_UTF8)).split("\n")
+        lines = _bytewise(content.removeprefix(codecs.BOM_UTF8)).split("\n")
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `[[`
             patterns = [pattern for line in lines if (pattern := _parse(line, self._flags))]
             # Most paths match no line, and two searches are enough to show that.
@@ -49,6 +49,8 @@ class Patterns:
 
     def ignores(self, path: str, is_folder: bool) -> bool | None:
         """What the last line that matches says, or None if none does."""
+        if not path.isascii():
+            path = _bytewise(os.fsencode(path))
         name = path.rpartition("/")[2]
         if self._any_name.fullmatch(name) or self._any_path.fullmatch(path):
             for regex, ignores, folders_only, by_name in self._last_first:
@@ -80,6 +82,11 @@ def is_ignored(layers: Sequence[Layer], path: str, is_folder: bool) -> bool:
         if verdict is not None:
             return verdict
     return False
+
+
+def _bytewise(raw: bytes) -> str:
+    """One character for each byte, since that is what `?` stands for."""
+    return raw.decode("ascii", "surrogateescape")
 
 
 def _parse(line: str, flags: int) -> _Pattern | None:

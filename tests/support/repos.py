@@ -39,3 +39,13 @@ def make_repo(folder, files=None):
     git(folder, "init", "-q", "-b", "main")
     commit(folder, files, "Start")
     return Path(folder)
+
+
+def isolate_git(monkeypatch, home):
+    """Keep the machine's own git settings out of a test. Returns the stand-in home folder."""
+    home.mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
+        monkeypatch.delenv(name, raising=False)
+    return home

@@ -116,4 +116,5 @@ def control_files(states: Iterable[GitState]) -> set[str]:
 def control_folders(states: Iterable[GitState]) -> set[str]:
     """Git replaces its files by renaming, so it is their folders that must be watched."""
     files = control_files(states) - {os.devnull}
-    return {folder for folder in map(os.path.dirname, files) if os.path.isdir(folder)}
+    folders = set(map(os.path.dirname, files))
+    return {folder for folder in folders if os.path.isdir(folder) and os.access(folder, os.R_OK)}
