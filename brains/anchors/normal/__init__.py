@@ -1,0 +1,1 @@
+"""Normal forms: what is left of code, prose and data once a formatter's choices are gone."""
