@@ -3,12 +3,19 @@
 A reading depends only on the flavour and the bytes, so it can be cached by those two.
 """
 
+import importlib
 import re
+from collections.abc import Callable
 
-from brains.sources.languages import language_of
+from brains.sources.languages import LANGUAGES, language_of
 from brains.sources.lines import read_lines
 from brains.sources.parsed import Parsed, Source
-from brains.sources.screening import refuse_binary
+from brains.sources.screening import (
+    refuse_binary,
+    refuse_lfs_pointer,
+    refuse_minified,
+    refuse_private_key,
+)
 from brains.sources.text import decode
 
 # Raise this when a reader's output changes, so that cached readings are made anew.
@@ -27,7 +34,7 @@ _DOCUMENT_EXTENSIONS = {
     "bibtex": "bib",
     "notebook": "ipynb",
     "pdf": "pdf",
-    "docx": "docx docm",
+    "docx": "docx",
     "pptx": "pptx pptm",
     "xlsx": "xlsx xlsm",
 }
@@ -35,6 +42,19 @@ _DOCUMENTS = {
     extension: name for name, listed in _DOCUMENT_EXTENSIONS.items() for extension in listed.split()
 }
 _CONVERTED = frozenset({"pdf", "docx", "pptx", "xlsx"})
+_PROSE = frozenset({"markdown", "rst", "asciidoc", "html"})
+
+# The module that has each document's `read_<flavour>`.
+_READER_MODULES = {
+    **dict.fromkeys(("markdown", "rst", "asciidoc", "text"), "prose"),
+    **dict.fromkeys(("xml", "json", "bibtex"), "documents.structured"),
+    "html": "documents.pages",
+    "notebook": "documents.notebook",
+    "pdf": "documents.pdf",
+    "docx": "documents.word",
+    "pptx": "documents.slides",
+    "xlsx": "documents.sheets",
+}
 
 _PROSE_NAME = re.compile(
     r"readme|licen[cs]e|copying|notice|authors|contributing|changelog|changes|history|news|todo"
@@ -94,6 +114,24 @@ def size_limit(flavour: str, max_file_bytes: int, max_document_bytes: int) -> in
 
 def read(flavour: str, data: bytes) -> Parsed:
     """A file's text, chunks and symbols. Raises `Skipped` or `Unreadable` with the reason."""
+    if flavour in _CONVERTED:
+        refuse_lfs_pointer(data)
+        return _reader(flavour)(data)
     text = decode(data)
     refuse_binary(text)
-    return read_lines(text)
+    refuse_private_key(text, authored=flavour in LANGUAGES or flavour in _PROSE)
+    if flavour in _DOCUMENT_EXTENSIONS:
+        return _reader(flavour)(text)
+    refuse_minified(text)
+    if flavour == _LINES:
+        return read_lines(text)
+    from brains.sources.code import read_code
+
+    return read_code(flavour, text)
+
+
+def _reader(flavour: str) -> Callable[[bytes | str], Parsed]:
+    """Imported when a file first needs it: most processes never meet a PDF."""
+    module = importlib.import_module(f"brains.sources.{_READER_MODULES[flavour]}")
+    reader: Callable[[bytes | str], Parsed] = getattr(module, f"read_{flavour}")
+    return reader

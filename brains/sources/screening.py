@@ -27,6 +27,11 @@ def refuse_binary(text: str) -> None:
         raise Skipped("binary file")
 
 
+def refuse_lfs_pointer(data: bytes) -> None:
+    if data.startswith(b"version https://git-lfs."):
+        raise Skipped("a Git LFS pointer; run `git lfs pull` to have the file itself read")
+
+
 def refuse_private_key(text: str, *, authored: bool) -> None:
     """Source and prose, which are `authored`, may quote a key. Any other holder is a key file."""
     if _OTHER_KEY.match(text):

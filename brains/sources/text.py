@@ -1,5 +1,7 @@
 """Bytes into text, the one way that all of Gardener does it."""
 
+from collections.abc import Iterable
+
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
@@ -15,3 +17,14 @@ def decode(data: bytes) -> str:
 
 def unify_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def character_offsets(source: bytes, byte_offsets: Iterable[int]) -> dict[int, int]:
+    """Where each of these offsets into UTF-8 `source` falls in its text."""
+    offsets = {}
+    previous = characters = 0
+    for offset in sorted(byte_offsets):
+        characters += len(source[previous:offset].decode(errors="ignore"))
+        offsets[offset] = characters
+        previous = offset
+    return offsets

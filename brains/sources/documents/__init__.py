@@ -1,0 +1,1 @@
+"""Readers of the formats that need more than cutting at headings."""

@@ -1,0 +1,32 @@
+"""Excel workbooks, by sheet. Each row is a line, and none is taken for a header."""
+
+from contextlib import closing
+from datetime import datetime, time
+
+import openpyxl
+
+from brains.sources.documents.draft import Draft, converting, table_row
+from brains.sources.documents.office import package
+from brains.sources.parsed import Parsed
+from brains.sources.sections import by_sections
+
+
+def read_xlsx(data: bytes) -> Parsed:
+    draft = Draft()
+    sheets = []
+    with converting("an Excel workbook"):
+        book = openpyxl.load_workbook(package(data), read_only=True, data_only=True)
+        with closing(book):
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some programs record a size that cuts the sheet short
+                rows = (table_row(map(_shown, row)) for row in sheet.iter_rows(values_only=True))
+                sheets.append(draft.add("\n".join([sheet.title, *filter(None, rows)]), sheet.title))
+    return by_sections(draft.text(), sheets)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, datetime) and value.time() == time.min:
+        return value.date().isoformat()
+    if isinstance(value, float):
+        return f"{value:.15g}"  # Excel's precision, which hides the noise of binary fractions
+    return "" if value is None else str(value)

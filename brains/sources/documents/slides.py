@@ -1,0 +1,50 @@
+"""PowerPoint presentations, by slide."""
+
+from collections.abc import Iterator
+
+import pptx
+from pptx.oxml.ns import qn
+from pptx.shapes.base import BaseShape
+from pptx.shapes.graphfrm import GraphicFrame
+from pptx.shapes.group import GroupShape
+from pptx.slide import Slide
+
+from brains.sources.documents.draft import Draft, converting, printable, table_row
+from brains.sources.documents.office import package
+from brains.sources.parsed import Parsed
+from brains.sources.sections import by_sections
+
+
+def read_pptx(data: bytes) -> Parsed:
+    """A slide can be cited by its number, or by its title, which survives a reordering."""
+    draft = Draft()
+    numbered, titled = [], []
+    with converting("a PowerPoint presentation"):
+        for number, slide in enumerate(pptx.Presentation(package(data)).slides, 1):
+            added = draft.add("\n".join(filter(None, _slide_texts(slide))), f"Slide {number}")
+            numbered.append(added)
+            if (title := slide.shapes.title) is not None:
+                titled.append(added._replace(title=printable("".join(_shape_texts(title)))))
+    return by_sections(draft.text(), numbered, also=titled)
+
+
+def _slide_texts(slide: Slide) -> Iterator[str]:
+    title = slide.shapes.title
+    for shape in sorted(slide.shapes, key=lambda shape: shape != title):
+        yield from _shape_texts(shape)
+    if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
+        yield notes.text
+
+
+def _shape_texts(shape: BaseShape) -> Iterator[str]:
+    if isinstance(shape, GroupShape):
+        for member in shape.shapes:
+            yield from _shape_texts(member)
+    elif isinstance(shape, GraphicFrame) and shape.has_table:
+        for row in shape.table.rows:
+            yield table_row(cell.text for cell in row.cells)
+    elif isinstance(shape, GraphicFrame) and shape.has_chart:
+        # Titles, labels and values, taken from the XML: python-pptx knows only some kinds of chart.
+        yield table_row(part.text or "" for part in shape.chart.element.iter(qn("a:t"), qn("c:v")))
+    elif (frame := getattr(shape, "text_frame", None)) is not None:
+        yield frame.text
