@@ -1,0 +1,130 @@
+"""Taking evidence."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+
+from brains.anchors import shapes
+from brains.anchors.citations import Citation, citations, constants
+from brains.anchors.evidence import Evidence, Place
+from brains.anchors.lookalikes import outline
+from brains.anchors.refs import Target, files_in, readable, resolve
+from brains.anchors.shapes import SEPARATOR
+from brains.anchors.twins import record_twins
+from brains.anchors.verdicts import Verdict
+from brains.anchors.views import view_of
+from brains.errors import InvalidInput, TooLarge, Unavailable
+from brains.sources.checkout import Checkout, SourceFile
+from brains.sources.repository import Repository
+from brains.sources.roots import FileKey
+
+MAX_ANCHORS = 32
+_FOLDER_SAMPLE = 12
+
+
+def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence]:
+    """Evidence for each of `refs`, and then for what the text itself cites, while there is room."""
+    if len(refs) > MAX_ANCHORS:
+        raise TooLarge(
+            f"A memory can have at most {MAX_ANCHORS} anchors, not {len(refs)}.",
+            "Split it, or cite a class or file in place of its parts.",
+        )
+    given = [Citation(ref, resolve(checkout, ref)) for ref in refs]
+    files = [citation.target.key for citation in given]
+    found = [
+        citation
+        for citation in citations(checkout, text, files)
+        if citation.target.form != "mention" or citation.target.key not in files
+    ]
+    chosen: dict[Target, Citation] = {}
+    for citation in with_constants(checkout, text, [*given, *found]):
+        chosen.setdefault(citation.target, citation)
+    heads = {root: _head(checkout, root) for root in {target.key.root for target in chosen}}
+    return [
+        take(checkout, c.ref, c.target, given=c in given, commit=heads[c.target.key.root])
+        for c in list(chosen.values())[:MAX_ANCHORS]
+    ]
+
+
+def with_constants(checkout: Checkout, text: str, cited: Sequence[Citation]) -> list[Citation]:
+    """`cited`, and after them the constants behind the values that the text states."""
+    return [*cited] + [
+        Citation(str(Place.of(checkout.roots, constant.key, constant.symbol)), constant)
+        for citation in cited
+        if citation.target.form in ("symbol", "range")
+        for constant in constants(readable(checkout, citation.target.key), citation.target, text)
+    ]
+
+
+def recapture(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Evidence:
+    """The code as it is now, at the place where `verdict` found it."""
+    if verdict.freshness == "unknown":
+        raise Unavailable(f"{evidence.ref} cannot be checked now: {verdict.reason}.")
+    target = target_of(checkout, evidence, verdict)
+    if target is None:
+        raise InvalidInput(
+            f"{evidence.ref} is {verdict.reason}, so there is no code to verify against.",
+            "Correct the memory, with anchors to where the code is now.",
+        )
+    commit = _head(checkout, target.key.root)
+    return take(checkout, evidence.ref, target, given=evidence.given, commit=commit)
+
+
+def target_of(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Target | None:
+    if verdict.place is None:
+        return None
+    key = verdict.place.key(checkout.roots)
+    if evidence.form == "range" and verdict.start_line and verdict.end_line:
+        return Target("range", key, lines=(verdict.start_line, verdict.end_line))
+    return Target(evidence.form, key, verdict.symbol)
+
+
+def take(
+    checkout: Checkout, ref: str, target: Target, *, given: bool, commit: str | None
+) -> Evidence:
+    place = Place.of(checkout.roots, target.key)
+    evidence = Evidence(
+        ref=ref, form=target.form, given=given, root=place.root, path=place.path, commit=commit
+    )
+    if target.form == "mention":
+        evidence = replace(evidence, text=_sample(checkout, target.key))
+    else:
+        evidence = _with_content(evidence, readable(checkout, target.key), target)
+    return replace(evidence, twins=record_twins(checkout, evidence))
+
+
+def _sample(checkout: Checkout, key: FileKey) -> str:
+    """What a mentioned file or folder can be recognised by if it moves."""
+    if key.path.endswith("/"):
+        members = sorted(member.path.removeprefix(key.path) for member in files_in(checkout, key))
+        return "\n".join(members[:: 1 + len(members) // _FOLDER_SAMPLE])
+    file = checkout.file(key)
+    return outline(file) if isinstance(file, SourceFile) else ""
+
+
+def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evidence:
+    view = view_of(file).masked
+    lines = shapes.lines_of(view, target)
+    if target.form == "key":
+        text, before, after = shapes.text_of(view, target), "", ""
+    else:
+        excerpts = [view.excerpt(span) for span in shapes.spans(view, target)]
+        if not excerpts:
+            raise Unavailable(f"{evidence.ref} changed while it was being cited.", "Try again.")
+        text, before, after = map(SEPARATOR.join, zip(*map(astuple, excerpts), strict=True))
+    return replace(
+        evidence,
+        symbol=view.around(target.lines) if target.lines else target.symbol,
+        start_line=lines and lines[0],
+        end_line=lines and lines[1],
+        text=text,
+        before=before,
+        after=after,
+        file_digest=file.digest,
+        flawed=view.broken(view.whole),
+    )
+
+
+def _head(checkout: Checkout, root_name: str) -> str | None:
+    folder = next(root.path for root in checkout.roots if root.name == root_name)
+    repository = Repository.containing(folder)
+    return repository.head() if repository else None

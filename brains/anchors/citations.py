@@ -1,0 +1,144 @@
+"""The citations in a text's own words. Only what resolves to exactly one place counts."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from brains.anchors import facts, refs
+from brains.anchors.refs import Target
+from brains.anchors.shapes import present, spans
+from brains.anchors.views import Span, view_of
+from brains.anchors.wording import Term, terms
+from brains.errors import GardenerError
+from brains.sources.checkout import Checkout, SourceFile
+from brains.sources.parsed import Symbol
+from brains.sources.roots import FileKey
+
+_MOST_TERMS = 200
+_MOST_FILES = 24  # a name that more files define is not looked up
+
+
+class Citation(NamedTuple):
+    """`path` is how the text gives the file, if it does."""
+
+    ref: str
+    target: Target
+    path: str | None = None
+
+
+def citations(
+    checkout: Checkout, text: str, given: Sequence[FileKey] = (), folder: str = ""
+) -> list[Citation]:
+    """`given` are files cited beside the text, and `folder` is where a file with the text lies."""
+    found = terms(text)[:_MOST_TERMS]
+    by_path = [c for t in found if t.kind != "name" and (c := _path(checkout, t, folder))]
+    paths = {c.ref for c in by_path}
+    files = dict.fromkeys(given) | {c.target.key: c.path for c in by_path}
+    by_name = [
+        citation
+        for term in found
+        if term.kind == "name" and term.text not in paths
+        if (citation := _name(checkout, term, files))
+    ]
+    closer = {c.target.key for c in [*by_path, *by_name] if c.target.form != "mention"}
+    kept = [c for c in by_path if c.target.form != "mention" or c.target.key not in closer]
+    return list({c.target: c for c in [*kept, *by_name]}.values())
+
+
+def _path(checkout: Checkout, term: Term, folder: str) -> Citation | None:
+    ref = refs.parse(term.text)
+    key = _key(checkout, term._replace(text=ref.path), folder)
+    if key is None:
+        return None
+    if ref != refs.Ref(ref.path) and isinstance(file := checkout.file(key), SourceFile):
+        try:
+            return Citation(term.text, refs.inside(file, ref), ref.path)
+        except GardenerError:
+            pass  # the file is still mentioned
+    return Citation(term.text, Target("mention", key), ref.path)
+
+
+def spellings(checkout: Checkout, term: Term, folder: str) -> list[FileKey]:
+    """Where a path may point: below the text's own folder, or below the root."""
+    paths = [posixpath.join(folder, term.text), term.text]
+    if term.kind == "link":
+        paths = [term.text.lstrip("/") if term.text.startswith("/") else paths[0], term.text]
+    keys = (refs.key_of(checkout.roots, path) for path in dict.fromkeys(paths))
+    return [key for key in keys if key and key.path != "."]
+
+
+def _key(checkout: Checkout, term: Term, folder: str) -> FileKey | None:
+    for key in spellings(checkout, term, folder):
+        if checkout.digest(key) is not None and not term.text.endswith("/"):
+            return key
+        as_folder = FileKey(key.root, key.path + "/")
+        if "/" in term.text and any(refs.files_in(checkout, as_folder)):
+            return as_folder
+    if term.kind == "link" or term.text.endswith("/"):
+        return None
+    name = posixpath.basename(term.text)
+    ending = [key for key in checkout.named(name) if key.path.endswith(f"/{term.text}")]
+    below = [key for key in ending if key.path.startswith(f"{folder}/")]
+    return _only(below or ending)
+
+
+def _only(keys: Sequence[FileKey]) -> FileKey | None:
+    return keys[0] if len(keys) == 1 else None
+
+
+def _name(checkout: Checkout, term: Term, files: dict[FileKey, str | None]) -> Citation | None:
+    """A symbol in a file that the text names; if it is in backticks, in any file."""
+    name = term.text.removesuffix("()").replace("::", ".").replace("#", ".")
+    found = _defined(checkout, list(files), name)
+    if not found and term.marked:
+        keys = _homes(checkout, name)
+        found = _defined(checkout, keys, name) if len(keys) <= _MOST_FILES else set()
+    if len(found) != 1:
+        return None
+    target = found.pop()
+    return Citation(term.text, target, files.get(target.key))
+
+
+def _homes(checkout: Checkout, name: str) -> Sequence[FileKey]:
+    *qualifiers, short = name.split(".")
+    keys = checkout.defining(short)
+    if qualifiers and len(keys) > _MOST_FILES:
+        owners = set(checkout.defining(qualifiers[-1]))
+        return [key for key in keys if key in owners or qualifiers[-1] in key.path]
+    return keys
+
+
+def _defined(checkout: Checkout, keys: Sequence[FileKey], name: str) -> set[Target]:
+    found: set[Target] = set()
+    for key in keys:
+        file = None if key.path.endswith("/") else checkout.file(key)
+        if isinstance(file, SourceFile):
+            called = [symbol for symbol in file.symbols if _answers_to(name, key.path, symbol)]
+            exact = [symbol for symbol in called if symbol.name == name]
+            found.update(Target("symbol", key, symbol.name) for symbol in exact or called)
+    return found
+
+
+def _answers_to(name: str, path: str, symbol: Symbol) -> bool:
+    """`name` may be qualified by the symbol's module or package as well as by its class."""
+    if symbol.kind == "section" or not name.endswith(symbol.short_name):
+        return False
+    package, module = posixpath.dirname(path), posixpath.splitext(path)[0]
+    homes = (f".{home.replace('/', '.')}.{symbol.name}" for home in (module, package))
+    return any(qualified.endswith(f".{name}") for qualified in homes)
+
+
+def constants(file: SourceFile, target: Target, text: str) -> Iterator[Target]:
+    """The constants of its file that cited code uses, and whose value the text states."""
+    view = view_of(file)
+    shape = present(view, target) if target.form in ("symbol", "range") else None
+    used = shape.words if shape else frozenset()
+    for symbol in view.symbols:
+        if symbol.kind not in ("constant", "variable") or symbol.short_name not in used:
+            continue
+        if any(start <= symbol.start < end for start, end in spans(view, target)):
+            continue
+        value = view.form(Span(symbol.start, symbol.end)).words
+        source = view.text[symbol.start : symbol.end]
+        if set(facts.stated(text, value, source)) - {symbol.short_name}:
+            yield Target("symbol", file.key, symbol.name)

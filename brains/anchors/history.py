@@ -1,0 +1,124 @@
+"""What git knows about stale code: whether this branch ever had it, and which commit changed it."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Sequence
+from pathlib import Path
+
+from brains.anchors.evidence import Evidence
+from brains.anchors.recent import Recent
+from brains.anchors.shapes import stands_in
+from brains.anchors.trees import blob_id, read_source
+from brains.anchors.verdicts import Verdict
+from brains.sources.checkout import SourceFile, Unchecked
+from brains.sources.git import git, git_line
+from brains.sources.reading import flavour, is_slow
+from brains.sources.repository import Repository
+from brains.sources.roots import FileKey, Root
+
+_COMMITS_TRIED = 20
+
+
+class History:
+    def __init__(self) -> None:
+        self._answers: Recent[tuple[Path, tuple[str, ...]], list[str]] = Recent(5_000)
+        self._files: Recent[tuple[Path, str, str], tuple[SourceFile | Unchecked | None]] = Recent(
+            1_000_000
+        )
+
+    def never_had(self, roots: Sequence[Root], evidence: Evidence) -> bool:
+        """Whether the code belongs to another branch or worktree, and was never on this one.
+
+        Commit ids alone cannot tell: code is often cited before it is committed, and a rebase or a
+        squash brings it over under other ids. Code that is nowhere else was changed here.
+        """
+        folder = _folder(roots, evidence)
+        repository = Repository.containing(folder) if evidence.commit else None
+        head = repository.head() if repository else None
+        if not repository or not head or not evidence.commit:
+            return False
+        fork = self._ask(folder, "merge-base", "--end-of-options", evidence.commit, head)
+        if fork and self._held(folder, fork[0], evidence):
+            return False
+        since = f"{fork[0]}..{head}" if fork else head
+        ours = self._ask(folder, "rev-list", since, "--", evidence.path)
+        tried = {*ours[:_COMMITS_TRIED], *ours[-_COMMITS_TRIED:]}
+        if any(self._held(folder, commit, evidence) for commit in tried):
+            return False
+        others = (top for top in repository.worktrees() if top != repository.top)
+        return (
+            not fork
+            or self._is_on_a_branch(folder, head, evidence)
+            or any(_lies_in(top / repository.prefix, evidence) for top in others)
+        )
+
+    def _is_on_a_branch(self, folder: Path, head: str, evidence: Evidence) -> bool:
+        # The upstream is this same branch, as it was before an amend or a rebase.
+        upstream = git_line(folder, "rev-parse", "--abbrev-ref", "@{upstream}") or ""
+        branch = git_line(folder, "symbolic-ref", "--short", "HEAD") or "HEAD"
+        own = [f"--exclude={upstream}"] if upstream.endswith(f"/{branch}") else []
+        listed = git_line(
+            folder,
+            *("rev-list", f"--max-count={_COMMITS_TRIED}", "--branches", *own, "--remotes"),
+            *(f"^{head}", "--", evidence.path),
+        )
+        return any(self._held(folder, commit, evidence) for commit in (listed or "").split())
+
+    def culprit(
+        self, roots: Sequence[Root], evidence: Evidence, verdict: Verdict
+    ) -> tuple[str, str] | tuple[()]:
+        """The id and subject of the commit that changed or moved the code, if one did."""
+        folder = _folder(roots, evidence)
+        paths = [evidence.path]
+        if verdict.freshness == "changed" and verdict.path and evidence.form != "mention":
+            paths = list(dict.fromkeys([evidence.path, verdict.path]))
+        listed = evidence.commit and git_line(
+            folder,
+            *("rev-list", "--first-parent", "--reverse", "--end-of-options"),
+            *(f"{evidence.commit}..HEAD", "--", *paths),
+        )
+        commits = (listed or "").split()
+
+        def lacks(commit: str) -> bool:
+            return not any(self._held(folder, commit, evidence, path) for path in paths)
+
+        first = bisect_left(commits, True, key=lacks)
+        if first == len(commits) or lacks(f"{commits[first]}^"):
+            return ()
+        subject = git(folder, "log", "-1", "--format=%s", commits[first]) or b""
+        return commits[first], subject.decode(errors="replace").strip()
+
+    def _ask(self, folder: Path, *arguments: str) -> list[str]:
+        """For questions that name commits by id, whose answers therefore never change."""
+        answer = self._answers.get((folder, arguments))
+        if answer is None:
+            answer = (git_line(folder, *arguments) or "").split()
+            self._answers.put((folder, arguments), answer, 1 + len(answer))
+        return answer
+
+    def _held(self, folder: Path, commit: str, evidence: Evidence, path: str = "") -> bool:
+        path = path or evidence.path
+        if evidence.form == "mention" or is_slow(flavour(path)):
+            return bool(self._ask(folder, "rev-parse", "--verify", f"{commit}:./{path}"))
+        kept = self._files.get((folder, commit, path))
+        if kept is None:
+            data = git(folder, "cat-file", "blob", f"{commit}:./{path}")
+            file = None if data is None else read_source(FileKey("", path), blob_id(data), data)
+            kept = self._files.put((folder, commit, path), (file,), len(data or b"") + 200)
+        return isinstance(kept[0], SourceFile) and stands_in(evidence, kept[0])
+
+
+def _folder(roots: Sequence[Root], evidence: Evidence) -> Path:
+    return next((root.path for root in roots if root.name == evidence.root), roots[0].path)
+
+
+def _lies_in(folder: Path, evidence: Evidence) -> bool:
+    path = folder / evidence.path
+    if evidence.form == "mention" or is_slow(flavour(evidence.path)):
+        return os.path.lexists(path)
+    try:
+        data = path.read_bytes() if path.is_file() and not path.is_symlink() else None
+    except OSError:
+        return False
+    file = data and read_source(FileKey("", evidence.path), blob_id(data), data)
+    return isinstance(file, SourceFile) and stands_in(evidence, file)

@@ -1,0 +1,141 @@
+"""Verdicts on evidence, remembered for as long as the files that they rest on stay the same."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from difflib import unified_diff
+from textwrap import dedent
+from typing import NamedTuple
+
+from brains.anchors import facts, shapes
+from brains.anchors.capture import target_of
+from brains.anchors.evidence import Evidence, Place
+from brains.anchors.history import History
+from brains.anchors.locating import Location, locate
+from brains.anchors.recent import Recent
+from brains.anchors.refs import files_in
+from brains.anchors.verdicts import HOLDS, STALE, Change, Verdict
+from brains.anchors.views import view_of
+from brains.anchors.wording import words
+from brains.sources.checkout import Checkout, SourceFile, Unchecked
+from brains.sources.roots import FileKey
+
+_VERDICTS_KEPT = 50_000
+_DIFF_LINES = 40
+_DIFF_WIDTH = 200
+
+
+class _Ruling(NamedTuple):
+    """A verdict, with the files that it rests on or else the checkout's whole version."""
+
+    verdict: Verdict
+    digests: tuple[tuple[FileKey, str | Unchecked | None], ...] | None
+    version: Hashable
+
+
+class Judge:
+    """One for each brain. Safe in any thread."""
+
+    def __init__(self) -> None:
+        self._rulings: Recent[tuple[Evidence, str, Place | None], _Ruling] = Recent(_VERDICTS_KEPT)
+        self._intact: Recent[Evidence, Verdict] = Recent(_VERDICTS_KEPT)
+        self._history = History()
+
+    def cached(
+        self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
+    ) -> Verdict | None:
+        """The verdict, if it can be had without parsing or reading anything."""
+        digest = checkout.digest(evidence.place.key(checkout.roots))
+        if digest is not None and digest == evidence.file_digest:
+            return self._intact.get(evidence) or self._intact.put(evidence, _untouched(evidence))
+        ruling = self._rulings.get((evidence, text, hint))
+        if ruling is None:
+            return None
+        if ruling.digests is None:
+            return ruling.verdict if ruling.version == checkout.version else None
+        stands = all(checkout.digest(key) == digest for key, digest in ruling.digests)
+        return ruling.verdict if stands else None
+
+    def judge(
+        self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
+    ) -> Verdict:
+        """`text` is the memory's. `hint` is where the code was last found, if it had moved."""
+        if known := self.cached(checkout, evidence, text, hint):
+            return known
+        version = checkout.version
+        location = locate(checkout, evidence, hint)
+        verdict = _verdict(checkout, evidence, text, location)
+        if verdict.freshness in STALE and self._history.never_had(checkout.roots, evidence):
+            verdict = replace(verdict, other_branch=True, reason="this branch never had this code")
+        if version == checkout.version:
+            ruling = _Ruling(verdict, _rests_on(checkout, evidence, location), version)
+            self._rulings.put((evidence, text, hint), ruling)
+        return verdict
+
+    def explain(self, checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Change:
+        """What happened to the code. This may run git several times."""
+        if verdict.freshness in ("fresh", "unknown"):
+            return Change("")
+        diff = _diff(checkout, evidence, verdict) if verdict.freshness in STALE else ""
+        if verdict.other_branch:
+            return Change(diff)
+        return Change(diff, *self._history.culprit(checkout.roots, evidence, verdict))
+
+
+def _untouched(evidence: Evidence) -> Verdict:
+    lines = (evidence.start_line, evidence.end_line)
+    return Verdict("fresh", *evidence.place, *lines, seen=shapes.digest_of(evidence.text))
+
+
+def _verdict(checkout: Checkout, evidence: Evidence, text: str, location: Location) -> Verdict:
+    verdict = Verdict(location.freshness, reason=location.reason, searched=location.searched)
+    if location.target is None:
+        return verdict
+    place = Place.of(checkout.roots, location.target.key, location.target.symbol)
+    verdict = replace(verdict, root=place.root, path=place.path, symbol=place.symbol)
+    if evidence.form == "mention" or location.file is None:
+        return replace(verdict, seen=shapes.digest_of(str(place)))
+    view = shapes.view_for(evidence, location.file)
+    if lines := shapes.lines_of(view, location.target):
+        verdict = replace(verdict, start_line=lines[0], end_line=lines[1])
+    shape = None if location.freshness in HOLDS else shapes.present(view, location.target)
+    if shape is None:
+        return replace(verdict, seen=shapes.digest_of(evidence.text))
+    before, after = shapes.cited(evidence).words, shape.words
+    if evidence.form == "symbol":  # a method states its class's name without holding it
+        before, after = (
+            before | {*words(evidence.symbol or "")},
+            after | {*words(place.symbol or "")},
+        )
+    return replace(verdict, seen=shape.digest, lost=facts.lost(text, before, after, evidence.text))
+
+
+def _rests_on(
+    checkout: Checkout, evidence: Evidence, location: Location
+) -> tuple[tuple[FileKey, str | Unchecked | None], ...] | None:
+    home = evidence.place.key(checkout.roots)
+    if location.freshness == "fresh" and home.path.endswith("/"):
+        keys = [next(iter(files_in(checkout, home)))]  # one file proves that a folder exists
+    elif location.searched or location.target is None:
+        return None
+    else:
+        keys = list({home, location.target.key})
+    return tuple((key, checkout.digest(key)) for key in keys)
+
+
+def _diff(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> str:
+    if evidence.form == "mention":
+        return ""
+    target = target_of(checkout, evidence, verdict)
+    file = target and checkout.file(target.key)
+    now = ""
+    if target and isinstance(file, SourceFile):
+        now = shapes.text_of(view_of(file).masked, target)
+    lines = list(unified_diff(_lines(evidence.text), _lines(now), n=2, lineterm=""))[2:]
+    shown = [line[:_DIFF_WIDTH] for line in lines[:_DIFF_LINES]]
+    if len(lines) > _DIFF_LINES:
+        shown.append(f"… {len(lines) - _DIFF_LINES} more lines")
+    return "\n".join(shown)
+
+
+def _lines(text: str) -> list[str]:
+    return dedent(text.replace(shapes.SEPARATOR, "\n")).split("\n") if text else []

@@ -1,0 +1,211 @@
+"""Where cited code is now: at its own place, at the place last seen, or wherever it went."""
+
+from dataclasses import dataclass, replace
+
+from brains.anchors.evidence import Evidence, Place
+from brains.anchors.likeness import leaders
+from brains.anchors.lookalikes import NEAR, Lookalike, lookalikes, relatives
+from brains.anchors.normal.forms import Document
+from brains.anchors.ranges import closest_lines, same_lines
+from brains.anchors.refs import Target, files_in
+from brains.anchors.shapes import cited, excerpts, present, spans, view_for
+from brains.anchors.twins import Twins
+from brains.anchors.verdicts import Freshness
+from brains.anchors.views import Span, View
+from brains.sources.checkout import Checkout, SourceFile, Unchecked
+from brains.sources.roots import FileKey
+
+_KEPT_ITS_NAME = 0.35  # the likeness that a newcomer needs if it has the cited name
+_UNFINISHED = "an unfinished edit broke the file's syntax"
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    freshness: Freshness
+    reason: str | None = None
+    target: Target | None = None
+    file: SourceFile | None = None
+    searched: bool = False
+
+
+def locate(checkout: Checkout, evidence: Evidence, hint: Place | None) -> Location:
+    home = evidence.place.key(checkout.roots)
+    if all(root.name != home.root for root in checkout.roots):
+        return Location("unknown", f"this brain has no root named {home.root}")
+    twins = Twins(checkout, evidence)
+    at_home = _look_at(checkout, evidence, twins, home)
+    if at_home and not (at_home.freshness == "changed" and evidence.form == "range"):
+        return at_home
+    followed = None
+    if hint and hint != evidence.place and not at_home:
+        followed = _follow(checkout, evidence, twins, hint)
+        if followed and followed.freshness in ("moved", "unknown"):
+            return followed
+    if not checkout.settled:
+        pending = Location("unknown", "changes are waiting to be read")
+        return replace(at_home or pending, searched=True)
+    found = _search(checkout, evidence, twins)
+    if found.freshness != "moved":
+        found = at_home or followed or found
+    return replace(found, searched=True)
+
+
+def _look_at(checkout: Checkout, evidence: Evidence, twins: Twins, key: FileKey) -> Location | None:
+    """The verdict if `key` were the cited file, or None if the code is not in it."""
+    target = Target(evidence.form, key, evidence.symbol)
+    if evidence.form == "mention":
+        return _exists(checkout, target)
+    file = checkout.file(key)
+    if not isinstance(file, SourceFile):
+        return Location("unknown", file.reason) if file else None
+    view = view_for(evidence, file)
+    if evidence.form == "range":
+        return _range_in(evidence, twins, file, view)
+    shape = present(view, target)
+    if shape and shape.digest == cited(evidence).digest:
+        return Location("fresh", None, target, file)
+    places = spans(view, target)
+    if _is_unfinished(evidence, view, places):
+        return Location("unknown", _UNFINISHED)
+    return Location("changed", "edited", target, file) if shape else None
+
+
+def _exists(checkout: Checkout, target: Target) -> Location | None:
+    if target.key.path.endswith("/"):
+        found = any(files_in(checkout, target.key))
+        return Location("fresh", None, target, searched=True) if found else None
+    digest = checkout.digest(target.key)
+    if isinstance(digest, Unchecked) and not digest.exists:
+        return Location("unknown", digest.reason)
+    return None if digest is None else Location("fresh", None, target)
+
+
+def _range_in(evidence: Evidence, twins: Twins, file: SourceFile, view: View) -> Location | None:
+    if lines := same_lines(evidence, twins, file.key, view):
+        return Location("fresh", None, Target("range", file.key, view.around(lines), lines), file)
+    lines = closest_lines(evidence, view)
+    if _is_unfinished(evidence, view, [view.span_of(lines)] if lines else []):
+        return Location("unknown", _UNFINISHED)
+    if lines is None:
+        return None
+    return Location("changed", "edited", Target("range", file.key, view.around(lines), lines), file)
+
+
+def _is_unfinished(evidence: Evidence, view: View, places: list[Span]) -> bool:
+    """Whether a new syntax error may be why the code looks different, or cannot be found."""
+    if not view.broken(view.whole):
+        return False
+    if not evidence.flawed:
+        return not places or any(view.broken(_with_next_line(view, span)) for span in places)
+    return any(map(view.broken, places)) and not _was_broken(evidence)
+
+
+def _with_next_line(view: View, span: Span) -> Span:
+    """The parser often ends a definition just before the line that it cannot read."""
+    rest = view.text[span.end : span.end + 2000]
+    return Span(span.start, min(span.end + len(rest) - len(rest.lstrip()) + 1, len(view.text)))
+
+
+def _was_broken(evidence: Evidence) -> bool:
+    return any(
+        Document(evidence.path, part.before + part.text + part.after).broken(
+            len(part.before), len(part.before) + len(part.text)
+        )
+        for part in excerpts(evidence)
+    )
+
+
+def _follow(checkout: Checkout, evidence: Evidence, twins: Twins, hint: Place) -> Location | None:
+    """The code at the place where it was last seen."""
+    key = hint.key(checkout.roots)
+    there = _look_at(checkout, evidence, twins, key)
+    if there and there.target:
+        return _arrived(checkout, evidence, there)
+    if there or evidence.form not in ("symbol", "heading"):
+        return there
+    file = checkout.file(key)
+    if isinstance(file, SourceFile) and any(s.name == hint.symbol for s in file.symbols):
+        target = Target(evidence.form, key, hint.symbol)
+        return _arrived(checkout, evidence, Location("changed", None, target, file))
+    return None
+
+
+def _arrived(checkout: Checkout, evidence: Evidence, there: Location) -> Location:
+    """The verdict on a new place, from the one that it would get if it were the cited place."""
+    assert there.target is not None
+    key, symbol = there.target.key, there.target.symbol
+    file = Place.of(checkout.roots, key)
+    if evidence.form in ("symbol", "heading") and symbol != evidence.symbol:
+        where = "" if key == evidence.place.key(checkout.roots) else f" in {file}"
+        return replace(there, freshness="changed", reason=f"renamed to {symbol}{where}")
+    if evidence.form == "mention" and _last_segment(key.path) != _last_segment(evidence.path):
+        return replace(there, freshness="changed", reason=f"renamed to {file}")
+    if there.freshness == "fresh":
+        return replace(there, freshness="moved", reason=f"moved to {file}")
+    return replace(there, reason=f"moved to {file} and edited")
+
+
+def _last_segment(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
+def _search(checkout: Checkout, evidence: Evidence, twins: Twins) -> Location:
+    heirs = _heirs(checkout, evidence, twins)
+    found = twins.newcomers(lookalikes(checkout, evidence, NEAR, heirs))
+    scored = [
+        (score, (alike, there))
+        for alike in found
+        if (there := _compare(checkout, evidence, twins, alike))
+        and (score := _score(evidence, alike, there, heirs))
+    ]
+    best = leaders(scored)
+    if len(best) == 1 and not twins.contested(best[0][0]):
+        there = best[0][1]
+        return _arrived(checkout, evidence, there) if there.target else there
+    if best:
+        places = [str(Place.of(checkout.roots, a.target.key, a.target.symbol)) for a, _ in best]
+        return Location("missing", f"gone; it may have become {' or '.join(sorted(places)[:3])}")
+    edited = evidence.form == "range" and _edited_in_an_heir(checkout, evidence, twins, heirs)
+    return edited or Location("missing", "gone")
+
+
+def _heirs(checkout: Checkout, evidence: Evidence, twins: Twins) -> list[FileKey]:
+    """The files that may have taken over from the cited one. There, a loose match is believed."""
+    home = evidence.place.key(checkout.roots)
+    if evidence.form != "range" and checkout.digest(home) is not None:
+        return []
+    return [key for key in relatives(checkout, evidence, NEAR) if not twins.is_relative(key)]
+
+
+def _compare(
+    checkout: Checkout, evidence: Evidence, twins: Twins, alike: Lookalike
+) -> Location | None:
+    if evidence.form == "range":
+        is_home = alike.target.key == evidence.place.key(checkout.roots)
+        return None if is_home else Location("fresh", None, alike.target, alike.file)
+    if alike.target.symbol != evidence.symbol:
+        return Location("changed", None, alike.target, alike.file)
+    return _look_at(checkout, evidence, twins, alike.target.key)
+
+
+def _score(evidence: Evidence, alike: Lookalike, there: Location, heirs: list[FileKey]) -> float:
+    """The same code beats the same name, which beats mere likeness. Zero rules it out."""
+    if there.freshness == "fresh" and evidence.form != "mention":
+        return 4 + alike.same_name
+    if not alike.same_name:
+        same_short_name = _short(alike.target.symbol) == _short(evidence.symbol)
+        return alike.likeness + 0.2 * same_short_name
+    is_heir = alike.target.key in heirs or evidence.form == "key"
+    return 2 + alike.likeness if is_heir or alike.likeness >= _KEPT_ITS_NAME else 0
+
+
+def _short(symbol: str | None) -> str:
+    return (symbol or "").rpartition(".")[2]
+
+
+def _edited_in_an_heir(
+    checkout: Checkout, evidence: Evidence, twins: Twins, heirs: list[FileKey]
+) -> Location | None:
+    found = [_look_at(checkout, evidence, twins, key) for key in heirs]
+    edited = [there for there in found if there and there.freshness == "changed"]
+    return _arrived(checkout, evidence, edited[0]) if len(edited) == 1 else None

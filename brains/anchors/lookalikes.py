@@ -1,0 +1,190 @@
+"""The search for things that look like cited code.
+
+It runs twice. When code is cited, all that it finds are twins, which can never be a destination.
+When the code has left its place, what it finds beyond the twins are the possible successors.
+The first search reaches further than the second, so that a twin cannot drift into view.
+"""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from brains.anchors.evidence import Evidence
+from brains.anchors.likeness import overlap, vocabulary
+from brains.anchors.refs import Target
+from brains.anchors.shapes import cited, view_for
+from brains.sources.checkout import Checkout, SourceFile
+from brains.sources.roots import FileKey
+
+_ENOUGH_WORDS = 3  # to recognise a file by, under another name
+
+
+class Reach(NamedTuple):
+    crowd: int  # more files than this with one name are narrowed down, not all read
+    resembling: int
+    likeness: float  # what something under another name must have
+
+
+WIDE = Reach(crowd=48, resembling=12, likeness=0.55)
+NEAR = Reach(crowd=24, resembling=4, likeness=0.75)
+
+
+class Lookalike(NamedTuple):
+    target: Target
+    likeness: float
+    same_name: bool
+    file: SourceFile | None = None
+
+
+def lookalikes(
+    checkout: Checkout, evidence: Evidence, reach: Reach, also: Iterable[FileKey] = ()
+) -> list[Lookalike]:
+    """For a range, the cited lines themselves are among them. Files in `also` are always read."""
+    home = evidence.place.key(checkout.roots)
+    if evidence.form in ("symbol", "heading"):
+        return list(_definitions(checkout, evidence, reach, [home, *also]))
+    if evidence.form == "range":
+        return list(_passages(checkout, evidence, reach, [home, *also]))
+    if evidence.path.endswith("/"):
+        return list(_folders(checkout, evidence, reach))
+    return list(_files(checkout, evidence, reach, also))
+
+
+def relatives(checkout: Checkout, evidence: Evidence, reach: Reach) -> list[FileKey]:
+    """For a part of a file, the other files of that name; for a range, those with its symbol."""
+    if evidence.form not in ("symbol", "heading", "range"):
+        return []
+    home = evidence.place.key(checkout.roots)
+    by_symbol = evidence.form == "range" and checkout.defining(_split(evidence)[1])
+    groups = [by_symbol or (), _namesakes(checkout, evidence)]
+    keys = (key for group in groups if len(group) <= reach.crowd for key in group)
+    return [key for key in dict.fromkeys(keys) if key != home]
+
+
+def _namesakes(checkout: Checkout, evidence: Evidence) -> list[FileKey]:
+    """The other files with the cited file's name."""
+    home = evidence.place.key(checkout.roots)
+    return [key for key in checkout.named(posixpath.basename(home.path)) if key != home]
+
+
+def outline(file: SourceFile) -> str:
+    """Enough to recognise a mentioned file by, without keeping its content."""
+    return " ".join(list(dict.fromkeys(symbol.short_name for symbol in file.symbols))[:40])
+
+
+def _read(checkout: Checkout, keys: Iterable[FileKey]) -> Iterator[SourceFile]:
+    files = (checkout.file(key) for key in dict.fromkeys(keys))
+    return (file for file in files if isinstance(file, SourceFile))
+
+
+def _split(evidence: Evidence) -> tuple[str, str]:
+    """The short names of the cited symbol's owner and of the symbol."""
+    if evidence.form == "heading":
+        return "", evidence.symbol or ""
+    owner, _, name = (evidence.symbol or "").rpartition(".")
+    return owner.rpartition(".")[2], name
+
+
+def _defining(checkout: Checkout, evidence: Evidence, reach: Reach) -> list[FileKey]:
+    owner, name = _split(evidence)
+    keys = list(checkout.defining(name))
+    if len(keys) <= reach.crowd:
+        return keys
+    likely = set(checkout.defining(owner) if owner else _namesakes(checkout, evidence))
+    likely.update(checkout.resembling(evidence.text, reach.resembling))
+    return [key for key in keys if key in likely]
+
+
+def _definitions(
+    checkout: Checkout, evidence: Evidence, reach: Reach, homes: list[FileKey]
+) -> Iterator[Lookalike]:
+    """Under the same name anywhere, and under any name in `homes`."""
+    _, name = _split(evidence)
+    words = vocabulary(evidence.text) - vocabulary(name)
+    for file in _read(checkout, [*homes, *_defining(checkout, evidence, reach)]):
+        texts: dict[tuple[str, str], str] = {}
+        for symbol in file.symbols:
+            same_sort = (symbol.kind == "section") == (evidence.form == "heading")
+            if same_sort and (file.key in homes or symbol.short_name == name):
+                names = (symbol.name, symbol.short_name)
+                texts[names] = f"{texts.get(names, '')} {file.text[symbol.start : symbol.end]}"
+        for (full, short), text in texts.items():
+            likeness = overlap(words, vocabulary(text) - vocabulary(short))
+            if full == evidence.symbol or likeness >= reach.likeness:
+                target = Target(evidence.form, file.key, full)
+                yield Lookalike(target, likeness, full == evidence.symbol, file)
+
+
+def _passages(
+    checkout: Checkout, evidence: Evidence, reach: Reach, homes: list[FileKey]
+) -> Iterator[Lookalike]:
+    """The very same code: in `homes`, in a symbol of the same name, or anywhere if distinctive."""
+    shape = cited(evidence)
+    distinctive = shape.is_distinctive
+    keys = [*homes, *(_defining(checkout, evidence, reach) if evidence.symbol else ())]
+    if distinctive or not evidence.symbol:
+        keys += checkout.resembling(evidence.text, reach.resembling)
+    words = vocabulary(evidence.text)
+    for file in _read(checkout, keys):
+        if file.key not in homes and len(words & vocabulary(file.text)) < len(words) / 2:
+            continue
+        view = view_for(evidence, file)
+        for span in view.find(shape.forms[0]):
+            lines = view.lines_of(span)
+            around = view.around(lines)
+            same_name = around == evidence.symbol and (
+                around is not None or _same_file_name(evidence, file.key)
+            )
+            if same_name or distinctive or file.key in homes:
+                yield Lookalike(Target("range", file.key, around, lines), 1.0, same_name, file)
+
+
+def _files(
+    checkout: Checkout, evidence: Evidence, reach: Reach, also: Iterable[FileKey]
+) -> Iterator[Lookalike]:
+    words = vocabulary(evidence.text)
+    keys = [*also, *_namesakes(checkout, evidence)]
+    if len(words) >= _ENOUGH_WORDS:
+        keys += checkout.resembling(evidence.text, reach.resembling)
+    for key in dict.fromkeys(keys):
+        target = Target(evidence.form, key, evidence.symbol)
+        same_name = _same_file_name(evidence, key)
+        if same_name and reach is WIDE:  # a twin by its name alone, so there is no need to read it
+            yield Lookalike(target, 1.0, True)
+        elif same_name or evidence.form != "key":
+            yield from _compared(checkout, evidence, target, same_name, reach)
+
+
+def _compared(
+    checkout: Checkout, evidence: Evidence, target: Target, same_name: bool, reach: Reach
+) -> Iterator[Lookalike]:
+    file = checkout.file(target.key)
+    if isinstance(file, SourceFile):
+        text = outline(file) if evidence.form == "mention" else file.text
+        likeness = overlap(vocabulary(evidence.text), vocabulary(text))
+        if same_name or likeness >= reach.likeness:
+            yield Lookalike(target, likeness, same_name, file)
+    elif file is not None and same_name:
+        yield Lookalike(target, 1.0, True)
+
+
+def _same_file_name(evidence: Evidence, key: FileKey) -> bool:
+    return posixpath.basename(key.path) == posixpath.basename(evidence.path)
+
+
+def _folders(checkout: Checkout, evidence: Evidence, reach: Reach) -> Iterator[Lookalike]:
+    """A folder's evidence lists some of its files. Its lookalikes hold most of them."""
+    members = evidence.text.split("\n")
+    holding = Counter(
+        FileKey(key.root, key.path.removesuffix(member))
+        for member in members
+        for key in checkout.named(posixpath.basename(member))
+        if key.path.endswith(f"/{member}")
+    )
+    name = posixpath.basename(evidence.path.rstrip("/"))
+    for folder, count in holding.items():
+        same_name = f"/{folder.path}".endswith(f"/{name}/")
+        share = count / len(members)
+        if share >= reach.likeness - 0.25 and (same_name or count > 1):
+            yield Lookalike(Target("mention", folder), share, same_name)

@@ -1,0 +1,187 @@
+"""From a reference as people write it to the one thing that it names."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import PurePath
+from typing import NamedTuple
+
+from brains.anchors.evidence import AnchorForm, Place
+from brains.anchors.normal import data
+from brains.errors import InvalidInput, Unavailable
+from brains.sources.checkout import Checkout, SourceFile, Unchecked
+from brains.sources.parsed import Symbol
+from brains.sources.roots import FileKey, Root
+
+_LINES = re.compile(r"(?P<path>.+?)(?::|#L)(?P<first>\d{1,9})(?:[-–]L?(?P<last>\d{1,9}))?")
+_FORMS = "Cite src/a.py, src/a.py::Class.method, src/a.py:10-20 or docs/a.md#Heading."
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Something in a checkout that can be cited. A folder's path ends in "/"."""
+
+    form: AnchorForm
+    key: FileKey
+    symbol: str | None = None
+    lines: tuple[int, int] | None = None
+
+
+class Ref(NamedTuple):
+    """A reference taken apart. At most one of the last three is set."""
+
+    path: str
+    symbol: str | None = None
+    heading: str | None = None
+    lines: tuple[int, int] | None = None
+
+
+def parse(ref: str) -> Ref:
+    path, named, symbol = ref.partition("::")
+    if named and "#" not in path:
+        return Ref(path, symbol=symbol.strip())
+    if (lines := _LINES.fullmatch(ref)) and "#" not in lines["path"]:
+        return Ref(lines["path"], lines=(int(lines["first"]), int(lines["last"] or lines["first"])))
+    path, titled, heading = ref.partition("#")
+    return Ref(path, heading=heading.strip()) if titled else Ref(ref)
+
+
+def key_of(roots: Sequence[Root], path: str) -> FileKey | None:
+    """Where a path points, or None if that is outside the roots. The file need not exist."""
+    if "\0" in path:
+        return None
+    if path.startswith(("/", "~/")):
+        return _below_a_root(roots, os.path.expanduser(path))
+    name, _, rest = path.partition("/")
+    named = next((root for root in roots if name == f"@{root.name}"), None)
+    path = posixpath.normpath(rest if named else path)
+    if path.partition("/")[0] in ("..", ""):
+        return None
+    return FileKey((named or roots[0]).name, path)
+
+
+def _below_a_root(roots: Sequence[Root], path: str) -> FileKey | None:
+    for spelling in (os.path.normpath, os.path.realpath):
+        for root in sorted(roots, key=lambda root: len(root.path.parts), reverse=True):
+            file, folder = PurePath(spelling(path)), spelling(str(root.path))
+            if file.is_relative_to(folder):
+                return FileKey(root.name, file.relative_to(folder).as_posix())
+    return None
+
+
+def resolve(checkout: Checkout, ref: str) -> Target:
+    """Raises `InvalidInput` with the nearest candidates, or `Unavailable` if it cannot be told."""
+    ref = ref.strip()
+    whole = key_of(checkout.roots, ref)
+    is_file = whole and isinstance(checkout.digest(whole), str)  # a name may hold ":" or "#"
+    parts = Ref(ref) if is_file else parse(ref)
+    if not parts.path:
+        raise InvalidInput(f"The anchor {ref!r} names no file.", _FORMS)
+    key = key_of(checkout.roots, parts.path)
+    if key is None:
+        raise InvalidInput(f"The anchor {ref!r} is outside this brain's roots.", _FORMS)
+    if checkout.digest(key) is None and parts == Ref(ref):
+        folder = FileKey(key.root, key.path + "/")
+        if next(iter(files_in(checkout, folder)), None):
+            return Target("mention", folder)
+    return inside(readable(checkout, key), parts)
+
+
+def files_in(checkout: Checkout, folder: FileKey) -> Iterable[FileKey]:
+    root, prefix = folder
+    return (key for key in checkout.paths() if key.path.startswith(prefix) and key.root == root)
+
+
+def readable(checkout: Checkout, key: FileKey) -> SourceFile:
+    """The file, or the error that says why it cannot be cited."""
+    file = checkout.file(key)
+    if isinstance(file, SourceFile):
+        return file
+    shown = Place.of(checkout.roots, key)
+    if isinstance(file, Unchecked):
+        raise Unavailable(
+            f"{shown} cannot be cited now: {file.reason}.", "`gardener files` shows its state."
+        )
+    if not checkout.settled:
+        raise Unavailable(f"{shown} has not been read yet, if it exists.", "Try again shortly.")
+    name = posixpath.basename(key.path)
+    alike = checkout.named(name) or _similarly_named(checkout, name)
+    paths = [str(Place.of(checkout.roots, other)) for other in alike]
+    raise _refusal(f"There is no file {shown} in this brain.", _nearest(str(shown), paths, 0))
+
+
+def _similarly_named(checkout: Checkout, name: str) -> list[FileKey]:
+    names = {posixpath.basename(key.path) for key in checkout.paths()}
+    return [key for near in _nearest(name, names) for key in checkout.named(near)]
+
+
+def inside(file: SourceFile, ref: Ref) -> Target:
+    """The part of `file` that `ref` names."""
+    if ref.lines:
+        return _range(file, *ref.lines)
+    name = ref.heading if ref.symbol is None else ref.symbol
+    if name is None:
+        return Target("file", file.key)
+    if data.is_data(file.key.path):
+        return _key(file, name)
+    found = symbols_called(file.symbols, name) or sections_called(file.symbols, name)
+    names = sorted({symbol.name for symbol in found})
+    if len(names) == 1:
+        return Target("heading" if found[0].kind == "section" else "symbol", file.key, names[0])
+    if names:
+        message = f"{name!r} could be any of {len(names)} things in {file.key.path}."
+    else:
+        message = f"There is no {name!r} in {file.key.path}."
+    by_short_name = {symbol.short_name: symbol.name for symbol in file.symbols}
+    spellings = by_short_name | {symbol.name: symbol.name for symbol in file.symbols}
+    near = names[:5] or dict.fromkeys(spellings[close] for close in _nearest(name, spellings, 0.3))
+    joint = "::" if ref.heading is None else "#"
+    raise _refusal(message, [f"{file.key.path}{joint}{other}" for other in near])
+
+
+def symbols_called(symbols: Sequence[Symbol], name: str) -> list[Symbol]:
+    """The definitions with this name, or failing that, those whose qualified name ends in it."""
+    dotted = re.sub(r"::|#", ".", name.removesuffix("()"))
+    exact = [symbol for symbol in symbols if symbol.name in (name, dotted)]
+    return exact or [s for s in symbols if s.kind != "section" and s.name.endswith(f".{dotted}")]
+
+
+def sections_called(symbols: Sequence[Symbol], heading: str) -> list[Symbol]:
+    """The sections with this heading, in any case or as the fragment of a link."""
+    wanted = _letters(heading)
+    return [s for s in symbols if s.kind == "section" and wanted and _letters(s.name) == wanted]
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def _range(file: SourceFile, first: int, last: int) -> Target:
+    lines = file.text.removesuffix("\n").split("\n")
+    if not 1 <= first <= last <= len(lines):
+        raise InvalidInput(
+            f"{file.key.path} has no lines {first}-{last}.", f"Its lines are 1-{len(lines)}."
+        )
+    filled = [number for number in range(first, last + 1) if lines[number - 1].strip()]
+    if not filled:
+        raise InvalidInput(f"Lines {first}-{last} of {file.key.path} are blank.", _FORMS)
+    return Target("range", file.key, lines=(filled[0], filled[-1]))
+
+
+def _key(file: SourceFile, name: str) -> Target:
+    path = file.key.path
+    if data.value_at(path, file.text, name):
+        return Target("key", file.key, name)
+    near = _nearest(name, data.keys(path, file.text), 0.3)
+    raise _refusal(f"There is no key {name!r} in {path}.", [f"{path}::{key}" for key in near])
+
+
+def _nearest(wanted: str, known: Iterable[str], likeness: float = 0.6) -> list[str]:
+    return get_close_matches(wanted[:200], list(known), n=3, cutoff=likeness)
+
+
+def _refusal(message: str, candidates: Sequence[str]) -> InvalidInput:
+    return InvalidInput(message, f"Nearest: {', '.join(candidates)}" if candidates else _FORMS)

@@ -1,0 +1,115 @@
+"""Lookalikes that existed when the code was cited, and so are never where it went."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from brains.anchors.evidence import Evidence, Place
+from brains.anchors.likeness import kinship
+from brains.anchors.lookalikes import WIDE, Lookalike, lookalikes, relatives
+from brains.anchors.refs import Target, files_in
+from brains.anchors.shapes import cited, present, view_for
+from brains.sources.checkout import Checkout, SourceFile
+from brains.sources.roots import FileKey
+
+_IDENTICAL = 0.5  # less alike than this, two texts are not worth parsing to compare
+_ANY = ""  # in place of a symbol: the file existed, under the same name or with the same symbol
+
+
+def record_twins(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
+    """Each is the JSON of `[root, path, symbol, identical]`. The cited file's path is left empty.
+
+    A range counts itself, since only their number tells equal lines within one symbol apart.
+    """
+    home = evidence.place.key(checkout.roots)
+    found = [
+        (alike.target, _is_identical(evidence, alike))
+        for alike in lookalikes(checkout, evidence, WIDE)
+        if evidence.form == "range"
+        or (alike.target.key, alike.target.symbol) != (home, evidence.symbol)
+    ]
+    found += [(Target("file", key, _ANY), False) for key in relatives(checkout, evidence, WIDE)]
+    return tuple(
+        json.dumps(
+            [
+                Place.of(checkout.roots, target.key).root,
+                "" if target.key == home else target.key.path,
+                target.symbol,
+                identical,
+            ],
+            separators=(",", ":"),
+        )
+        for target, identical in found
+    )
+
+
+def _is_identical(evidence: Evidence, alike: Lookalike) -> bool:
+    """Whether, found in a new place, it could not be told from the cited code."""
+    if evidence.form not in ("symbol", "heading") or alike.file is None:
+        return alike.same_name
+    if not alike.same_name or alike.likeness < _IDENTICAL:
+        return False
+    shape = present(view_for(evidence, alike.file), alike.target)
+    return shape is not None and shape.digest == cited(evidence).digest
+
+
+class Twins:
+    """An evidence's twins, in the checkout that it is judged against."""
+
+    def __init__(self, checkout: Checkout, evidence: Evidence) -> None:
+        self._checkout = checkout
+        self._evidence = evidence
+        self._counts: Counter[tuple[FileKey, str | None]] = Counter()
+        self._identical: list[tuple[FileKey, str | None]] = []
+        for root, path, symbol, identical in map(json.loads, evidence.twins):
+            key = Place(root, path or evidence.path).key(checkout.roots)
+            self._counts[key, symbol] += 1
+            if identical and path:
+                self._identical.append((key, symbol))
+
+    def count(self, key: FileKey, symbol: str | None) -> int:
+        return self._counts[key, symbol]
+
+    def count_in(self, key: FileKey) -> int:
+        return sum(
+            n for (file, symbol), n in self._counts.items() if file == key and symbol != _ANY
+        )
+
+    def is_relative(self, key: FileKey) -> bool:
+        return bool(self._counts[key, _ANY])
+
+    def newcomers(self, found: Sequence[Lookalike]) -> list[Lookalike]:
+        """Those that were not there before, and are not a twin that has moved as well."""
+        now = Counter((alike.target.key, alike.target.symbol) for alike in found)
+        return [
+            alike
+            for alike in found
+            if now[alike.target.key, alike.target.symbol]
+            > self.count(alike.target.key, alike.target.symbol)
+            and not any(self._lead(alike, path) < 0 for path in self._departed)
+        ]
+
+    def contested(self, alike: Lookalike) -> bool:
+        """Whether a twin that also left has as good a claim to this place."""
+        return any(self._lead(alike, path) == 0 for path in self._departed)
+
+    def _lead(self, alike: Lookalike, twin_path: str) -> int:
+        """1 if the new path is closer to the cited one than to the twin's, -1 if it is further."""
+        ours = kinship(alike.target.key.path, self._evidence.path)
+        theirs = kinship(alike.target.key.path, twin_path)
+        return (ours > theirs) - (ours < theirs)
+
+    @cached_property
+    def _departed(self) -> list[str]:
+        return [key.path for key, symbol in self._identical if self._is_gone(key, symbol)]
+
+    def _is_gone(self, key: FileKey, symbol: str | None) -> bool:
+        if key.path.endswith("/"):
+            return not any(files_in(self._checkout, key))
+        if symbol is None or self._evidence.form == "key":
+            return self._checkout.digest(key) is None
+        file = self._checkout.file(key)
+        if isinstance(file, SourceFile):
+            return all(other.name != symbol for other in file.symbols)
+        return file is None

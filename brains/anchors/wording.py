@@ -1,0 +1,113 @@
+"""The paths, names and values that a sentence holds. Nothing here looks at a checkout."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+
+class Term(NamedTuple):
+    """A piece of a sentence that might cite something. `marked` is true in backticks or a link."""
+
+    text: str
+    kind: Literal["path", "link", "name"]
+    marked: bool
+
+
+_URL = r"\b[a-zA-Z][\w+.-]{1,20}://[^\s)>`]*|\bwww\.[^\s)>`]*|\b[\w.+-]{1,64}@[\w-]+\.[\w.:/-]+"
+_PIECE = re.compile(
+    rf"""
+      (?P<ticks>`{{1,3}})(?P<code>[^`\n]+)(?P=ticks)
+    | \]\(<?(?P<link>[^\s()<>]+)>?(?:\s+"[^"\n]*")?\)
+    | {_URL}
+    | (?P<bare>[^\s`()\[\]"'“”‘’,;|]+(?:\(\))?)
+    """,
+    re.VERBOSE,
+)
+_SEGMENT = r"(?:[\w@.+~-]|\[[\w.]+\]|\(\w+\)(?=/))+"
+_PATH = re.compile(rf"/?{_SEGMENT}(?:/{_SEGMENT})*/?(?:::[\w.:-]+(?:\(\))?|:\d+(?:[-–]\d+)?|#.+)?")
+_FILE_LIKE = re.compile(r"/|\w\.[A-Za-z]\w{0,9}(?:$|[:#])|^\.\w|^[A-Z][a-z]+file$|^[A-Z]{6,}$")
+_NAME = re.compile(
+    r"[@*&]?(?P<name>[^\W\d][\w$]*(?:(?:\.|::|#)[^\W\d][\w$]*)*[?!]?)(?P<call>\(.*\))?"
+)
+_CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[^\W\d]\d|\w(?:\.|::|#)\w|\(")
+_NUMBER = re.compile(
+    r"(?<![\w.])(?:0[xX][\da-fA-F_]+|\d{1,3}(?:,\d{3})+(?!\d)|\d[\d_]*(?:\.\d+)*(?:[eE]-?\d{1,2})?)"
+)
+_WORD = re.compile(r"[^\W\d]\w*")
+_QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”|(?<!\w)'([^'\n]+)'(?!\w)""")
+
+
+def terms(text: str) -> list[Term]:
+    """In order, each once. `a.b` may be a file or a name, and so comes as both."""
+    return list(dict.fromkeys(term for piece in _PIECE.finditer(text) for term in _terms(piece)))
+
+
+def _terms(piece: re.Match[str]) -> Iterator[Term]:
+    if link := piece["link"]:
+        if not re.match(r"[a-zA-Z][\w+-]*:(?!\d)|#|//", link):
+            yield Term(unquote(link), "link", True)
+        return
+    marked = bool(piece["code"])
+    word = piece["code"].strip() if marked else _unadorned(piece["bare"] or "")
+    if len(word) > 400:
+        return
+    if _PATH.fullmatch(word) and _FILE_LIKE.search(word) and (marked or not word.isupper()):
+        yield Term(word, "path", marked)
+    if (name := _NAME.fullmatch(word)) and (marked or is_code_like(word)):
+        yield Term(name["name"] + ("()" if name["call"] else ""), "name", marked)
+
+
+def _unadorned(word: str) -> str:
+    """Without the punctuation and emphasis around it. A glob keeps its star."""
+    word = word.rstrip(".:!?")
+    emphasised = re.fullmatch(r"(\*{1,2})([^*]+)\1", word)
+    return emphasised[2].rstrip(".:") if emphasised else word
+
+
+def is_code_like(word: str) -> bool:
+    """Whether its spelling alone shows that this is no ordinary word."""
+    return bool(_CODE_LIKE.search(word))
+
+
+def numbers(text: str) -> dict[str, str]:
+    """Each number by its value, with its spelling: `1,000`, `1_000` and `1e3` are one."""
+    return {_value(number): number for number in _NUMBER.findall(text)}
+
+
+def _value(number: str) -> str:
+    digits = re.sub(r"[,_]", "", number)
+    if digits[:2].lower() == "0x":
+        return str(int(digits[2:66] or "0", 16))
+    if re.fullmatch(r"\d+(?:\.0+)?(?:[eE]-?\d+)?", digits):
+        return (
+            f"{Decimal(digits):f}".removesuffix(".0") if "e" in digits.lower() else _whole(digits)
+        )
+    return digits  # 3.1 and 3.10 may be versions
+
+
+def _whole(digits: str) -> str:
+    return digits.partition(".")[0].lstrip("0") or "0"
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def quoted(text: str) -> list[str]:
+    """What stands in quotes or backticks."""
+    return ["".join(groups) for groups in _QUOTED.findall(text)]
+
+
+def without_paths(text: str) -> str:
+    """The sentence without its URLs and paths, whose words and line numbers state nothing."""
+
+    def kept(piece: re.Match[str]) -> str:
+        if not piece["code"] and not piece["bare"]:
+            return " "
+        word = piece["code"] or _unadorned(piece["bare"])
+        is_path = _PATH.fullmatch(word) and re.search(r"/.*\.[A-Za-z]|\.[A-Za-z]+[:#]|/$", word)
+        return f" `{word.partition('::')[2]} ` " if is_path else piece[0]
+
+    return re.sub(r"\b[Ll]ines? \d+(?:[-–]\d+)?", " ", _PIECE.sub(kept, text))
