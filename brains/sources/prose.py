@@ -22,11 +22,9 @@ _SURE_UNDERLINE = 4  # one this long counts even under a longer title
 _RST_INLINE = re.compile(r"(?::[\w:+-]{1,40}:)?(`{1,2})~?([^`]+)\1_{0,2}")
 _SPACED_HASH_HEADING = re.compile(r"(?:\A|(?<=\n\n))(#{1,6}) +(\S.*)(?=\n\n)")
 
-_ASCIIDOC_LINE = re.compile(
-    r"^(?:(?P<marks>={1,6}|#{1,6})[ \t]+(?P<title>\S.*)"
-    r"|(?P<fence>-{4,}|\.{4,}|/{4,}|\+{4,})[ \t]*|(?P<ticks>```).*)$",
-    re.MULTILINE,
-)
+_ASCIIDOC_TITLE = re.compile(r"(={1,6}|#{1,6})[ \t]+(\S.*)")
+_ASCIIDOC_FENCE = re.compile(r"([-./+])\1{3,}$|```")
+_ASCIIDOC_UNDERLINES = "=-~^+"
 
 
 def read_markdown(text: str) -> Parsed:
@@ -107,12 +105,26 @@ def _line_ending_at(text: str, end: int) -> tuple[int, str]:
 
 def _asciidoc_headings(text: str) -> Iterator[Heading]:
     open_fence = None
-    for line in _ASCIIDOC_LINE.finditer(text):
-        fence = line["fence"] or line["ticks"]
+    start = previous_start = 0
+    previous = ""  # the line above, if it could be an underlined title
+    for whole in text.split("\n"):
+        line, candidate = whole.rstrip(), ""
+        fence = _ASCIIDOC_FENCE.match(line)
         if open_fence:
-            open_fence = None if fence == open_fence else open_fence
+            open_fence = None if line == open_fence else open_fence
+        elif level := _asciidoc_underline_level(previous, line):
+            yield Heading(previous_start, level, previous.replace("`", ""))
         elif fence:
-            open_fence = fence
-        else:
-            title = line["title"].rstrip().removesuffix(f" {line['marks']}").replace("`", "")
-            yield Heading(line.start(), len(line["marks"]), title)
+            open_fence = fence[0]
+        elif title := _ASCIIDOC_TITLE.match(line):
+            shown = title[2].removesuffix(f" {title[1]}").replace("`", "")
+            yield Heading(start, len(title[1]), shown)
+        elif line[:1].isalnum():
+            candidate = line
+        previous, previous_start, start = candidate, start, start + len(whole) + 1
+
+
+def _asciidoc_underline_level(title: str, line: str) -> int:
+    """0, unless `line` is one mark repeated, as long as the title, give or take a character."""
+    fits = title and len(line) > 1 and abs(len(line) - len(title)) <= 1 and not line.strip(line[0])
+    return _ASCIIDOC_UNDERLINES.find(line[0]) + 1 if fits else 0

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from brains.sources.languages import LANGUAGES, language_of
 from brains.sources.lines import read_lines
-from brains.sources.parsed import Parsed, Source
+from brains.sources.parsed import Parsed, Skipped, Source
 from brains.sources.screening import (
     refuse_binary,
     refuse_lfs_pointer,
@@ -22,6 +22,9 @@ from brains.sources.text import decode
 READER_VERSION = 1
 
 _LINES = "lines"
+_MINIFIED = "minified"
+
+_MINIFIED_NAME = re.compile(r"\.(min\.([cm]?js|css)|([cm]?[jt]s|css)\.map)$")
 
 _DOCUMENT_EXTENSIONS = {
     "markdown": "md markdown mdown mdx mdc",
@@ -81,9 +84,11 @@ _PROJECT_FILE = re.compile(
 
 def flavour(path: str) -> str:
     """The name of the reader for the file at `path`, which is relative to its root."""
+    path = path.lower()
+    if _MINIFIED_NAME.search(path):
+        return _MINIFIED
     if language := language_of(path):
         return language
-    path = path.lower()
     name = path.rpartition("/")[2]
     _, dot, extension = name.rpartition(".")
     if not dot:
@@ -114,6 +119,8 @@ def size_limit(flavour: str, max_file_bytes: int, max_document_bytes: int) -> in
 
 def read(flavour: str, data: bytes) -> Parsed:
     """A file's text, chunks and symbols. Raises `Skipped` or `Unreadable` with the reason."""
+    if flavour == _MINIFIED:
+        raise Skipped("minified, or a source map, going by its name")
     if flavour in _CONVERTED:
         refuse_lfs_pointer(data)
         return _reader(flavour)(data)
@@ -122,7 +129,8 @@ def read(flavour: str, data: bytes) -> Parsed:
     refuse_private_key(text, authored=flavour in LANGUAGES or flavour in _PROSE)
     if flavour in _DOCUMENT_EXTENSIONS:
         return _reader(flavour)(text)
-    refuse_minified(text)
+    if flavour in ("javascript", _LINES):
+        refuse_minified(text)
     if flavour == _LINES:
         return read_lines(text)
     from brains.sources.code import read_code

@@ -6,12 +6,11 @@ from brains.sources.parsed import Skipped
 
 _BINARY_PROBE_CHARS = 8000  # as far as git looks for a NUL
 
-_LONG_LINE_CHARS = 1000
-_MINIFIED_MIN_CHARS = 5000
+_LONG_LINE_CHARS = 400  # some minifiers wrap at 500
+_MINIFIED_MIN_CHARS = 2000
 _MINIFIED_SHARE = 0.8
-_MINIFIED_MAX_SPACES = 0.08
-_STATEMENT_MARKS = ";{}(),"
-_MINIFIED_MIN_MARKS = 0.02
+_CODE_MARKS = "(){}="
+_MINIFIED_MIN_MARKS = 0.015
 
 # Key material must follow the header: a mention of the header alone is harmless.
 _KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
@@ -45,13 +44,11 @@ def refuse_private_key(text: str, *, authored: bool) -> None:
 
 
 def refuse_minified(text: str) -> None:
-    """Minified text is nearly all very long lines, rich in punctuation and poor in spaces."""
+    """Minified text is nearly all very long lines, and those hold code, not prose or data."""
     if len(text) < _MINIFIED_MIN_CHARS:
         return
     long = "".join([line for line in text.split("\n") if len(line) > _LONG_LINE_CHARS])
-    if (
-        len(long) > _MINIFIED_SHARE * len(text)
-        and long.count(" ") < _MINIFIED_MAX_SPACES * len(long)
-        and sum(map(long.count, _STATEMENT_MARKS)) > _MINIFIED_MIN_MARKS * len(long)
-    ):
+    if len(long) < _MINIFIED_SHARE * len(text):
+        return
+    if sum(map(long.count, _CODE_MARKS)) > _MINIFIED_MIN_MARKS * len(long):
         raise Skipped("minified: nearly all of it is in very long lines; format it to have it read")

@@ -3,9 +3,11 @@
 import re
 from html.parser import HTMLParser
 
-from brains.sources.lines import read_lines
+from brains.sources.lines import Lines, read_lines
 from brains.sources.parsed import Parsed
 from brains.sources.sections import Heading, by_headings
+
+_Position = tuple[int, int]  # a line and a column of the source
 
 _UNSEEN = {"script", "style", "svg", "noscript"}
 _QUOTING = {"pre", "code"}
@@ -20,22 +22,25 @@ _TEMPLATE_SYNTAX = re.compile(r"\{%|\{\{|<%|@model\b")
 _ESCAPED_NEWLINE = re.compile(r"&(?:#0*1[03](?!\d)|#x0*[ad](?![\da-f])|NewLine);?", re.IGNORECASE)
 _SPACES = re.compile(r"[^\S\n]+")
 _MARGINS = re.compile(r" ?\n ?")
-_PERMALINK_MARKS = "¶#§\u200b\uf0c1 \n"
-_PAGE_MIN_CHARS = 1000  # with controls and less text than this, it is an app's markup
+_PERMALINK_MARKS = {"¶", "#", "§", "\u200b", "\uf0c1"}
+# With less visible text than this for each template tag, or beside a form, the markup matters.
+_PAGE_MIN_CHARS = 1000
 
 
 def read_html(text: str) -> Parsed:
     page = _Page()
     try:
-        page.feed(_ESCAPED_NEWLINE.sub(" ", text))
+        page.feed(_ESCAPED_NEWLINE.sub(lambda found: " " * len(found[0]), text))
         page.close()
     except AssertionError:  # how the parser refuses a malformed declaration
         return read_lines(text)
     visible = "".join(page.parts)
-    words = len(visible) - visible.count("\n") - page.title_chars
-    if page.is_template or words <= 0 or (page.has_controls and words < _PAGE_MIN_CHARS):
-        return read_lines(text)
-    return by_headings(visible, page.headings)
+    body_chars = len(visible) - visible.count("\n") - page.title_chars
+    if body_chars > _PAGE_MIN_CHARS * max(page.template_tags, page.has_controls):
+        return by_headings(visible, (heading for heading, _ in page.headings))
+    lines = Lines(text)
+    in_source = (h._replace(start=lines.start_of(n) + column) for h, (n, column) in page.headings)
+    return by_headings(text, in_source)
 
 
 class _Page(HTMLParser):
@@ -44,19 +49,19 @@ class _Page(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
-        self.headings: list[Heading] = []
-        self.is_template = False
+        self.headings: list[tuple[Heading, _Position]] = []
+        self.template_tags = 0
         self.has_controls = False
         self.title_chars = 0
         self._length = 0
         self._line = 1
         self._inside = dict.fromkeys((*_UNSEEN, *_QUOTING, "title"), 0)
-        self._heading: tuple[int, int, int] | None = None  # offset, level, first part
+        self._heading: tuple[Heading, _Position, int] | None = None  # and its first part
         self._gap = ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.has_controls |= tag in _CONTROLS
-        self.is_template |= any(_TEMPLATE_SYNTAX.match(value or name) for name, value in attrs)
+        self.template_tags += any(_TEMPLATE_SYNTAX.match(value or name) for name, value in attrs)
         if tag in self._inside:
             self._inside[tag] += 1
         if tag in ("td", "th"):
@@ -66,7 +71,8 @@ class _Page(HTMLParser):
         if tag in _HEADINGS:
             self._end_heading()
             self._catch_up()
-            self._heading = (self._length, _HEADINGS[tag], len(self.parts))
+            heading = Heading(self._length, _HEADINGS[tag], "")
+            self._heading = (heading, self.getpos(), len(self.parts))
 
     def handle_endtag(self, tag: str) -> None:
         if self._inside.get(tag):
@@ -77,20 +83,23 @@ class _Page(HTMLParser):
             self._gap = self._gap or " "
 
     def handle_pi(self, data: str) -> None:
-        self.is_template |= data.startswith(("php", "="))
+        self.template_tags += data.startswith(("php", "="))
 
     def handle_data(self, data: str) -> None:
         if any(self._inside[tag] for tag in _UNSEEN):
             return
         if not any(self._inside[tag] for tag in _QUOTING):
-            self.is_template |= bool(_TEMPLATE_SYNTAX.search(data))
+            self.template_tags += len(_TEMPLATE_SYNTAX.findall(data))
+        if data.isspace() and not self._inside["pre"]:
+            self._gap = self._gap or " "
+            return
         self._catch_up()
         if not self._inside["pre"]:
             data = _MARGINS.sub("\n", _SPACES.sub(" ", data))
             if not self.parts or self.parts[-1][-1].isspace():
                 data = data.lstrip(" ")
         if self._inside["title"]:
-            self.title_chars += len(data) + 1
+            self.title_chars += len(data)
         self._write(data)
 
     def _catch_up(self) -> None:
@@ -108,9 +117,7 @@ class _Page(HTMLParser):
 
     def _end_heading(self) -> None:
         if self._heading:
-            start, level, first = self._heading
-            shown = [
-                part for part in self.parts[first:] if part.strip(_PERMALINK_MARKS) or part == " "
-            ]
-            self.headings.append(Heading(start, level, "".join(shown)))
+            heading, position, first = self._heading
+            shown = (part for part in self.parts[first:] if part.strip() not in _PERMALINK_MARKS)
+            self.headings.append((heading._replace(title="".join(shown)), position))
             self._heading = None
