@@ -172,7 +172,7 @@ def test_a_page_gives_its_visible_text_on_true_lines():
     assert parsed.text.split("\n")[5] == "A bold claim by AT&T: {% tag %}"
     assert "hidden" not in parsed.text
     assert "color" not in parsed.text
-    assert spans(parsed) == [("Café guide", 4, 7), ("Prices", 7, 7)]
+    assert spans(parsed) == [("Café guide", 3, 7), ("Prices", 7, 7)]
     assert chunk_with(parsed, "Tea | 3").symbol == "Prices"
 
 
