@@ -25,7 +25,7 @@ def source_tree(name: str, version: str, *, sdist: bool = False) -> Path:
 
 
 def cached(name: str, fetch: Callable[[Path], Path]) -> Path:
-    """The folder of this name in the cache. `fetch` makes it, inside the folder that it is given."""
+    """The folder of this name in the cache. `fetch` makes it, in the folder that it is given."""
     cache = Path(os.environ.get("BENCHMARK_CACHE") or platformdirs.user_cache_dir("gardener-trees"))
     tree = cache / name
     if not tree.exists():

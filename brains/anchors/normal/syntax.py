@@ -52,7 +52,10 @@ def each(rule: Rule, node_types: str) -> dict[str, Rule]:
 
 
 def walk(root: Node, grammar: Grammar, start: int, end: int) -> Iterator[Token | str]:
-    """A tree's tokens and marks. Statements outside the span of bytes are left empty."""
+    """A tree's tokens and marks. Statements outside the span of bytes are left empty.
+
+    White space counts only in the tokens that rules make: `#  define` is `#define`.
+    """
     pending: list[Part] = [root]
     after_statement_mark = False
     while pending:
@@ -67,7 +70,7 @@ def walk(root: Node, grammar: Grammar, start: int, end: int) -> Iterator[Token |
         rule = grammar.rules.get(part.type) if part.is_named else None
         if rule or part.child_count:
             pending.extend(reversed((rule or plain)(part, children(part))))
-        elif (text := text_of(part).strip()) and text not in grammar.redundant:
+        elif (text := "".join(text_of(part).split())) and text not in grammar.redundant:
             yield Token(text, part.start_byte, part.end_byte)
 
 

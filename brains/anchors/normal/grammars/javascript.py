@@ -25,7 +25,8 @@ def _string(node: Node, kids: list[Child]) -> Sequence[Part]:
 
 def _template(node: Node, kids: list[Child]) -> Sequence[Part]:
     """As written, because a tag function sees the escapes."""
-    return syntax.joined(syntax.contents(node, "template_substitution", 1, 1, str), "template")
+    hole = "template_substitution" if node.type == "template_string" else "template_type"
+    return syntax.joined(syntax.contents(node, hole, 1, 1, str), "template")
 
 
 def _regex(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -138,8 +139,6 @@ def _case(node: Node, kids: list[Child]) -> Sequence[Part]:
 GRAMMAR = syntax.Grammar(
     {
         "string": _string,
-        "template_string": _template,
-        "template_literal_type": syntax.verbatim,
         "regex": _regex,
         "number": _number,
         "arrow_function": _arrow,
@@ -147,6 +146,7 @@ GRAMMAR = syntax.Grammar(
         "binary_expression": syntax.binary,
         "jsx_element": _jsx_element,
         "jsx_attribute": _jsx_attribute,
+        **each(_template, "template_string template_literal_type"),
         **each(_case, "switch_case switch_default"),
         **each(_access, " ".join(_ACCESSES)),
         **each(_type_list, "union_type intersection_type"),

@@ -115,6 +115,15 @@ def _arguments(node: Node, kids: list[Child]) -> Sequence[Part]:
     return syntax.operands(node, kids)
 
 
+def _await(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """`await a ** b` is `(await a) ** b`, which the grammar has the wrong way round."""
+    power = children(kids[-1]) if isinstance(kids[-1], Node) else []
+    if len(power) == 3 and type_of(power[1]) == "**":
+        awaited = syntax.operand(kids[0], *syntax.operand(power[0]))
+        return [*awaited, *syntax.operands(node, power[1:])]
+    return syntax.operands(node, kids)
+
+
 def _with_items(node: Node, kids: list[Child]) -> Sequence[Part]:
     items = without(kids, "(", ")", ",")
     if len(items) == 1 and not isinstance(items[0], Token) and items[0].child_count == 1:
@@ -130,6 +139,7 @@ GRAMMAR = syntax.Grammar(
         "block": syntax.statements,
         "decorated_definition": _decorated,
         "argument_list": _arguments,
+        "await": _await,
         "with_clause": _with_items,
         "interpolation": _interpolation,
         "format_specifier": _format_specifier,
@@ -148,7 +158,7 @@ GRAMMAR = syntax.Grammar(
         **each(syntax.binary, "binary_operator boolean_operator union_type"),
         **each(
             syntax.operands,
-            "comparison_operator not_operator unary_operator conditional_expression lambda await"
+            "comparison_operator not_operator unary_operator conditional_expression lambda"
             " named_expression yield lambda_parameters union_pattern",
         ),
     },

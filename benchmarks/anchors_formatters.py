@@ -1,0 +1,175 @@
+"""A package is cited, then reformatted, then edited one token at a time.
+
+The truth is that a formatter changes no code, and that each edit does. The tokens to edit are found
+by Pygments, so that the product's own grammars have no say in them.
+"""
+
+import random
+import re
+import subprocess
+from collections.abc import Iterator
+
+from pygments.lexers import get_lexer_for_filename
+from pygments.token import Comment, Keyword, Name, Number, Operator, String
+
+from benchmarks.anchors_packages import Package
+from benchmarks.anchors_trial import Tally, Trial, trial
+from brains.anchors.evidence import Evidence
+from brains.anchors.verdicts import HOLDS
+from brains.sources.checkout import SourceFile
+from brains.sources.parsed import Symbol
+
+COLUMNS = (
+    *("Package", "Formatter", "Symbols", "False alarms", "Unknown", "File hash", "Text hash"),
+    *("Files: alarms, unknown", "Ranges: alarms, unknown", "Edits", "Missed", "Unknown", "Refused"),
+)
+_RANGES = 200
+_ROUNDS = 2
+_SWAPS = {
+    **{"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<=": ">=", ">=": "<=", "+": "-"},
+    **{"+=": "-=", "++": "--", "||": "&&", "true": "false", "false": "true", "True": "False"},
+    **{"False": "True", "break": "continue", "and": "or", "or": "and"},
+}
+
+
+def measure(package: Package) -> Tally:
+    tally, chance = Tally(), random.Random(0)
+    with trial() as product:
+        product.put(package.fetch(), package.files())
+        paths = sorted(path for path in product.tree.rglob("*") if path.is_file())
+        for path in paths:
+            path.write_text(package.disturb(path.read_text("utf-8")), "utf-8")
+        product.ingest()
+        before = product.files()
+        symbols = product.cite(_texts(before), tally)
+        files = product.cite((file.key.path for file in before if file.text.strip()), tally)
+        ranges = product.cite(_ranges(before, chance), tally)
+
+        # A formatter that has offences left to report exits with 1, as does one that gives up.
+        ran = subprocess.run([*package.formatter, *paths], capture_output=True, text=True)
+        if ran.stderr.strip():
+            tally.note("formatter said", ran.stderr.strip()[:500])
+        product.ingest()
+        after = product.files()
+        _compare_hashes(tally, before, after)
+        held = {}
+        for form, cited in (("symbol", symbols), ("file", files), ("range", ranges)):
+            held |= _judge_formatted(product, tally, form, cited)
+        for _ in range(_ROUNDS):
+            _judge_edits(product, tally, after, held, chance)
+    return tally
+
+
+def row(package: Package, tally: Tally) -> list[object]:
+    return [
+        *(package.name, package.formatter[0], tally["symbol"]),
+        *(tally["symbol alarm"], tally["symbol unknown"]),
+        *(tally.share("file hash", "symbol"), tally.share("text hash", "symbol")),
+        *(
+            f"{tally[f'{f} alarm']}, {tally[f'{f} unknown']} of {tally[f]}"
+            for f in ("file", "range")
+        ),
+        *(tally["edit"], tally["edit missed"], tally["edit unknown"], tally["refused"]),
+    ]
+
+
+def _texts(files: list[SourceFile]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for file in files:
+        for symbol in file.symbols:
+            ref = f"{file.key.path}::{symbol.name}"
+            texts[ref] = texts.get(ref, "") + file.text[symbol.start : symbol.end]
+    return texts
+
+
+def _ranges(files: list[SourceFile], chance: random.Random) -> list[str]:
+    """One to six lines that start anywhere in a function, and so often cut through a statement."""
+    starts = [
+        (file.key.path, line, symbol.end_line)
+        for file in files
+        for lines in [file.text.split("\n")]
+        for symbol in _functions(file)
+        for line in range(symbol.start_line, symbol.end_line + 1)
+        if re.search(r"\w", lines[line - 1])
+    ]
+    chosen = sorted(chance.sample(starts, min(_RANGES, len(starts))))
+    return [f"{path}:{line}-{min(line + chance.randrange(6), last)}" for path, line, last in chosen]
+
+
+def _functions(file: SourceFile) -> list[Symbol]:
+    """Those that are not inside another."""
+    found: list[Symbol] = []
+    for symbol in sorted(file.symbols, key=lambda symbol: symbol.start):
+        if symbol.kind in ("function", "method") and (not found or found[-1].end <= symbol.start):
+            found.append(symbol)
+    return found
+
+
+def _compare_hashes(tally: Tally, before: list[SourceFile], after: list[SourceFile]) -> None:
+    digests = {(file.key, file.digest) for file in after}
+    rewritten = [file for file in before if (file.key, file.digest) not in digests]
+    if not rewritten:
+        raise RuntimeError(f"The formatter changed nothing. {tally.notes[-1:]}")
+    old, new = _texts(rewritten), _texts(after)
+    tally["file hash"] = len(old)
+    tally["text hash"] = sum(text != new.get(ref) for ref, text in old.items())
+
+
+def _judge_formatted(
+    product: Trial, tally: Tally, form: str, cited: dict[str, Evidence]
+) -> dict[str, Evidence]:
+    """Returns those that are still fresh: only they can show that an edit is noticed."""
+    fresh = {}
+    for ref, evidence in cited.items():
+        tally[form] += 1
+        verdict = product.judge(evidence)
+        if verdict.freshness == "fresh":
+            fresh[ref] = evidence
+        else:
+            outcome = "unknown" if verdict.freshness == "unknown" else "alarm"
+            tally.note(f"{form} {outcome}", f"{ref} ({verdict.reason})")
+    return fresh
+
+
+def _judge_edits(
+    product: Trial,
+    tally: Tally,
+    files: list[SourceFile],
+    cited: dict[str, Evidence],
+    chance: random.Random,
+) -> None:
+    """Edit one token in every function at once."""
+    edited = []
+    for file in files:
+        text, edits = file.text, list(_edits(file))
+        for symbol in reversed(_functions(file)):
+            ref = f"{file.key.path}::{symbol.name}"
+            inside = [edit for edit in edits if symbol.start <= edit[0] < symbol.end]
+            if inside and ref in cited:
+                at, old, new = chance.choice(inside)
+                text = text[:at] + new + text[at + len(old) :]
+                edited.append((ref, f"{old!r} to {new!r} in {text[max(at - 30, 0) : at + 30]!r}"))
+        (product.tree / file.key.path).write_text(text, "utf-8")
+    product.ingest()
+    for ref, edit in edited:
+        tally["edit"] += 1
+        freshness = product.judge(cited[ref]).freshness
+        if freshness in HOLDS or freshness == "unknown":
+            tally.note("edit missed" if freshness in HOLDS else "edit unknown", f"{ref}: {edit}")
+
+
+def _edits(file: SourceFile) -> Iterator[tuple[int, str, str]]:
+    """Each name, number, string, operator and keyword that has a replacement of its own kind."""
+    lexer = get_lexer_for_filename(re.sub(r"\.h$", ".cpp", file.key.path))
+    for at, kind, text in lexer.get_tokens_unprocessed(file.text):
+        if kind in Comment or kind in String.Doc or not file.text.startswith(text, at):
+            continue
+        if text in _SWAPS and (kind in Operator or kind in Keyword or kind in Name):
+            if not (text == "+" and "+" in file.text[at - 1 : at + 2 : 2]):
+                yield at, text, _SWAPS[text]
+        elif kind in Name and kind not in Name.Builtin and text.isidentifier():
+            yield at, text, text + "x"
+        elif kind in Number and text.isdigit() and len(text) < 10:
+            yield at, text, str(int(text) + 1)
+        elif kind in String and (words := re.search(r"(?<![\\\w])[a-z]{3,} ?", text)):
+            yield at + words.start(), words[0], words[0] + (" " if " " in words[0] else "x")
