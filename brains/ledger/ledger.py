@@ -38,6 +38,7 @@ class Transaction:
         self.now = now
         self.sequence = sequence
         self.hash = hash
+        self.project_ids: set[str | None] = set()  # of its audit rows
 
     async def audit(
         self,
@@ -61,6 +62,7 @@ class Transaction:
         hashed = link_hash(self.hash, row)
         await self.connection.execute(insert(audit), row | {"hash": hashed})
         self.sequence, self.hash = self.sequence + 1, hashed
+        self.project_ids.add(project_id)
         return self.sequence
 
 
@@ -68,6 +70,8 @@ class Ledger:
     """A SQLite file or a `postgresql://` URL. It opens on first use, and again after a failure."""
 
     def __init__(self, location: Path | str, *, clock: Clock = utc_now) -> None:
+        # Called after each commit of this process that added to the audit chain.
+        self.listeners: list[Callable[[Transaction], None]] = []
         self._database = _database_at(location, clock)
         self._id: str | None = None
         self._opening = anyio.Lock()
@@ -129,7 +133,7 @@ class Ledger:
             if transaction.sequence != sequence:
                 moved = {"sequence": transaction.sequence, "hash": transaction.hash}
                 await connection.execute(update(head), moved)
-            await _to_the_end(connection.commit())
+            await _to_the_end(self._commit(transaction))
 
     async def scrub(self) -> bool:
         """Clear deleted rows out of the database's files. False if its logs may still hold some."""
@@ -137,6 +141,12 @@ class Ledger:
         async with self._writer:
             with self._explained():
                 return await self._database.scrub()
+
+    async def _commit(self, transaction: Transaction) -> None:
+        await transaction.connection.commit()
+        if transaction.project_ids:
+            for listener in self.listeners:
+                listener(transaction)
 
     async def _bring_up_to_date(self) -> str:
         async with self._connected(self._database.begin_reading) as connection:

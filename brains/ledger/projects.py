@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import json
-import re
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -13,9 +12,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from brains.callers import DAEMON
 from brains.ledger.ledger import Ledger, Transaction
 from brains.ledger.tables.core import brains, project_keys, projects
-
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.*)", re.I | re.S)
-_SCP = re.compile(r"(?:[^/]*@)?([^/:]+):(?!//)(.*)", re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +37,6 @@ class _Known:
     brain_project_id: str | None
 
 
-def remote_address(remote: str) -> str | None:
-    """One spelling for a repository's SSH and HTTPS addresses, without credentials.
-
-    None for a remote that is a folder: the same path on two machines proves nothing.
-    """
-    found = _URL.fullmatch(remote.strip()) or _SCP.fullmatch(remote.strip())
-    if found is None:
-        return None
-    return f"{found[1]}/{found[2].strip('/').removesuffix('.git')}".lower()
-
-
 class Projects:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -69,12 +54,12 @@ class Projects:
         """Find or make a brain's record and its project.
 
         An explicit `project` wins, then the same `location` on this daemon, then the same
-        `remote`. `prefix` is the root's path within the repository, which keeps the parts of a
-        monorepo apart although they share a remote.
+        `remote`, which every clone must spell alike. `prefix` is the root's path within the
+        repository, which keeps the parts of a monorepo apart although they share a remote.
         """
         keys = [_key("location", daemon_id, location)]
-        if address := remote and remote_address(remote):
-            keys.append(_key("remote", address, prefix.strip("/")))
+        if remote:
+            keys.append(_key("remote", remote, prefix.strip("/")))
 
         async with self._ledger.reading() as connection:
             known = await _look_up(connection, daemon_id, brain_name, keys, project)

@@ -26,7 +26,8 @@ async def current(connection: AsyncConnection) -> str | None:
     """The database's schema, or None if it has never held a ledger."""
     if not await connection.run_sync(lambda sync: inspect(sync).has_table(schema_version.name)):
         return None
-    return await connection.scalar(select(schema_version.c.version_num))
+    found: str | None = await connection.scalar(select(schema_version.c.version_num))
+    return found
 
 
 def refuse_newer(found: str | None) -> None:

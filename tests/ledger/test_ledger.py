@@ -50,6 +50,17 @@ async def test_a_write_that_raises_leaves_nothing(ledger):
         assert await actions(connection) == ["kept"]
 
 
+async def test_listeners_hear_of_commits_that_were_audited(ledger):
+    heard = []
+    ledger.listeners.append(lambda tx: heard.append((tx.caller.name, tx.project_ids)))
+    async with ledger.writing(DAEMON):
+        pass
+    async with ledger.writing(Caller("ada")) as tx:
+        await tx.audit("thing.make", project_id="p")
+        assert not heard
+    assert heard == [("ada", {"p"})]
+
+
 async def test_a_reader_keeps_its_snapshot_and_never_waits(ledger):
     await note(ledger, "first")
     async with ledger.reading() as early:

@@ -1,9 +1,7 @@
 import asyncio
 
-import pytest
-
 from brains.ledger.ledger import Ledger
-from brains.ledger.projects import Projects, remote_address
+from brains.ledger.projects import Projects
 
 
 async def register(ledger, name="api", location="/one/api/.git", daemon="mine", **rest):
@@ -14,9 +12,9 @@ async def register(ledger, name="api", location="/one/api/.git", daemon="mine", 
 
 
 async def test_registering_again_writes_nothing(ledger):
-    first = await register(ledger, remote="git@example.org:shop/api.git")
+    first = await register(ledger, remote="example.org/shop/api")
     sequence = await ledger.sequence()
-    assert await register(ledger, remote="git@example.org:shop/api.git") == first
+    assert await register(ledger, remote="example.org/shop/api") == first
     assert await ledger.sequence() == sequence > 0
 
 
@@ -34,8 +32,8 @@ async def test_folders_that_only_share_a_name_or_a_path_are_separate_projects(le
 
 
 async def test_clones_meet_by_their_remote_but_parts_of_a_monorepo_do_not(ledger):
-    mine = await register(ledger, remote="git@example.org:shop/api.git")
-    remote = "https://bob:secret@example.org/shop/api"
+    mine = await register(ledger, remote="example.org/shop/api")
+    remote = "example.org/shop/api"
     theirs = await register(ledger, daemon="theirs", remote=remote)
     web = await register(ledger, "web", "/one/api/.git/web", remote=remote, prefix="web/")
     assert theirs.project_id == mine.project_id != web.project_id
@@ -61,7 +59,7 @@ async def test_daemons_that_start_together_migrate_once_and_make_one_project(led
     ledgers = [Ledger(ledger_location) for _ in range(3)]
     found = await asyncio.gather(
         *(
-            register(ledger, daemon=f"d{n}", remote="git@example.org:a/b")
+            register(ledger, daemon=f"d{n}", remote="example.org/a/b")
             for n, ledger in enumerate(ledgers)
         )
     )
@@ -69,18 +67,3 @@ async def test_daemons_that_start_together_migrate_once_and_make_one_project(led
     assert len({registration.project_id for registration in found}) == 1
     for ledger in ledgers:
         await ledger.close()
-
-
-@pytest.mark.parametrize(
-    ("remote", "address"),
-    [
-        ("git@example.org:Shop/API.git", "example.org/shop/api"),
-        ("ssh://git@example.org:22/shop/api.git/", "example.org/shop/api"),
-        ("https://me:p@ss@Example.org/shop/api", "example.org/shop/api"),
-        ("/srv/git/api.git", None),
-        ("../api", None),
-        ("file:///srv/git/api.git", None),
-    ],
-)
-def test_remote_address(remote, address):
-    assert remote_address(remote) == address

@@ -1,0 +1,67 @@
+"""Which files of a checkout each block holds."""
+
+import heapq
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+
+from brains.anchors.evidence import Place
+from brains.reconcile.blockmap import Block
+from brains.reconcile.patterns import compiled
+from brains.sources.checkout import Checkout
+
+MAX_UNMAPPED = 500
+
+Paths = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Unmapped:
+    """The first files that no ratified block claims, and how many there are."""
+
+    first: tuple[str, ...] = ()
+    total: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    members: Mapping[Paths, frozenset[str]]  # by a block's paths
+    unmapped: Unmapped
+
+
+class Membership:
+    """Matches only the files and the patterns that are new since it last looked."""
+
+    def __init__(self) -> None:
+        self._version: Hashable = None
+        self._files: frozenset[Place] = frozenset()
+        self._coverage = Coverage({}, Unmapped())
+
+    def resolve(self, checkout: Checkout, blocks: Iterable[Block]) -> Coverage:
+        wanted = {block.paths for block in blocks}
+        if not wanted:  # where nobody drew a map, nothing is missing from it
+            return Coverage({}, Unmapped())
+        known, version = self._coverage.members, checkout.version
+        files = self._files if version == self._version else files_of(checkout)
+        if files != self._files or wanted != known.keys():
+            new, gone = files - self._files, {str(file) for file in self._files - files}
+            members = {
+                paths: (known[paths] - gone) | matching(paths, new)
+                if paths in known
+                else matching(paths, files)
+                for paths in wanted
+            }
+            loose = {str(file) for file in files}.difference(*members.values())
+            unmapped = Unmapped(tuple(heapq.nsmallest(MAX_UNMAPPED, loose)), len(loose))
+            self._coverage = Coverage(members, unmapped)
+        self._version, self._files = version, files
+        return self._coverage
+
+
+def files_of(checkout: Checkout) -> frozenset[Place]:
+    roots = checkout.roots
+    return frozenset(Place.of(roots, key) for key in checkout.paths())
+
+
+def matching(paths: Paths, files: Iterable[Place]) -> frozenset[str]:
+    patterns = compiled(paths)
+    return frozenset(str(file) for file in files if file in patterns)
