@@ -10,11 +10,8 @@ from pathlib import Path
 from typing import Self
 
 from brains.sources.git import git
-from brains.sources.patterns import Layer, is_ignored, patterns_in
+from brains.sources.patterns import GARDENERIGNORE, GITIGNORE, Layer, is_ignored, patterns_in
 from brains.sources.repository import Repository
-
-GITIGNORE = ".gitignore"
-GARDENERIGNORE = ".gardenerignore"
 
 _Stamp = tuple[int, int, int, int] | None
 
@@ -63,7 +60,7 @@ class GitState:
             with suppress(FileNotFoundError, PermissionError):
                 if os.path.isfile(file):
                     lead = "".join(f"{name}/" for name in above[depth:])
-                    return (Layer(patterns_in(file.read_bytes(), fold_case), cut, lead),)
+                    return (Layer(patterns_in(file.name, file.read_bytes(), fold_case), cut, lead),)
             return ()
 
         git_layers = layer(repository.common_dir / "info/exclude", 0)

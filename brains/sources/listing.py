@@ -103,6 +103,7 @@ class Survey:
         self._identity = tree.identity()
         self._listing = Listing()
         self._rules: dict[str, Rules | None] = {}
+        self._names: dict[str, set[str]] = {}
         try:
             os.scandir(self._top).close()
             self._above_root = Rules.above_root(self._git_at(""), tree.excluded)
@@ -159,7 +160,7 @@ class Survey:
             rules = self._rules_around(path)
             if rules is None:
                 return None
-            found = os.lstat(self.place(path))
+            found = self._lstat(path, rules)
         except OSError as error:
             self._failed(path, error)
             return None
@@ -179,11 +180,23 @@ class Survey:
         return rules
 
     def _enter(self, folder: str, outer: Rules) -> Rules | None:
-        place = self.place(folder)
-        if folder and not (outer.admits(folder, True) and stat.S_ISDIR(os.lstat(place).st_mode)):
+        if folder and not outer.admits(folder, True):
             return None
+        if folder and not stat.S_ISDIR(self._lstat(folder, outer).st_mode):
+            return None
+        place = self.place(folder)
         names = [name for name in RULE_FILES if os.path.lexists(f"{place}/{name}")]
         return outer.within(folder, place, names, self._git_at)
+
+    def _lstat(self, path: str, rules: Rules) -> os.stat_result:
+        """Where case is folded, a file still answers to the name it had before a change of case."""
+        if rules.git.fold_case:
+            folder, _, name = path.rpartition("/")
+            if folder not in self._names:
+                self._names[folder] = set(os.listdir(self.place(folder)))
+            if name not in self._names[folder]:
+                raise FileNotFoundError(path)
+        return os.lstat(self.place(path))
 
     def _add_files(self, folder: str, rules: Rules, entries: Sequence[os.DirEntry[str]]) -> None:
         for entry in entries:

@@ -10,6 +10,11 @@ from typing import NamedTuple
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
+from brains.sources.text import decode
+
+GITIGNORE = ".gitignore"
+GARDENERIGNORE = ".gardenerignore"
+
 # pathspec does not know these.
 _CHARACTER_CLASSES = {
     "[:alnum:]": "a-zA-Z0-9",
@@ -63,8 +68,9 @@ class Patterns:
 
 
 @lru_cache(maxsize=1024)
-def patterns_in(content: bytes, fold_case: bool) -> Patterns:
-    return Patterns(content, fold_case)
+def patterns_in(file_name: str, content: bytes, fold_case: bool) -> Patterns:
+    """Git's files are bytes, as they are to git. Our own is text, however it was saved."""
+    return Patterns(decode(content).encode() if file_name == GARDENERIGNORE else content, fold_case)
 
 
 class Layer(NamedTuple):

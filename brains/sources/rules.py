@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from brains.sources.gitstate import GARDENERIGNORE, GITIGNORE, GitState
-from brains.sources.patterns import Layer, is_ignored, patterns_in
+from brains.sources.gitstate import GitState
+from brains.sources.patterns import GARDENERIGNORE, GITIGNORE, Layer, is_ignored, patterns_in
 
 RULE_FILES = frozenset({".git", GITIGNORE, GARDENERIGNORE})
 """The entries of a folder that bear on everything below it."""
@@ -62,19 +62,19 @@ class Rules(NamedTuple):
                 git=git, git_layers=git.git_layers, ignored=False, repositories=repositories
             )
         if GITIGNORE in names:
-            layer = rules._layer(folder, f"{place}/{GITIGNORE}")
+            layer = rules._layer(folder, Path(place, GITIGNORE))
             rules = rules._replace(git_layers=layer + rules.git_layers)
         if GARDENERIGNORE in names:
-            layer = rules._layer(folder, f"{place}/{GARDENERIGNORE}")
+            layer = rules._layer(folder, Path(place, GARDENERIGNORE))
             rules = rules._replace(own_layers=layer + rules.own_layers)
         return rules
 
-    def _layer(self, folder: str, file: str) -> tuple[Layer, ...]:
+    def _layer(self, folder: str, file: Path) -> tuple[Layer, ...]:
         """Raises OSError for a file that cannot be read: what it hides may be secret."""
         try:
             if not stat.S_ISREG(os.lstat(file).st_mode):
                 return ()
-            content = Path(file).read_bytes()
+            patterns = patterns_in(file.name, file.read_bytes(), self.git.fold_case)
         except FileNotFoundError:
             return ()
-        return (Layer(patterns_in(content, self.git.fold_case), len(folder) + 1 if folder else 0),)
+        return (Layer(patterns, len(folder) + 1 if folder else 0),)

@@ -94,6 +94,23 @@ def test_an_ignore_file_as_people_save_it(repo, content):
     assert files(tree_at(repo)) == listed_by_git(repo) == {"a.py", ".gitignore"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_gardenerignore_is_text_however_it_was_saved(repo, encoding, end):
+    content = f"café.txt{end}.*{end}".encode(encoding)
+    write(repo, {".gardenerignore": content, ".env": "", "café.txt": ""})
+    assert files(tree_at(repo)) == {"a.py"}
+
+
+def test_a_name_in_its_old_case_is_gone_where_case_is_folded(repo, monkeypatch):
+    git(repo, "config", "core.ignoreCase", "true")
+    write(repo, {"src/b.py": ""})
+    tree, lstat = tree_at(repo), os.lstat
+    folded = {f"{repo}/A.py": repo / "a.py", f"{repo}/src/B.py": repo / "src/b.py"}
+    monkeypatch.setattr(os, "lstat", lambda path: lstat(folded.get(path, path)))
+    assert set(tree.list(["A.py", "a.py", "src/B.py", "src/b.py"]).files) == {"a.py", "src/b.py"}
+
+
 def test_a_tracked_file_counts_although_ignored(repo):
     tree = tree_at(repo)
     write(repo, {".gitignore": "out/", "out/deep/kept": "", "out/deep/no": "", "out/x/no": ""})

@@ -13,7 +13,9 @@ from gardener.tending.watchers.base import ROOT_LOST, OnChange, OnTrouble, OutOf
 from gardener.tending.watchers.coverage import Coverage, Watch
 
 # The kernel merges repeated events while we rest, so a busy log cannot keep the loop busy.
-_REST_S = 0.02
+# The rest doubles for as long as no event matters. A sync does not wait for it.
+_SHORTEST_REST_S = 0.02
+_LONGEST_REST_S = 0.5
 
 # Plain numbers, since arithmetic on an enumeration is slow.
 _OVERFLOW = int(flags.Q_OVERFLOW)
@@ -40,6 +42,7 @@ class InotifyWatcher(Watcher):
         self._coverage = Coverage(tree, self._inotify)
         self._covering: asyncio.Task[None] | None = None
         self._resting: asyncio.TimerHandle | None = None
+        self._rest_s = _SHORTEST_REST_S
 
     @property
     def alive(self) -> bool:
@@ -63,8 +66,10 @@ class InotifyWatcher(Watcher):
 
     def _on_readable(self) -> None:
         self._loop.remove_reader(self._inotify)
-        self._resting = self._resting or self._loop.call_later(_REST_S, self._listen)
         self._drain()
+        if not self._stopped:
+            self._resting = self._loop.call_later(self._rest_s, self._listen)
+            self._rest_s = min(2 * self._rest_s, _LONGEST_REST_S)
 
     def _drain(self) -> None:
         if self._stopped or self._covering:
@@ -73,6 +78,8 @@ class InotifyWatcher(Watcher):
             if self._tree.identity() != self._identity:
                 raise Unavailable(ROOT_LOST)
             files, folders = _interpret(self._inotify.read(timeout=0), self._coverage.watches)
+            if files or folders:
+                self._rest_s = _SHORTEST_REST_S
             self._report(files)
             if not self._stopped and (folders or not self._coverage.git_is_unchanged()):
                 self._loop.remove_reader(self._inotify)

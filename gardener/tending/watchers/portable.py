@@ -11,6 +11,7 @@ from contextlib import suppress
 from brains.sources.listing import Tree
 from brains.sources.rules import RULE_FILES
 from gardener.tending.watchers.base import (
+    Backend,
     OnChange,
     OnTrouble,
     OutOfWatches,
@@ -29,7 +30,7 @@ _STEP_MS = 100
 class PollingWatcher(Watcher):
     """Scans when it is synced, and otherwise at a pace that suits the size of the tree."""
 
-    backend = "polling"
+    backend: Backend = "polling"
 
     def __init__(self, tree: Tree, on_change: OnChange, on_trouble: OnTrouble) -> None:
         super().__init__(tree, on_change, on_trouble)
