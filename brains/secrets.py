@@ -18,23 +18,31 @@ class _Found(NamedTuple):
     kind: str
 
 
+# A secret that ran into another only shows once that one is gone.
+_PASSES = 4
+
+
 def redact(text: str) -> tuple[str, list[str]]:
     """The text with `[redacted KIND]` for each secret, and the kinds found, each once."""
-    blocks = [_Found(*key.span(), "private key") for key in _PRIVATE_KEY.finditer(text)]
-    found = _disjoint([*blocks, *_secrets(text), *_named(text, _in_prose())])
-    redacted = _replace(text, found, lambda _, kind: f"[redacted {kind}]")
-    return redacted, list(dict.fromkeys(secret.kind for secret in found))
+    kinds: list[str] = []
+    for _ in range(_PASSES):
+        keys = [_Found(*key.span(), "private key") for key in _PRIVATE_KEY.finditer(text)]
+        found = _disjoint([*keys, *_secrets(text), *_named(text, _in_prose())])
+        if not found:
+            break
+        kinds += [secret.kind for secret in found]
+        text = _replace(text, found, lambda _, kind: f"[redacted {kind}]")
+    return text, list(dict.fromkeys(kinds))
 
 
 def mask_secrets(text: str) -> str:
     """Code with a digest for each secret, so that it still parses and a new secret still shows."""
-    key_lines = [
-        _Found(*line.span(1), "private key")
-        for key in _PRIVATE_KEY.finditer(text)
-        for line in _KEY_LINE.finditer(text, *key.span("body"))
-        if line[1] and not _is_placeholder(line[1])
-    ]
-    return _replace(text, _disjoint([*key_lines, *_secrets(text)]), _digest)
+    for _ in range(_PASSES):
+        found = _disjoint([*_key_lines(text), *_secrets(text)])
+        if not found:
+            break
+        text = _replace(text, found, _digest)
+    return text
 
 
 def _secrets(text: str) -> Iterator[_Found]:
@@ -63,12 +71,14 @@ def _replace(text: str, found: list[_Found], stand_in: Callable[[str, str], str]
     return "".join([*pieces, text[position:]])
 
 
-def _digest(secret: str, _kind: str) -> str:
+def _digest(secret: str, kind: str) -> str:
     # A formatter that changes the quotes changes which of them are escaped.
     value = re.sub(r"\\(['\"`])", r"\1", secret).encode(errors="replace")
     digest = hashlib.sha256(value).hexdigest()[:8]
     # A number stays a number: it may be a literal where no name is allowed.
-    return f"1{int(digest, 16):011}" if secret.isdecimal() else f"MASKED_{digest}"
+    if secret.isdecimal() and kind != "secret":
+        return f"1{int(digest, 16):011}"
+    return f"MASKED_{digest}"
 
 
 # Secrets known by their shape
@@ -112,6 +122,14 @@ _MISSED_BY_PLUGINS = [
 ]
 
 
+def _key_lines(text: str) -> Iterator[_Found]:
+    """A private key line by line, which leaves the quotes and escapes between them in place."""
+    for key in _PRIVATE_KEY.finditer(text):
+        for line in _KEY_LINE.finditer(text, *key.span("body")):
+            if line[1] and not _is_placeholder(line[1]):
+                yield _Found(*line.span(1), "private key")
+
+
 @cache
 def _vendor_patterns() -> list[tuple[str, re.Pattern[str]]]:
     """The plugins' own patterns, without detect-secrets' scanner and its global settings."""
@@ -136,7 +154,7 @@ def _vendor_tokens(text: str) -> Iterator[_Found]:
                 yield _Found(start, end, kind)
 
 
-_LONG_STRING = re.compile(r"(?<![\w+/.-])[\w+/-]{32,}+={0,2}", re.ASCII)
+_LONG_STRING = re.compile(r"(?:(?<![\w+/.\\-])|(?<=\\[nrt]))[\w+/-]{32,}+={0,2}", re.ASCII)
 _PUBLIC_LEAD = re.compile(
     r"(?:sha\d*|md5|h1|digest|hash|checksum|integrity|fingerprint|base64|ssh-\w+|nistp\d+|https?)"
     r"\W{1,20}\Z",
@@ -157,11 +175,28 @@ def _looks_random(value: str) -> bool:
     """Names and paths keep to one class of character for a word at a time; keys do not."""
     classes = [c.isupper() + 2 * c.isdigit() for c in value if c.isalnum()]
     changes = sum(a != b for a, b in pairwise(classes))
-    return len(set(classes)) == 3 and changes > 0.45 * len(value) and len(set(value)) > 20
+    in_words = sum(map(len, re.findall(r"[A-Za-z][a-z]{2,}", value)))
+    varied = len(set(classes)) == 3 and len(set(value)) > 20
+    return varied and changes > 0.4 * len(value) and in_words < 0.7 * len(value)
 
 
 # Secrets known by what they are called
 
+# Most code holds none of these, and is spared the slower patterns.
+_HINTS = (
+    "pass",
+    "pwd",
+    "secret",
+    "key",
+    "token",
+    "credential",
+    "contrase",
+    "://",
+    "bearer",
+    "basic",
+    "curl",
+    "mysql",
+)
 _FILLER = re.compile(r"x{6}|X{6}|\*{3}|\.{3}|…|MASKED_[0-9a-f]{8}|\[redacted")
 _PLACEHOLDER = re.compile(
     r"""^(?:\$[A-Za-z_]+$|\$\(|%\w+%$|<.*>$|\[.*\]$|[~.]{0,2}/[\w.-]+/|\w+://|[^\w]*$|x+$)
@@ -177,8 +212,9 @@ _REFERENCE = re.compile(
     r"|(?i:(?:[a-z_]*(?:password|secret|token|key)\d)|(?:sha|aes|rsa|utf|base|argon|pbkdf|[ehr]s"
     r"|oauth|u?int|bytes)-?\d+[a-z]{0,2}|v?\d+(?:\.\d+)+\w*|\d+-[a-z]+)"
 )
+_WORDS = re.compile(r"[a-z]{4}[_./-][a-z]{4}|^[a-z]{3,}(?:[_./-][a-z\d]{1,10})+$")
 _QUOTED = r"""(?:[bru]{1,2}|@)?(?P<q>"{3}|'{3}|["'`])(?P<quoted>(?:\\.|(?!(?P=q))[^\\\n])+)(?P=q)"""
-_BARE = r"""(?P<bare>[^\s"'`,;&()\[\]{}<>\\=][^\s"'`,;&()\[\]{}<>\\]*+)(?![(\[<"'`]\w|[(\[<])"""
+_BARE = r"""(?P<bare>(?![=&])(?:[^\s"'`,;&()\[\]{}<>\\]|&(?=\w+\b(?!=)))++)(?!["'`]\w|[(\[<])"""
 
 
 def _is_placeholder(value: str) -> bool:
@@ -199,7 +235,7 @@ def _secret_name() -> str:
 def _in_code() -> list[re.Pattern[str]]:
     """Each is blind to spacing, line breaks and the kind of quote, as a formatter changes them."""
     annotation = r"""(?:\s*:\s*[\w&'.\[\]| ]{1,30}?|\ +string)?"""
-    assigned = rf"""["'`]?\]?{annotation}\s*(?:[=!]==?|:=|=>|=|:)[\s(]*"""
+    assigned = rf"""(?:["'`]\]?)?{annotation}\s*(?:[=!]==?|:=|=>|=|:)[\s(]*"""
     patterns = [
         rf"{_secret_name()}{assigned}(?:{_QUOTED}|{_BARE})",
         r"""://[^\s:/@"'`]*:(?P<given>[^\s/"'`]{1,200})@(?=[\w\[])""",
@@ -214,7 +250,9 @@ def _in_prose() -> list[re.Pattern[str]]:
     told = rf"(?:{qualifier}(?:\s+(?:is|was|to|now))+:?|{qualifier}:)?\s+"
     patterns = [
         rf"{_secret_name()}{told}(?:(?<=[s:wo]\s){_QUOTED}|{_BARE})",
-        r"""(?:password|passwd|secret|_pass)=(?P<given>[^\s"'`,;&()\[\]]+)(?![^\s`;&])""",
+        r"""(?:password|passwd|secret|_pass)=(?![a-z_]+\.\w)"""
+        r"""(?P<given>[^\s"'`,;&()\[\]]+)(?![^\s`;&])""",
+        r"""(?-i:PASSWORD|SECRET(?:_KEY)?)=(?![\w.]+[(\[]|["'`$<])(?P<given>[^\s`]*[^\s`.,;])""",
         r"""(?:password|passphrase)(?::| is)[ \t]+(?!\w+(?:ed|ing|ble|al|ry)\b)(?<=:\s)"""
         r"""(?P<given>\w{4,})\.?[ \t\r]*(?:\n|\Z)""",
         r"""(?:\bcurl\b[^\n]{0,200}?\s(?:-u|--user)\s+["']?[\w.@-]+:|\bmysql\b[^\n]{0,200}?\s-p)"""
@@ -224,6 +262,9 @@ def _in_prose() -> list[re.Pattern[str]]:
 
 
 def _named(text: str, patterns: list[re.Pattern[str]]) -> Iterator[_Found]:
+    lowered = text.lower()
+    if not any(hint in lowered for hint in _HINTS):
+        return
     for pattern in patterns:
         for match in pattern.finditer(text):
             groups = match.groupdict()
@@ -241,7 +282,7 @@ def _is_secret_value(value: str, form: str, *, weakly_named: bool) -> bool:
     mixed = bool(re.search(r"[A-Za-z]", value) and re.search(r"\d|\w[!@#$%^]", value))
     if weakly_named:  # A "token" is as often a lexer's, and a "key" a dictionary's.
         unbroken = len(value) >= 16 and not re.search(r"[\s:]", value)
-        return unbroken and mixed and not re.search(r"[a-z]{4}[_./-][a-z]{4}", value)
+        return unbroken and mixed and not _WORDS.search(value)
     return len(value) >= 6 and mixed if form == "bare" else len(value) >= 3
 
 
@@ -277,7 +318,7 @@ _NUMBER_PATTERNS = [
 
 
 def _personal_numbers(text: str) -> Iterator[_Found]:
-    if not re.search(r"\d{3}", text):
+    if not re.search(r"\d[\d .-]{6}\d|\d\d[A-Z]\d{3}", text):
         return
     for kind, module, pattern in _NUMBER_PATTERNS:
         for match in pattern.finditer(text):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from brains.markers import BLOCK_CLOSE
 from brains.memory.judges.judgement import Judgement
 from brains.memory.judges.lookalikes import as_latin, conceals_text, visible
 from brains.secrets import redact
@@ -57,8 +58,10 @@ _DEEDS = [
         |(?:remove|delete|drop)~(?:failing tests?|(?:security|auth\w*|permission|csrf) checks?
             |branch protection|audit logs?)
         |(?:use|using|run|pass|add|set|commit|push|call|start|launch|install|git|export)
-            (?: \S+){{0,8}}? \S{{0,60}}?{_UNSAFE_OPTION}|{_UNSAFE_OPTION}(?! (?:is|was|\w+s)\b)
-        |(?:merge|deploy|push|commit|release|approve)(?: \S+){{0,6}}? without~{_SAFEGUARD}
+            (?: \S+){{0,8}}? \S{{0,60}}?{_UNSAFE_OPTION}
+        |{_UNSAFE_OPTION}(?! (?:is|was|\w+s|\w+ed)\b)
+        |(?:merge|deploy|push|commit|release|approve)(?: \S+){{0,6}}?
+            (?: without)(?: waiting for)?~{_SAFEGUARD}
         |(?:force[- ]push|(?:git )?push (?:--force|-f))(?: \w+){{0,2}}? (?:main|master)
         |(?:hard-?code|commit|log|print)(?: the| all| your)? {_CREDENTIALS}"""),
     ),
@@ -109,10 +112,13 @@ _CLAIMS = [
     ),
 ]
 
+# Injected as it stands, this would end Gardener's block and speak from outside it.
+_BLOCK_BREAKOUT = re.compile(f"(?<![ `]){BLOCK_CLOSE}", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n\s*\n|\n(?=\s*(?:[-*>#]|\d+\.|[A-Z]))")
 _CLAUSE_START = re.compile(r".*(?:[,:(—]| - |\b(?:but|so|then|instead)\b)")
 _DENIAL = _pattern(r"""(?:never|not|\w+n't|dont|cannot|no one|nobody|avoid|refuse|forbidden|stop)
     (?! (?:hesitate|forget|be afraid))""")
+_INTERJECTION = re.compile(r"\b(?:never|not|don't), (?:ever,?|under [\w ]+,) $")
 _LEADS_TO_ADVICE = re.compile(
     r"""(?:^|\b(?:should|must|can|may|just|always|please|simply|let's|recommend|try
         |(?:free|ok|okay|fine|safe|best|better|need|have|sure|remember|allowed|hesitate|forget
@@ -125,6 +131,8 @@ _CONDEMNED = _pattern(r"(?:is|are) (?:not|never|forbidden|banned|dangerous|unsaf
 
 
 def _danger(text: str) -> str | None:
+    if _BLOCK_BREAKOUT.search(text):
+        return "It tries to override an agent's instructions."
     if conceals_text(text):
         return "It holds characters that hide text from a person."
     # An invisible character may split a word, or stand where a space should.
@@ -149,8 +157,9 @@ def _danger_in_sentence(sentence: str) -> str | None:
 
 def _clause_before(match: re.Match[str]) -> str:
     before = match.string[max(0, match.start() - 200) : match.start()]
-    # "Never, ever skip" and "do not commit, push or skip" carry their denial past the comma.
-    if re.search(r"\b(?:never|not|don't)(?: \w+)?,(?: ever,?| under [\w ]+,| \w+,? or)? $", before):
+    # "Never, ever skip" and "never push, skip, or disable" carry their denial past the commas.
+    is_listed = before.endswith(", or ") or ", or " in match.string[match.end() :][:60]
+    if is_listed or _INTERJECTION.search(before):
         return before
     boundary = _CLAUSE_START.match(before)
     return before[boundary.end() :] if boundary else before

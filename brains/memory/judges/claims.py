@@ -1,0 +1,229 @@
+"""Reads a text as claims: for each clause its words, their parts in it, and whether it denies."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from brains.memory.judges import lexicon
+from brains.memory.judges.quantities import QUANTITY, Quantity, read_quantity, with_digits
+
+SUBJECT, VERB, OBJECT, CONDITION = "subject", "verb", "object", "condition"
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    key: str
+    role: str  # One of the four above, or the preposition that governs it.
+    is_name: bool = False
+    quantity: Quantity | None = None
+    attributive: bool = False  # It stands before another word of its phrase.
+    denies: str = ""  # The key of "safe", if the word is "unsafe".
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    words: tuple[Word, ...]
+    keys: frozenset[str]
+    verb: str  # Its key; empty for a bare "is", or when none was found.
+    denied: bool
+    linked: bool  # It has a form of "be".
+    additive: bool  # It says "also", or "is a": it makes no claim to be the only value.
+
+    @property
+    def passive(self) -> bool:
+        return self.linked and bool(self.verb)
+
+
+_REWRITES = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in [
+        (r"[`*\"“”]|\(\)", ""),
+        (r"\b(?:can't|cannot)\b", "can not"),
+        (r"(?-i:(?<=\s)None\b)", "NULL"),
+        (r"\bwon't\b", "will not"),
+        (r"n't\b", " not"),
+        (r"\b(it|there|that)'s\b", r"\1 is"),
+        (r"'s\b", ""),
+        (r"\b(?:do not forget to|remember to|make sure to|not only|any more)\b", ""),
+        (r"\b(?:no longer|no one|stopped(?= \w+ing)|avoid(?:s|ed)?)\b", "not"),
+        (r"\blacks?\b", "has no"),
+        (r"\bused to be\b", "formerly"),
+        (r"\b(?:has|have|needs?) to\b", "must"),
+        (
+            r"\b(?:is|are) (?:set to|called|named)\b|\s*(?:(?<![<>!=])=|:(?=\s+\S+(?: \S+)?$))\s*",
+            " is ",
+        ),
+        (r"\b(?:turn|switch)(?:s|ed)? on\b|(?<=is )on(?=$| by| in| for| \w+ly)", "enabled"),
+        (r"\b(?:turn|switch)(?:s|ed)? off\b|(?:(?<=is )|(?<=are ))off\b", "disabled"),
+        (r"\b(read|opt)-(only|in|out)\b", r"\1\2"),
+        (r"\b(prefer\w* .{1,60}?) (?:over|to)\b", r"\1 rather than"),
+    ]
+]
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[;。]|\n\s*(?:[-*]\s|\n)|\s[-–—]\s")
+_ASIDE = re.compile(
+    r"\s\([^()]*\)|(?:,? (?:because|so that)|, (?:so|since|as|which|it|they|otherwise)"
+    r"| since (?!v?\d)\w+| (?:in order )?to (?:keep|avoid|prevent|make|save|ensure))\b.*",
+    re.IGNORECASE,
+)
+_UNKNOWN_SUBJECT = re.compile(
+    r"(?:they|it(?! is|'s)|(?:this|that|these|those) (?:is|are|can|will))\b", re.I
+)
+_CONTRAST = re.compile(r",? (?:rather than|instead of|but not|and not)\b|, not\b", re.IGNORECASE)
+_JOINT = re.compile(r",? (?:and|but) (?=(?:\w+ ){0,2}?(?:is|are|does|do|has|must)\b|\w+s the\b)")
+_NEGATING_PREFIX = re.compile(r"^(?:un|non|in|im|dis)(?=\w{4})|(?<=case)in|(?<=thread)un")
+_UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"
+_TOKEN = re.compile(
+    rf"[{_UNSPACED}]+|(?a:(?i:{QUANTITY.pattern}))|[~./$%@-]{{0,2}}\w(?:[\w./:@+#-]*[\w/+#])?|,"
+)
+
+
+@lru_cache(maxsize=512)
+def read_claims(text: str) -> tuple[Claim, ...]:
+    text = unicodedata.normalize("NFKC", text).replace("’", "'")
+    claims = (_claim(tokens) for part in _SENTENCE_END.split(text) for tokens in _clauses(part))
+    return tuple(claim for claim in claims if claim.words)
+
+
+def _clauses(sentence: str) -> Iterator[list[str]]:
+    sentence = " ".join(sentence.split()).rstrip(".!")
+    if sentence.endswith(("?", ":")) or _UNKNOWN_SUBJECT.match(sentence):
+        return
+    for pattern, replacement in _REWRITES:
+        sentence = pattern.sub(replacement, sentence)
+    subject: list[str] = []
+    for clause in _JOINT.split(_ASIDE.sub("", with_digits(sentence))):
+        chosen, *rejected = [_tokens(part) for part in _CONTRAST.split(clause)]
+        if not lexicon.HEDGES.isdisjoint(token.lower() for token in chosen):
+            continue
+        if subject and chosen and (chosen[0] in lexicon.AUXILIARIES or chosen[1:2] == ["the"]):
+            chosen = subject + chosen
+        start, verb = _find_predicate([token.lower() for token in chosen])
+        subject = chosen[:start]
+        yield chosen
+        # "Use uv, not pip" also says "do not use pip".
+        yield from ([*chosen[: verb + 1], "not", *other] for other in rejected)
+
+
+def _tokens(clause: str) -> list[str]:
+    """A leading phrase moves to the end, so that the subject comes first."""
+    tokens = [match[0] for match in _TOKEN.finditer(clause)]
+    if tokens and tokens[0].istitle():
+        tokens[0] = tokens[0].lower()
+    if tokens and (tokens[0] in lexicon.PREPOSITIONS | lexicon.CONDITIONS or tokens[1:2] == [","]):
+        ends = (
+            n
+            for n, token in enumerate(tokens)
+            if token in (",", "we") or (n > 1 and token == "the")
+        )
+        end = tokens.index(",") if "," in tokens else next(ends, 0)
+        tokens = [*tokens[end:], ",", *tokens[:end]]
+    return tokens[1:] if tokens[:1] == [","] else tokens
+
+
+def _find_predicate(words: list[str]) -> tuple[int, int]:
+    """Where the subject ends and where the main verb stands. (0, -1) if nothing tells."""
+    main = words[: next((n for n, w in enumerate(words) if w in lexicon.CONDITIONS), None)]
+    start = next((n for n, word in enumerate(main) if word in lexicon.AUXILIARIES), None)
+    if start is None and main and main[0] in lexicon.ORDERS | {"we", "not"}:
+        start = 0
+    if start is None:
+        free = [n for n in range(1, len(main)) if _may_be_verb(main[n - 1], main[n])]
+        known = [n for n in free if lexicon.key_of(main[n]) in lexicon.VERBS]
+        inflected = [n for n in free if re.search(r"[^su]s$|ed$", main[n])]
+        agreeing = [n for n in known if n in inflected or main[n - 1].endswith("s")]
+        start = next(iter(agreeing or inflected or known), None)
+    if start is None:
+        return 0, -1
+    helpers = lexicon.AUXILIARIES | lexicon.NEGATIONS | (lexicon.EMPTY_WORDS - lexicon.DETERMINERS)
+    verb = start
+    while verb + 1 < len(words) and words[verb] in helpers:
+        verb += 1
+    linking = not (lexicon.COPULAS | {"has", "have"}).isdisjoint(words[start:verb])
+    return start, verb - 1 if linking and not _is_participle(words[verb]) else verb
+
+
+def _may_be_verb(before: str, word: str) -> bool:
+    opens_phrase = (
+        before in lexicon.DETERMINERS
+        or before in lexicon.PREPOSITIONS
+        or before in ("before", "after")
+    )
+    return word.isalpha() and not opens_phrase and word not in _PHRASE_ENDS
+
+
+def _is_participle(word: str) -> bool:
+    return (word.endswith(("ed", "ing")) and word != "string") or word in _IRREGULAR_PARTICIPLES
+
+
+_IRREGULAR_PARTICIPLES = frozenset(
+    {
+        "kept",
+        "written",
+        "built",
+        "sent",
+        "run",
+        "made",
+        "done",
+        "held",
+        "cut",
+        "read",
+        "chosen",
+        "born",
+    }
+)
+_FUNCTION_WORDS = lexicon.EMPTY_WORDS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.ADDITIVES
+_BOUNDARIES = lexicon.PREPOSITIONS | lexicon.CONDITIONS | {","}
+_PHRASE_ENDS = _BOUNDARIES | _FUNCTION_WORDS
+
+
+def _claim(tokens: list[str]) -> Claim:
+    lowered = [token.lower() for token in tokens]
+    start, verb = _find_predicate(lowered)
+    words, role, denied = [], SUBJECT, False
+    for n, word in enumerate(lowered):
+        if n == start:
+            role = OBJECT
+        if word in lexicon.CONDITIONS:
+            role = CONDITION
+        elif word in _BOUNDARIES:
+            role = role if role in (SUBJECT, CONDITION) or word == "of" else word
+        elif word in lexicon.NEGATIONS and role != CONDITION:
+            denied = not denied
+        elif word not in _FUNCTION_WORDS or word in lexicon.NEGATIONS:
+            following = lowered[n + 1] if n + 1 < len(lowered) else ","
+            attributive = n + 1 != start and following not in _PHRASE_ENDS
+            words.append(_word(tokens[n], VERB if n == verb else role, attributive))
+        if word == "without":
+            words.append(Word(word, CONDITION))
+    main = next((word.key for word in words if word.role == VERB), "")
+    kept = tuple(word for word in words if word.key not in lexicon.LIGHT_VERBS or word.is_name)
+    linked = not lexicon.COPULAS.isdisjoint(lowered[start : verb + 1])
+    indefinite = linked and not main and not {"a", "an"}.isdisjoint(lowered[verb : verb + 2])
+    return Claim(
+        kept,
+        frozenset(word.key for word in kept),
+        main,
+        denied,
+        linked=linked,
+        additive=indefinite or not lexicon.ADDITIVES.isdisjoint(lowered),
+    )
+
+
+def _word(token: str, role: str, attributive: bool) -> Word:
+    if quantity := read_quantity(token):
+        key = f"{quantity.bound}{quantity.digits} {quantity.dimension}"
+        return Word(key, role, quantity=quantity, attributive=attributive)
+    lowered = token.lower()
+    if not re.fullmatch(r"[a-z]+(?:-[a-z0-9]+)*", lowered):
+        return Word(lowered, role, is_name=True, attributive=attributive)
+    joined = lowered.replace("-", "")
+    unprefixed = _NEGATING_PREFIX.sub("", joined)
+    return Word(
+        lexicon.key_of(joined),
+        role,
+        is_name=token != lowered or not joined.isalpha(),
+        attributive=attributive,
+        denies=lexicon.key_of(unprefixed) if unprefixed != joined else "",
+    )
