@@ -1,7 +1,7 @@
 """The citations in a text's own words. Only what resolves to exactly one place counts."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from brains.anchors import facts, refs
@@ -27,9 +27,16 @@ class Citation(NamedTuple):
 
 
 def citations(
-    checkout: Checkout, text: str, given: Sequence[FileKey] = (), folder: str = ""
+    checkout: Checkout,
+    text: str,
+    given: Sequence[FileKey] = (),
+    folder: str = "",
+    is_meant: Callable[[Citation], bool] = lambda citation: True,
 ) -> list[Citation]:
-    """`given` are files cited beside the text, and `folder` is where a file with the text lies."""
+    """`given` are files cited beside the text, and `folder` is where a file with the text lies.
+
+    `is_meant` may turn down a name that resolves.
+    """
     found = terms(text)[:_MOST_TERMS]
     by_path = [c for t in found if t.kind != "name" and (c := _path(checkout, t, folder))]
     paths = {c.ref for c in by_path}
@@ -38,7 +45,7 @@ def citations(
         citation
         for term in found
         if term.kind == "name" and term.text not in paths
-        if (citation := _name(checkout, term, files))
+        if (citation := _name(checkout, term, files)) and is_meant(citation)
     ]
     closer = {c.target.key for c in [*by_path, *by_name] if c.target.form != "mention"}
     kept = [c for c in by_path if c.target.form != "mention" or c.target.key not in closer]
@@ -61,6 +68,8 @@ def _path(checkout: Checkout, term: Term, folder: str) -> Citation | None:
 def spellings(checkout: Checkout, term: Term, folder: str) -> list[FileKey]:
     """Where a path may point: below the text's own folder, or below the root."""
     paths = [posixpath.join(folder, term.text), term.text]
+    if term.text.startswith("@"):  # how Claude Code and Cursor include a file
+        paths += [posixpath.join(folder, term.text[1:]), term.text[1:]]
     if term.kind == "link":
         paths = [term.text.lstrip("/") if term.text.startswith("/") else paths[0], term.text]
     keys = (refs.key_of(checkout.roots, path) for path in dict.fromkeys(paths))

@@ -56,7 +56,8 @@ class History:
         # The upstream is this same branch, as it was before an amend or a rebase.
         upstream = git_line(folder, "rev-parse", "--abbrev-ref", "@{upstream}") or ""
         branch = git_line(folder, "symbolic-ref", "--short", "HEAD") or "HEAD"
-        own = [f"--exclude={upstream}"] if upstream.endswith(f"/{branch}") else []
+        is_own = upstream.endswith(f"/{branch}")
+        own = [f"--exclude={upstream}", "--exclude=*/HEAD"] if is_own else []
         listed = git_line(
             folder,
             *("rev-list", f"--max-count={_COMMITS_TRIED}", "--branches", *own, "--remotes"),

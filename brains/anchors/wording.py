@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
+
+from brains.anchors.normal.forms import words_of
 
 
 class Term(NamedTuple):
@@ -45,7 +46,7 @@ def terms(text: str) -> list[Term]:
 
 
 def _terms(piece: re.Match[str]) -> Iterator[Term]:
-    if link := piece["link"]:
+    if link := (piece["link"] or "").removeprefix("mdc:"):  # Cursor's links to files
         if not re.match(r"[a-zA-Z][\w+-]*:(?!\d)|#|//", link):
             yield Term(unquote(link), "link", True)
         return
@@ -73,22 +74,7 @@ def is_code_like(word: str) -> bool:
 
 def numbers(text: str) -> dict[str, str]:
     """Each number by its value, with its spelling: `1,000`, `1_000` and `1e3` are one."""
-    return {_value(number): number for number in _NUMBER.findall(text)}
-
-
-def _value(number: str) -> str:
-    digits = re.sub(r"[,_]", "", number)
-    if digits[:2].lower() == "0x":
-        return str(int(digits[2:66] or "0", 16))
-    if re.fullmatch(r"\d+(?:\.0+)?(?:[eE]-?\d+)?", digits):
-        return (
-            f"{Decimal(digits):f}".removesuffix(".0") if "e" in digits.lower() else _whole(digits)
-        )
-    return digits  # 3.1 and 3.10 may be versions
-
-
-def _whole(digits: str) -> str:
-    return digits.partition(".")[0].lstrip("0") or "0"
+    return {value: number for number in _NUMBER.findall(text) for value in words_of(number)}
 
 
 def words(text: str) -> list[str]:

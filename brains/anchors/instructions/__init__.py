@@ -1,0 +1,1 @@
+"""Instruction files such as AGENTS.md, whose lines are watched like memories."""

@@ -1,0 +1,62 @@
+"""The stale citations in instruction files, for `gardener check` and the daemon alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from threading import Lock
+from typing import Any, cast
+
+from brains.anchors.evidence import Place
+from brains.anchors.instructions.checker import Checker, Finding
+from brains.anchors.instructions.files import instruction_files
+from brains.anchors.verdicts import Change
+from brains.sources.checkout import Checkout
+from brains.sources.roots import FileKey, Root
+
+__all__ = ["Finding", "Instructions"]
+
+
+class Instructions:
+    """One for each brain, so that a repeat costs little. Safe in any thread."""
+
+    def __init__(self) -> None:
+        self._by_root: dict[Root, Checker] = {}
+        self._lock = Lock()
+
+    def findings(self, checkout: Checkout, extra_globs: Sequence[str] = ()) -> list[Finding]:
+        """What is stale in all instruction files, less what was accepted."""
+        found = self.check(checkout, instruction_files(checkout, extra_globs))
+        return [finding for finding in found if not finding.accepted]
+
+    def check(self, checkout: Checkout, files: Sequence[FileKey]) -> list[Finding]:
+        """What is stale in these files, accepted or not."""
+        found = []
+        with self._lock:
+            for root in checkout.roots:
+                if paths := [key.path for key in files if key.root == root.name]:
+                    checker = self._by_root.get(root) or Checker(root)
+                    self._by_root[root] = checker
+                    name = Place.of(checkout.roots, FileKey(root.name, "")).root
+                    stale = checker.check(_seen_from(root, checkout), paths)
+                    found += [replace(finding, root=name) for finding in stale]
+        return found
+
+    def explain(self, checkout: Checkout, finding: Finding) -> Change:
+        if finding.judged is None:
+            return Change("")
+        root = next((r for r in checkout.roots if r.name == finding.root), checkout.roots[0])
+        return self._by_root[root].judge.explain(_seen_from(root, checkout), *finding.judged)
+
+
+class _Reordered:
+    def __init__(self, checkout: Checkout, roots: Sequence[Root]) -> None:
+        self._checkout = checkout
+        self.roots = roots
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._checkout, name)
+
+
+def _seen_from(root: Root, checkout: Checkout) -> Checkout:
+    """An instruction file's paths are relative to its own root, so that one must come first."""
+    roots = [root, *(other for other in checkout.roots if other != root)]
+    return cast(Checkout, _Reordered(checkout, roots))

@@ -1,0 +1,157 @@
+"""When a verdict on a line's citation is worth a person's time. A false alarm costs the most."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from brains.anchors import refs
+from brains.anchors.citations import spellings
+from brains.anchors.evidence import Evidence
+from brains.anchors.instructions import past
+from brains.anchors.instructions.baselines import Cited, Line
+from brains.anchors.likeness import vocabulary
+from brains.anchors.verdicts import Verdict
+from brains.anchors.wording import Term, words
+from brains.sources.checkout import Checkout, SourceFile
+from brains.sources.roots import FileKey
+
+Kind = Literal["gone", "moved", "lost", "changed"]
+
+_PLACEHOLDER = re.compile(
+    r"(?<![a-z])(?:foo|bar|baz|qux|x{3,}|x?yz|my|your|some|new|example|sample|name|specific|path/to"
+    r"|n{3,}|yyyy)(?![a-z])|\.\.\.|\[\w+\]",
+    re.IGNORECASE,
+)
+_SAYS_IT_IS_ABSENT = re.compile(
+    r"\b(?:removed|deleted|renamed|moved|replace[ds]|former(?:ly)?|previous(?:ly)?|legacy|old|was"
+    r"|no|not|never|don't|deprecated|creates?|created|generate[sd]?|if (?:present|it exists))\b",
+    re.IGNORECASE,
+)
+
+
+class Problem(NamedTuple):
+    kind: Kind
+    message: str
+    lost: tuple[str, ...] = ()
+
+
+class Present:
+    """The checkout as one instruction file sees it, from its own folder."""
+
+    def __init__(self, checkout: Checkout, folder: str) -> None:
+        self._checkout = checkout
+        self._folder = folder
+        self._top = checkout.roots[0].path
+
+    def problem(self, line: Line, cited: Cited, verdict: Verdict) -> Problem | None:
+        evidence, path = cited
+        if verdict.freshness in ("fresh", "unknown") or self._is_out_of_sight(evidence):
+            return None
+        if evidence.form == "mention":
+            return self._of_path(evidence, path or "", verdict)
+        problem = self._of_content(line, cited, verdict)
+        is_about_existence = problem and problem.kind in ("gone", "moved")
+        return problem if is_about_existence or not line.no_history else None
+
+    def _is_out_of_sight(self, evidence: Evidence) -> bool:
+        """The file may be there, but has become a link, a submodule or ignored build output."""
+        if self._checkout.digest(evidence.place.key(self._checkout.roots)) is not None:
+            return False
+        return self._is_unlisted(evidence.path)
+
+    def _is_unlisted(self, path: str) -> bool:
+        place = self._top / path
+        if os.path.islink(place) or os.path.isfile(place):
+            return True
+        submodules = (self._top / parent / ".git" for parent in _parents(path))
+        return any(map(os.path.lexists, submodules)) or past.is_ignored(self._top, path)
+
+    def _of_path(self, evidence: Evidence, given: str, verdict: Verdict) -> Problem | None:
+        if self.resolves(Term(given, "path", True)):
+            return None
+        if verdict.place:
+            return Problem("moved", f"`{given}` is now {verdict.place}")
+        return Problem("gone", f"`{given}` is {verdict.reason}")
+
+    def _of_content(self, line: Line, cited: Cited, verdict: Verdict) -> Problem | None:
+        evidence, given = cited
+        name = f"`{evidence.ref}`"
+        if verdict.place is None:
+            if self._lives_on(cited):
+                return Problem("changed", f"{name} is no longer defined in {evidence.path}")
+            return Problem("gone", f"{name}, once in {evidence.path}, is {verdict.reason}")
+        is_named = evidence.form in ("symbol", "heading")
+        if is_named and verdict.symbol != evidence.symbol and not self._still_names(cited, verdict):
+            kind: Kind = "changed" if self._lives_on(cited) else "gone"
+            return Problem(kind, f"{name} was renamed to {verdict.place}")
+        if given and verdict.path != evidence.path and not _fits(given, verdict.place.path):
+            return Problem("moved", f"{name} moved from {evidence.path} to {verdict.place.path}")
+        if verdict.freshness == "moved":
+            return None
+        # A name that the line cites in its own right answers for itself.
+        cited_names = {word for other in line.cited for word in words(other.evidence.ref)}
+        if lost := tuple(fact for fact in verdict.lost if fact not in cited_names):
+            facts = ", ".join(f"`{fact}`" for fact in lost)
+            return Problem("lost", f"{name} in {verdict.place.path} no longer has {facts}", lost)
+        return Problem("changed", f"{name} in {verdict.place.path} changed")
+
+    def _still_names(self, cited: Cited, verdict: Verdict) -> bool:
+        """A class's new name does no harm to a line that names only its method."""
+        return not set(verdict.lost) & set(words(cited.evidence.ref)) and (
+            _short(verdict.symbol) == _short(cited.evidence.symbol)
+        )
+
+    def _lives_on(self, cited: Cited) -> bool:
+        """Whether the name still means something: it may be imported, inherited or set now."""
+        evidence, given = cited
+        if evidence.form != "symbol":
+            return False
+        name = _short(evidence.symbol)
+        file = self._checkout.file(evidence.place.key(self._checkout.roots))
+        if isinstance(file, SourceFile) and name in vocabulary(file.text) and not given:
+            return True
+        return not given and bool(self._checkout.defining(name))
+
+    def resolves(self, term: Term) -> bool:
+        """Whether the path names anything now."""
+        if any(os.path.exists(self._top / key.path) for key in self._spellings(term)):
+            return True
+        path = refs.parse(term.text).path
+        if path.endswith("/"):
+            return any(f"/{path}" in key.path for key in self._checkout.paths())
+        named = self._checkout.named(posixpath.basename(path))
+        return any(key.path.endswith(f"/{path}") for key in named) and term.kind != "link"
+
+    def absent(self, line: Line) -> Iterator[tuple[Term, list[str]]]:
+        """The line's paths that named nothing then and name nothing now, with where they point."""
+        for term in line.unresolved:
+            is_sure = term.kind == "link" or not _SAYS_IT_IS_ABSENT.search(line.text)
+            is_path = term.kind == "link" or "/" in term.text.strip("/")
+            if is_sure and is_path and not _PLACEHOLDER.search(term.text):
+                paths = [key.path for key in self._spellings(term)]
+                if paths and not self.resolves(term) and not any(map(self._is_unlisted, paths)):
+                    yield term, paths
+
+    def has_room_for(self, path: str) -> bool:
+        """Whether this looks like one of the tree's files: its folder is there to hold it."""
+        folder, name = posixpath.split(path)
+        return "." in name and os.path.isdir(self._top / folder)
+
+    def _spellings(self, term: Term) -> list[FileKey]:
+        plain = term._replace(text=refs.parse(term.text).path)
+        return spellings(self._checkout, plain, self._folder)
+
+
+def _fits(given: str, path: str) -> bool:
+    return f"/{path}".endswith("/" + re.sub(r"^(?:@|\.{0,2}/)+", "", given))
+
+
+def _short(symbol: str | None) -> str:
+    return (symbol or "").rpartition(".")[2]
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path := posixpath.dirname(path):
+        yield path
