@@ -1,5 +1,6 @@
 """Source code into symbols, and into a chunk for each definition."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from brains.sources.definitions import c, csharp, go, java, javascript, python, ruby, rust
-from brains.sources.definitions.rules import Found, Rules
+from brains.sources.definitions.rules import BLOCK, Found, Rules
 from brains.sources.languages import parse_tree
 from brains.sources.lines import Cut, Lines
 from brains.sources.parsed import Parsed, Symbol
@@ -28,8 +29,11 @@ _RULES = {
     "ruby": ruby.RULES,
 }
 
+_FUNCTIONS = ("function", "method")
+_VALUES = ("constant", "variable")
+
 _MAX_NAME_CHARS = 500  # bounds the work on absurdly nested scopes
-_OWN_CHUNK_LINES = 8  # a shorter constant, field or signature stays with its neighbours
+_OWN_CHUNK_LINES = 8  # a shorter constant, signature or block stays with its neighbours
 _FILLER = re.compile(r"(?:\W|\b(?:end|endif|else|public|private|protected)\b)*+")
 
 
@@ -38,12 +42,26 @@ class _Definition(NamedTuple):
     end_byte: int
     name: str
     kind: str
-    minor: bool
+    own_chunk_from: float  # the fewest lines with which it gets a chunk of its own
 
 
 class _Scope(NamedTuple):
     prefix: str = ""
     has_methods: bool = False
+    in_function: bool = False  # where variables are no symbols, and nothing gets a chunk
+    in_callback: bool = False  # which has no name to put before those that it defines
+
+    def inside(self, found: Found) -> "_Scope":
+        if not found.name:
+            return self._replace(in_callback=True) if found.kind == BLOCK else self
+        is_function = found.kind in _FUNCTIONS
+        has_methods = not is_function and found.kind != "module"
+        return _Scope(f"{self.prefix}{found.name}.", has_methods, self.in_function or is_function)
+
+    def admits(self, found: Found) -> bool:
+        if found.kind == BLOCK:
+            return not self.in_function
+        return bool(found.name and found.kind) and not (self.in_function and found.kind in _VALUES)
 
 
 def read_code(language: str, text: str) -> Parsed:
@@ -59,14 +77,14 @@ def read_code(language: str, text: str) -> Parsed:
     major = [
         symbol
         for symbol, definition in zip(symbols, found, strict=True)
-        if not definition.minor or symbol.end_line - symbol.start_line + 1 >= _OWN_CHUNK_LINES
+        if symbol.end_line - symbol.start_line + 1 >= definition.own_chunk_from
     ]
     cuts = _without_filler(text, _cuts(lines, major, rules.line_comment))
-    return Parsed(text, lines.chunks(cuts), tuple(symbols))
+    return Parsed(text, lines.chunks(cuts), tuple(s for s in symbols if s.kind != BLOCK))
 
 
 def _definitions(root: Node, rules: Rules) -> Iterator[_Definition]:
-    """Visit only what can hold a definition. The bodies of functions, most of a tree, cannot."""
+    """Visit only what can hold a definition. Expressions, most of a tree, cannot."""
     pending: list[tuple[Node, _Scope, tuple[int, int] | None]] = [(root, _Scope(), None)]
     while pending:
         parent, scope, wrapper_span = pending.pop()
@@ -79,11 +97,12 @@ def _definitions(root: Node, rules: Rules) -> Iterator[_Definition]:
             if node_type not in rules.definers:
                 continue
             for found in rules.definers[node_type](node):
-                if found.name and found.kind:
+                if found.name and scope.in_callback:
+                    continue
+                if scope.admits(found):
                     yield _define(found, scope, span)
                 if found.members and len(scope.prefix) < _MAX_NAME_CHARS:
-                    inner = _Scope(f"{scope.prefix}{found.name}.", found.kind != "module")
-                    pending.append((found.members, inner if found.name else scope, None))
+                    pending.append((found.members, scope.inside(found), None))
 
 
 def _children(parent: Node, rules: Rules) -> Iterator[tuple[Node, str, tuple[int, int]]]:
@@ -99,12 +118,17 @@ def _children(parent: Node, rules: Rules) -> Iterator[tuple[Node, str, tuple[int
 
 
 def _define(found: Found, scope: _Scope, span: tuple[int, int]) -> _Definition:
+    if found.kind == BLOCK:
+        return _Definition(*span, scope.prefix.removesuffix("."), BLOCK, _OWN_CHUNK_LINES)
     name, kind = scope.prefix + found.name, found.kind
     if kind == "function" and scope.has_methods:
         kind = "method"
     elif kind == "method" and "." not in name:
         kind = "function"
-    return _Definition(*span, name, kind, found.signature or kind in ("constant", "variable"))
+    if scope.in_function:
+        return _Definition(*span, name, kind, math.inf)
+    minor = found.signature or kind in _VALUES
+    return _Definition(*span, name, kind, _OWN_CHUNK_LINES if minor else 1)
 
 
 def _cuts(lines: Lines, symbols: list[Symbol], line_comment: str) -> list[Cut]:
@@ -117,13 +141,14 @@ def _cuts(lines: Lines, symbols: list[Symbol], line_comment: str) -> list[Cut]:
         nonlocal free
         while around and around[-1].end <= before:
             free = max(free, around.pop().end_line + 1)
-            cuts.append(Cut(lines.start_of(free), around[-1].name if around else None))
+            cuts.append(Cut(lines.start_of(free), (around[-1].name or None) if around else None))
 
     for symbol in symbols:
         close(symbol.start)
         if symbol.start_line >= free:
             top = _top_of_comment(lines, symbol.start_line, free, line_comment)
-            cuts.append(Cut(lines.start_of(top), symbol.name, symbol.start))
+            defined_at = None if symbol.kind == BLOCK else symbol.start
+            cuts.append(Cut(lines.start_of(top), symbol.name or None, defined_at))
             around.append(symbol)
             free = symbol.start_line + 1
     close(len(lines.text))

@@ -123,7 +123,10 @@ def read(flavour: str, data: bytes) -> Parsed:
         raise Skipped("minified, or a source map, going by its name")
     if flavour in _CONVERTED:
         refuse_lfs_pointer(data)
-        return _reader(flavour)(data)
+        converted = _reader(flavour)(data)
+        if not converted.chunks:
+            raise Skipped("no text layer, as in a scan; run OCR on it to have it read")
+        return converted
     text = decode(data)
     refuse_binary(text)
     refuse_private_key(text, authored=flavour in LANGUAGES or flavour in _PROSE)

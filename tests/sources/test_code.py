@@ -45,7 +45,7 @@ class Cart:
         def inner(): ...
 """,
         "k:LIMIT k:RETRIES v:low v:high v:rest v:name t:Pair f:load k:SEP k:SEP c:Cart v:Cart.total"
-        " c:Cart.Meta v:Cart.Meta.ordering m:Cart.add m:Cart.add",
+        " c:Cart.Meta v:Cart.Meta.ordering m:Cart.add m:Cart.add f:Cart.add.inner",
     ),
     "a.js": (
         """\
@@ -70,7 +70,8 @@ document.title = "x";
 if (old) { function shim() {} }
 test("x", () => { const local = 1; });
 """,
-        "k:limit f:twice v:count f:default f:ids c:Cart k:Cart.EMPTY m:Cart.#clear m:Cart.total"
+        "k:limit f:twice v:count f:default f:ids f:ids.inner"
+        " c:Cart k:Cart.EMPTY m:Cart.#clear m:Cart.total"
         " m:Cart.add f:load f:save k:api m:api.users.list f:wrapped f:shim",
     ),
     "a.ts": (
@@ -168,6 +169,7 @@ record Point(int x) { Point {} }
 #define LIMIT 3
 #define TWICE(x) ((x) * 2)
 static const char *names[] = {"a"}, *last;
+const int most = 1;
 int (*hook)(void);
 struct cart *find(int id);
 struct cart { int size; union { int a; }; };
@@ -181,7 +183,7 @@ static char **split(void) { int local; }
 int (*pick(int n))(void) { return 0; }
 #endif
 """,
-        "k:LIMIT f:TWICE v:names v:last v:hook f:find t:cart v:cart.size v:cart.a t:point"
+        "k:LIMIT f:TWICE v:names v:last k:most v:hook f:find t:cart v:cart.size v:cart.a t:point"
         " t:point_ref v:point.x t:id_t t:callback k:RED f:split f:pick",
     ),
     "a.cpp": (
@@ -328,6 +330,16 @@ TABLE = [
 def test_block_comments_lead_their_method_and_closing_braces_follow_it():
     source = "class A {\n  int x; /* of x */\n  /**\n  Adds.\n  */\n  void add() {\n  }\n}\n"
     assert outline(reading("A.java", source)) == [("A", True, 1, 2), ("A.add", True, 3, 8)]
+
+
+@pytest.mark.parametrize(
+    ("path", "opens", "closes"), [("a.js", "it('a', () => {", "});"), ("a.rb", "it 'a' do", "end")]
+)
+def test_handlers_and_test_cases_get_chunks_but_no_symbols(path, opens, closes):
+    case = f"{opens}\n" + "  step()\n" * 8 + f"{closes}\n"
+    parsed = reading(path, f"{opens}\n{case}{case}{closes}\n")
+    assert outline(parsed) == [(None, False, 1, 1), (None, False, 2, 11), (None, False, 12, 22)]
+    assert parsed.symbols == ()
 
 
 def test_a_long_function_is_split_and_defined_where_its_name_is():

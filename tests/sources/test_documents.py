@@ -51,8 +51,9 @@ def test_pdf_by_page_with_wrapped_sentences_whole():
 
 
 def test_a_scan_is_skipped_as_such():
-    with pytest.raises(Skipped, match="no text layer"):
-        reading("a.pdf", pdf([]))
+    for path, content in [("a.pdf", pdf([])), ("a.docx", saved(docx.Document()))]:
+        with pytest.raises(Skipped, match="no text layer"):
+            reading(path, content)
 
 
 def test_encrypted_files_say_so():
@@ -137,6 +138,13 @@ def test_sheets_with_a_title_above_the_table_and_a_wrong_recorded_size():
     assert text_of(reading("a.xlsx", shrunk.getvalue()), "Q1.Costs") == (
         "Q1.Costs\nCosts\nItem | Due | Sum\nRent March | 2026-03-01 | 0.3"
     )
+
+
+def test_an_empty_cell_does_not_shift_the_values_after_it():
+    book = openpyxl.Workbook()
+    for row in ([None, "a", "b", "c"], [None, 1, None, 3], [None, None, 0]):
+        book.active.append(row)
+    assert reading("a.xlsx", saved(book)).text == "Sheet\na | b | c\n1 |  | 3\n | 0"
 
 
 def test_notebook_by_cell_with_text_outputs_and_no_pictures():

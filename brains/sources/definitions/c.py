@@ -79,9 +79,16 @@ def _declaration(node: Node) -> Iterator[Found]:
     base = node.child_by_field_name("type")
     if base and base.type in _RECORDS:
         yield from _record(base)
+    qualifiers = {text_of(part) for part in node.named_children if part.type == "type_qualifier"}
     for declarator in node.children_by_field_name("declarator"):
         name, is_function = _declared(declarator)
-        yield Found(name, "function", signature=True) if is_function else value(name)
+        if is_function:
+            yield Found(name, "function", signature=True)
+        else:
+            direct = not text_of(declarator).startswith(("*", "&"))
+            yield value(
+                name, constant="constexpr" in qualifiers or (direct and "const" in qualifiers)
+            )
 
 
 def _typedef(node: Node) -> Iterator[Found]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from brains.sources.definitions.rules import (
+    BLOCK,
     Found,
     Rules,
-    function,
     name_of,
     named,
     scope,
@@ -35,7 +35,7 @@ def _binding(name: str, bound: Node | None, *, constant: bool = False) -> Found:
     """What `name` is, going by what it is bound to."""
     bound = _bare(bound)
     if bound and bound.type in _FUNCTIONS:
-        return Found(name, "function")
+        return Found(name, "function", bound.child_by_field_name("body"))
     if bound and bound.type == "class":
         return Found(name, "class", bound.child_by_field_name("body"))
     members = bound if bound and bound.type == "object" else None
@@ -90,8 +90,9 @@ def _key(node: Node) -> str:
     return text_of(key).strip("'\"")
 
 
-def _method(node: Node) -> list[Found]:
-    return [Found(_key(node), "method", signature=node.child_by_field_name("body") is None)]
+def _function(node: Node) -> list[Found]:
+    body = node.child_by_field_name("body")
+    return [Found(_key(node), "function", body, signature=body is None)]
 
 
 def _field(node: Node) -> list[Found]:
@@ -108,17 +109,17 @@ def _pair(node: Node) -> Iterator[Found]:
 
 
 def _call(node: Node) -> Iterator[Found]:
-    """The functions that wrap a whole script: one called at once, or handed to a loader."""
+    """A function called at once, or handed to a loader, wraps a script. Others are callbacks."""
     callee = _bare(node.child_by_field_name("function"))
     arguments = node.child_by_field_name("arguments")
     if not callee or not arguments:
         return
     if text_of(callee.child_by_field_name("property")) in ("call", "apply"):
         callee = _bare(callee.child_by_field_name("object")) or callee
-    if callee.type in _FUNCTIONS or text_of(callee) in _MODULE_CALLS:
-        for part in (callee, *arguments.named_children):
-            if part.type in _FUNCTIONS:
-                yield Found("", "", part.child_by_field_name("body"))
+    wraps_script = callee.type in _FUNCTIONS or text_of(callee) in _MODULE_CALLS
+    for part in (callee, *arguments.named_children):
+        if part.type in _FUNCTIONS:
+            yield Found("", "" if wraps_script else BLOCK, part.child_by_field_name("body"))
 
 
 def _module(node: Node) -> list[Found]:
@@ -127,9 +128,9 @@ def _module(node: Node) -> list[Found]:
 
 RULES = Rules(
     definers={
-        "function_declaration": function,
-        "generator_function_declaration": function,
-        "function_signature": function,
+        "function_declaration": _function,
+        "generator_function_declaration": _function,
+        "function_signature": _function,
         "class_declaration": scope("class"),
         "abstract_class_declaration": scope("class"),
         "interface_declaration": scope("type"),
@@ -137,9 +138,9 @@ RULES = Rules(
         "type_alias_declaration": named("type"),
         "internal_module": _module,
         "module": _module,
-        "method_definition": _method,
-        "method_signature": _method,
-        "abstract_method_signature": _method,
+        "method_definition": _function,
+        "method_signature": _function,
+        "abstract_method_signature": _function,
         "field_definition": _field,
         "public_field_definition": _field,
         "property_signature": _field,

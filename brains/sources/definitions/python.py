@@ -4,9 +4,16 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from brains.sources.definitions.rules import Found, Rules, named, scope, text_of, types, value
+from brains.sources.definitions.rules import Found, Rules, name_of, scope, text_of, types, value
 
 _UNPACKING = types("pattern_list tuple_pattern list_pattern list_splat_pattern")
+
+
+def _function(node: Node) -> list[Found]:
+    """Most bodies define nothing, which their text shows far sooner than their nodes."""
+    body = node.child_by_field_name("body")
+    text = text_of(body)
+    return [Found(name_of(node), "function", body if "def " in text or "class " in text else None)]
 
 
 def _assignment(node: Node) -> Iterator[Found]:
@@ -27,14 +34,14 @@ def _alias(node: Node) -> list[Found]:
 
 RULES = Rules(
     definers={
-        "function_definition": named("function"),
+        "function_definition": _function,
         "class_definition": scope("class"),
         "assignment": _assignment,
         "type_alias_statement": _alias,
     },
     containers=types(
         """block if_statement elif_clause else_clause try_statement except_clause finally_clause
-        with_statement match_statement case_clause"""
+        with_statement for_statement while_statement match_statement case_clause"""
     ),
     wrappers=types("decorated_definition expression_statement"),
     line_comment="#",

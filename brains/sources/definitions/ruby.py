@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from brains.sources.definitions.rules import Found, Rules, name_of, named, text_of, types
+from brains.sources.definitions.rules import BLOCK, Found, Rules, name_of, named, text_of, types
 
 _ASSIGNED = {
     "constant": "constant",
@@ -43,7 +43,9 @@ def _call(node: Node) -> Iterator[Found]:
                 yield Found(text_of(argument).removeprefix(":"), "variable")
     else:
         yield Found("", "", arguments)
-        yield Found("", "", node.child_by_field_name("block"))
+        if block := node.child_by_field_name("block"):
+            yield Found("", BLOCK)
+            yield Found("", "", block)
 
 
 RULES = Rules(

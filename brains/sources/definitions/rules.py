@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+# The kind of a nameless stretch of code that is worth a chunk: a route's handler, a test's case.
+BLOCK = "block"
+
 
 class Found(NamedTuple):
     """A definition, and the node whose children are its `members`.

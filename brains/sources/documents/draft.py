@@ -17,9 +17,15 @@ def printable(text: str) -> str:
     return _SOFT_BREAK.sub("\n", _UNPRINTABLE.sub("", unify_newlines(text)))
 
 
-def table_row(cells: Iterable[str]) -> str:
-    """A row as one line, so that what stands together is found together."""
-    return " | ".join(filter(None, (" ".join(cell.split()) for cell in cells)))
+def table(rows: Iterable[Iterable[str]]) -> str:
+    """A line for each row. An empty cell keeps its place, unless it is in the table's margin."""
+    lines = []
+    for row in rows:
+        cells = [" ".join(cell.split()) for cell in row]
+        if filled := [column for column, cell in enumerate(cells) if cell]:
+            lines.append((filled[0], " | ".join(cells[filled[0] : filled[-1] + 1])))
+    margin = min((first for first, _ in lines), default=0)
+    return "\n".join(" | " * (first - margin) + line for first, line in lines)
 
 
 class Draft:

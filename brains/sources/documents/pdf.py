@@ -9,7 +9,7 @@ from contextlib import closing
 import pypdfium2
 
 from brains.sources.documents.draft import Draft, converting
-from brains.sources.parsed import Parsed, Skipped, Unreadable
+from brains.sources.parsed import Parsed, Unreadable
 from brains.sources.sections import by_sections
 from brains.sources.text import unify_newlines
 
@@ -28,9 +28,7 @@ def read_pdf(data: bytes) -> Parsed:
             draft.add(_reflow(page), f"Page {number}")
             for number, page in enumerate(_pages(data), 1)
         ]
-    if not (text := draft.text()):
-        raise Skipped("no text layer, as in a scan; run OCR on it to have it read")
-    return by_sections(text, pages)
+    return by_sections(draft.text(), pages)
 
 
 def _pages(data: bytes) -> Iterator[str]:

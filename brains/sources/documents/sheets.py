@@ -5,7 +5,7 @@ from datetime import datetime, time
 
 import openpyxl
 
-from brains.sources.documents.draft import Draft, converting, table_row
+from brains.sources.documents.draft import Draft, converting, table
 from brains.sources.documents.office import package
 from brains.sources.parsed import Parsed
 from brains.sources.sections import by_sections
@@ -19,8 +19,8 @@ def read_xlsx(data: bytes) -> Parsed:
         with closing(book):
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs record a size that cuts the sheet short
-                rows = (table_row(map(_shown, row)) for row in sheet.iter_rows(values_only=True))
-                sheets.append(draft.add("\n".join([sheet.title, *filter(None, rows)]), sheet.title))
+                rows = table(map(_shown, row) for row in sheet.iter_rows(values_only=True))
+                sheets.append(draft.add(f"{sheet.title}\n{rows}", sheet.title))
     return by_sections(draft.text(), sheets)
 
 

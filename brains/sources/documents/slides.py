@@ -9,7 +9,7 @@ from pptx.shapes.graphfrm import GraphicFrame
 from pptx.shapes.group import GroupShape
 from pptx.slide import Slide
 
-from brains.sources.documents.draft import Draft, converting, printable, table_row
+from brains.sources.documents.draft import Draft, converting, printable, table
 from brains.sources.documents.office import package
 from brains.sources.parsed import Parsed
 from brains.sources.sections import by_sections
@@ -41,10 +41,9 @@ def _shape_texts(shape: BaseShape) -> Iterator[str]:
         for member in shape.shapes:
             yield from _shape_texts(member)
     elif isinstance(shape, GraphicFrame) and shape.has_table:
-        for row in shape.table.rows:
-            yield table_row(cell.text for cell in row.cells)
+        yield table((cell.text for cell in row.cells) for row in shape.table.rows)
     elif isinstance(shape, GraphicFrame) and shape.has_chart:
         # Titles, labels and values, taken from the XML: python-pptx knows only some kinds of chart.
-        yield table_row(part.text or "" for part in shape.chart.element.iter(qn("a:t"), qn("c:v")))
+        yield table([(part.text or "" for part in shape.chart.element.iter(qn("a:t"), qn("c:v")))])
     elif (frame := getattr(shape, "text_frame", None)) is not None:
         yield frame.text

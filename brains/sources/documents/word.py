@@ -13,7 +13,7 @@ from docx.document import Document
 from docx.oxml import parse_xml
 from docx.oxml.ns import qn
 
-from brains.sources.documents.draft import Draft, converting, table_row
+from brains.sources.documents.draft import Draft, converting, table
 from brains.sources.documents.office import package
 from brains.sources.parsed import Parsed
 from brains.sources.sections import Heading, by_headings
@@ -65,9 +65,7 @@ def _outermost(parent: Element, *tags: str) -> Iterator[Element]:
 
 def _block_text(block: Element) -> str:
     if block.tag == _TABLE:
-        return "\n".join(
-            table_row(map(_text_within, _outermost(row, _CELL))) for row in _outermost(block, _ROW)
-        )
+        return table(map(_text_within, _outermost(row, _CELL)) for row in _outermost(block, _ROW))
     return "".join(map(_inline_text, _outermost(block, _TEXT, _PARAGRAPH, *_CHARACTERS)))
 
 
