@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from brains.anchors.evidence import Evidence, Place
+from brains.anchors.evidence import Place
 from brains.anchors.verdicts import STALE, Freshness, Verdict
 from brains.memory.freshness import Assessment, assess, revisit_due
 from brains.memory.records import Record
@@ -47,38 +47,38 @@ def appraise(record: Record, view: Viewpoint, now: datetime) -> Appraisal:
     elif any(verdict.freshness == "unknown" for verdict in assessment.verdicts):
         findings[Topic(STALE_MEMORY, record.id)] = None
 
-    judged = [
-        (evidence, _judged(view, evidence, revision.text))
+    cited = [
+        evidence.place
         for revision in record.standing()
         for citation in revision.citations
         for evidence in citation.evidence
     ]
+    verdicts = list(assessment.consulted)
     if record.revisit_on:
-        judged.append((record.revisit_on, _judged(view, record.revisit_on, "")))
+        cited.append(record.revisit_on.place)
+        verdicts.append(view.judge.judge(view.checkout, record.revisit_on, ""))
+        if verdicts[-1].freshness == "unknown":
+            findings[Topic(REVISIT, record.id)] = None
     if reason := revisit_due(record, view, now):
-        revisit = Finding(REVISIT, record.id, f"Revisit {record.id}: {reason}", owner=owner)
+        revisit = Finding(REVISIT, record.id, f"Revisit {record.id}: {reason}.", owner=owner)
         findings[revisit.topic] = revisit
-    elif record.revisit_on and judged[-1][1].freshness == "unknown":
-        findings[Topic(REVISIT, record.id)] = None
 
-    touched = {place for each, verdict in judged for place in (each.place, verdict.place) if place}
+    served = zip(assessment.evidence, assessment.verdicts, strict=True)
+    touched = {*cited, *(verdict.place for verdict in verdicts if verdict.place)}
     return Appraisal(
         assessment.freshness,
         findings,
-        {each.place: verdict.place for each, verdict in judged if verdict.place != each.place},
-        tuple({place.key(view.checkout.roots) for place in touched}),
-        any(_is_restless(evidence, verdict) for evidence, verdict in judged),
-        due_at,
+        places={each.place: found.place for each, found in served if found.place != each.place},
+        files=tuple({place.key(view.checkout.roots) for place in touched}),
+        restless=any(map(_is_restless, verdicts)),
+        due_at=due_at,
     )
 
 
-def _judged(view: Viewpoint, evidence: Evidence, text: str) -> Verdict:
-    return view.judge.judge(view.checkout, evidence, text, view.hints.get(evidence.place))
-
-
-def _is_restless(evidence: Evidence, verdict: Verdict) -> bool:
-    folder = evidence.path.endswith("/")
-    return folder or verdict.searched or verdict.place is None or verdict.freshness == "unknown"
+def _is_restless(verdict: Verdict) -> bool:
+    """Whether a change to some file that it does not name could alter the verdict."""
+    no_one_file = verdict.path is None or verdict.path.endswith("/")
+    return no_one_file or verdict.searched or verdict.freshness == "unknown"
 
 
 def _stale_message(record: Record, assessment: Assessment) -> str:

@@ -12,14 +12,14 @@ from brains.errors import InvalidInput, TooLarge
 MAX_PATTERN_CHARACTERS = 1000
 MAX_WILDCARDS = 6  # each one multiplies the time that a mismatch can take
 
-_PARTS = re.compile(r"(!?)(?:@([^/]+)/)?(?:\./+)*(.*)", re.S)
+_PARTS = re.compile(r"(!?)(?:@([^/]+)/)?((?:\./+)*)(.*)", re.S)
 
 
 class _Rule:
     def __init__(self, pattern: str) -> None:
         parts = _PARTS.fullmatch(pattern)
         assert parts is not None
-        negated, self.root, path = parts.groups()
+        negated, self.root, at_the_top, path = parts.groups()
         path = "**" if path in ("", ".") else path
         _check(pattern, path)
         self.includes = not negated
@@ -27,7 +27,7 @@ class _Rule:
         self._folder = path.rstrip("/") + "/"
         self._glob = None
         if re.search(r"[*?\[]", path):
-            anywhere = "*" in path and "/" not in path.rstrip("/")
+            anywhere = not at_the_top and "*" in path and "/" not in path.rstrip("/")
             try:
                 self._glob = PathSpec.from_lines(
                     "gitignore", [f"{'/**/' if anywhere else '/'}{path}"]

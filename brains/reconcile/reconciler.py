@@ -15,7 +15,7 @@ from brains.callers import DAEMON
 from brains.clock import Clock, utc_now
 from brains.ledger.ledger import Ledger, Transaction
 from brains.ledger.tables.memories import memories
-from brains.memory.memories import Memories
+from brains.memory.store import Mark, Memories
 from brains.memory.viewpoint import Viewpoint
 from brains.reconcile.alerts import Alerts, read_alerts, write_alerts
 from brains.reconcile.blockmap import BlockMap
