@@ -202,6 +202,11 @@ def test_templates_and_apps_keep_their_markup(source):
     assert reading("index.html", source).text == source
 
 
+def test_a_page_that_is_cut_short_keeps_its_text():
+    for ending in ("", "<a " * 20_000):
+        assert reading("a.html", f"<p>Ask R&D{ending}").text.strip() == "Ask R&D"
+
+
 def test_a_long_page_may_mention_template_tags_and_a_template_has_sections():
     page = reading("a.html", "<h1>Prompts</h1><p>Write {{x}}. " + "More words. " * 100 + "</p>")
     assert page.text.startswith("Prompts Write {{x}}.")

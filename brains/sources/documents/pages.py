@@ -30,8 +30,8 @@ _PAGE_MIN_CHARS = 1000
 def read_html(text: str) -> Parsed:
     page = _Page()
     try:
-        page.feed(_ESCAPED_NEWLINE.sub(lambda found: " " * len(found[0]), text))
-        page.close()
+        # The last space flushes the parser. `close` would take quadratic time on unclosed tags.
+        page.feed(_ESCAPED_NEWLINE.sub(lambda found: " " * len(found[0]), text) + " ")
     except AssertionError:  # how the parser refuses a malformed declaration
         return read_lines(text)
     visible = "".join(page.parts)
