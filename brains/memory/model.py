@@ -16,10 +16,6 @@ Status = Literal[
 Proposes = Literal["correct", "verify"]
 Concern = Literal["pending", "quarantined", "disputed", "conflicting", "duplicate", "stale"]
 
-MAX_TEXT_CHARACTERS = 8000
-MAX_ANCHORS = 32
-MAX_LABEL_CHARACTERS = 1000  # a reference, an origin or a note
-
 Item = TypeVar("Item")
 
 
@@ -95,6 +91,7 @@ class Memory:
     proposal: Proposal | None = None
     origin: str | None = None
     seen: str | None = None  # a digest of the cited code as it is now
+    repeat: bool = False  # the write found this memory there already
     note: str | None = None  # why it waits, or what the call did
 
     @property
@@ -106,6 +103,15 @@ class Memory:
         """True if it is stale only because this branch never had the code that it cites."""
         stale = [anchor for anchor in self.anchors if anchor.freshness in ("changed", "missing")]
         return bool(stale) and all(anchor.other_branch for anchor in stale)
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """What became of a memory that a caller was once given. No memory: it is withheld now."""
+
+    id: str
+    status: Status | None
+    memory: Memory | None
 
 
 class Match(NamedTuple):

@@ -15,7 +15,6 @@ from brains.memory.model import Kind, Proposal, Scope, Status
 WAITING: frozenset[Status] = frozenset({"pending", "quarantined"})
 LIVE: frozenset[Status] = WAITING | {"active"}
 HISTORICAL: frozenset[Status] = frozenset({"superseded", "archived"})
-SERVABLE: frozenset[Status] = HISTORICAL | {"active"}
 
 _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 
@@ -60,6 +59,7 @@ class Revision:
     citations: tuple[Citation, ...] = ()
     corrects: int | None = None
     retired_at: datetime | None = None
+    withdrawn: bool = False  # its text was forgotten as part of another memory
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +112,13 @@ class Record:
         return Realm(self.project_id, self.owner if self.scope == "private" else None)
 
     @property
+    def servable(self) -> bool:
+        """It has been let in and not taken out, so that some read, now or of the past, gets it."""
+        return self.served_from is not None and (
+            self.status == "active" or self.status in HISTORICAL
+        )
+
+    @property
     def protected(self) -> bool:
         """A person stands behind it, so agents can only propose changes."""
         return self.by_person or self.pinned
@@ -127,6 +134,7 @@ class Record:
             each
             for each in self.revisions
             if each.text
+            and not each.withdrawn
             and each.recorded_at <= known_at
             and (each.retired_at is None or known_at < each.retired_at)
         ]

@@ -21,7 +21,16 @@ from brains.memory.records import Citation, Link, Record, Revision
 
 _COMPOSED = {"revision", "revisit_on", "proposes", "target_id", "target_revision"}
 _PLAIN = [name for name in tables.memories.c.keys() if name not in _COMPOSED]  # noqa: SIM118
-_REVISION_FIELDS = ("number", "text", "digest", "author", "recorded_at", "corrects", "retired_at")
+_REVISION_FIELDS = (
+    "number",
+    "text",
+    "digest",
+    "author",
+    "recorded_at",
+    "corrects",
+    "retired_at",
+    "withdrawn",
+)
 _PARTS = (tables.revisions, tables.evidence, tables.confirmations, tables.links)
 _NOTHING: frozenset[Any] = frozenset()
 

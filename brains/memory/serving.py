@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from brains.callers import Caller
-from brains.memory.records import HISTORICAL, SERVABLE, Realm, Record
+from brains.memory.records import HISTORICAL, Realm, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ def admits(reading: Reading, record: Record) -> bool:
     if not shares(reading, record.realm):
         return False
     if reading.inspecting:
-        if reading.caller.is_operator or (record.status in SERVABLE and not record.proposal):
+        if reading.caller.is_operator or record.servable:
             return True
         return record.status != "forgotten" and record.latest.author == reading.caller.name
     if reading.historical:
@@ -58,7 +58,7 @@ def is_current(record: Record, now: datetime) -> bool:
 
 def _held(record: Record, valid_at: datetime | None, known_at: datetime | None) -> bool:
     """Whether it was true at `valid_at`, by what was known at `known_at`."""
-    if record.status not in SERVABLE or record.proposal or record.served_from is None:
+    if not record.servable or record.served_from is None:
         return False
     if known_at is not None and known_at < record.served_from:
         return False

@@ -1,8 +1,10 @@
 """Where memories are read and written from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
+from brains.anchors.evidence import Place
 from brains.anchors.judge import Judge
 from brains.sources.checkout import Checkout
 
@@ -17,3 +19,4 @@ class Viewpoint:
     witness: Checkout  # to take evidence from; differs only for a brain that is off
     judge: Judge
     review: Literal["risky", "all"] = "risky"
+    hints: Mapping[Place, Place] = field(default_factory=dict)  # where cited code was last found

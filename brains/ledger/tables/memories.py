@@ -66,6 +66,7 @@ revisions = Table(
     Column("recorded_at", UtcDateTime, nullable=False),
     Column("corrects", Integer),
     Column("retired_at", UtcDateTime),
+    Column("withdrawn", Boolean, nullable=False),
     *(
         Column(f"{judge}_{part}", Text, nullable=False)
         for judge in JUDGES

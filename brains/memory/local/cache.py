@@ -17,7 +17,7 @@ _SCHEMA = """
 PRAGMA secure_delete = ON;
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -256;
-CREATE TABLE IF NOT EXISTS vectors (text BLOB PRIMARY KEY, model TEXT NOT NULL, vector BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS vectors (text BLOB PRIMARY KEY, model TEXT, vector BLOB);
 CREATE TABLE IF NOT EXISTS uses (id TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
 """
 

@@ -17,7 +17,7 @@ from brains.ledger.tables.core import audit, head
 from brains.memory import rows
 from brains.memory.local.cache import Cache
 from brains.memory.local.holdings import Holdings, Unembedded
-from brains.memory.records import SERVABLE, Record
+from brains.memory.records import Record
 
 _PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
 _EMBEDDED_AT_ONCE = 8
@@ -86,19 +86,27 @@ class Follower:
         for _ in range(_LOADED_AT_ONCE):
             if not holdings.unembedded or embedded == _EMBEDDED_AT_ONCE:
                 break
-            shelf, entry, text = holdings.unembedded[0]
-            if entry in shelf.slots:
-                vector = cached = self._cache.vector(model, text)
-                if vector is None:
-                    vector = embedder.embed(text)
-                    embedded += 1
-                with self._vector_lock:
-                    if (slot := shelf.slots.get(entry)) is not None:
-                        shelf.put_vector(slot, vector)
-                        if cached is None:
-                            self._cache.keep_vector(model, text, vector)
+            try:
+                embedded += self._embed(embedder, holdings.unembedded[0])
+            except Exception:
+                holdings.unembedded.rotate(-1)  # one bad text must not hold up the rest
+                raise
             holdings.unembedded.popleft()
         return bool(holdings.unembedded)
+
+    def _embed(self, embedder: Embedder, waiting: Unembedded) -> bool:
+        """True if the model had to run."""
+        shelf, entry, text = waiting
+        if entry not in shelf.slots:
+            return False
+        cached = self._cache.vector(embedder.identity, text)
+        vector = embedder.embed(text) if cached is None else cached
+        with self._vector_lock:
+            if (slot := shelf.slots.get(entry)) is not None:
+                shelf.put_vector(slot, vector)
+                if cached is None:
+                    self._cache.keep_vector(embedder.identity, text, vector)
+        return cached is None
 
     async def _reach(self, connection: AsyncConnection, end: Position) -> None:
         if end == self.position:
@@ -130,7 +138,7 @@ class Follower:
             for record in changed
             if (before := self.holdings.records.get(record.id))
             for revision in before.revisions
-            if record.status not in SERVABLE or not record.revision(revision.number).text
+            if not record.servable or not record.revision(revision.number).text
         ]
         self.holdings.apply(changed)
         if withdrawn:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from brains.memory.local.shelf import Entry, Shelf
-from brains.memory.records import SERVABLE, WAITING, Realm, Record, Revision
+from brains.memory.records import WAITING, Realm, Record, Revision
 
 
 class ShelfKey(NamedTuple):
@@ -23,6 +23,7 @@ class Holdings:
     """Changed only on the event loop. Withheld texts are on no shelf, so no search meets them."""
 
     def __init__(self) -> None:
+        self.identity = object()  # tells it from a rebuilt copy, without keeping it alive
         self.records: dict[str, Record] = {}  # in the order of their last change
         self.shelves: dict[ShelfKey, Shelf] = {}
         self.unembedded: deque[Unembedded] = deque()
@@ -106,9 +107,9 @@ def _age(record: Record) -> tuple[object, ...]:
 
 
 def _shelved(record: Record | None) -> Iterator[tuple[ShelfKey, int]]:
-    if record is not None and record.status in SERVABLE and not record.proposal:
+    if record is not None and record.servable:
         for revision in record.revisions:
-            if revision.text:
+            if revision.text and not revision.withdrawn:
                 current = record.status == "active" and revision.retired_at is None
                 yield ShelfKey(record.realm, current), revision.number
 

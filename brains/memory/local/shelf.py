@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from brains.index.bags import Bags
-from brains.index.postings import Postings
+from brains.index.postings import Postings, Scores, Slots
 from brains.index.terms import count_terms
 from brains.index.vectors import Vector
 from brains.memory.local.neighbours import Neighbours
@@ -24,6 +26,7 @@ class Shelf:
         self.entries: list[Entry] = []  # by slot
         self.slots: dict[Entry, int] = {}  # of the living
         self.neighbours: Neighbours | None = None
+        self.mean_length = 1.0
 
     def update(self, added: Sequence[tuple[Record, Revision]], removed: Iterable[Entry]) -> None:
         gone = [self.slots.pop(entry) for entry in removed]
@@ -33,11 +36,24 @@ class Shelf:
             self.entries.append(entry)
         bags = Bags.of(count_terms(_keywords(revision)) for _, revision in added)
         self.postings = self.postings.updated(bags, gone)
+        lengths = self.postings.lengths[self.postings.alive]
+        self.mean_length = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
+
+    def most_like(self, terms: Iterable[int], limit: int) -> list[Entry]:
+        return [self.entries[slot] for slot in highest(self.postings.scores(terms), limit)]
 
     def put_vector(self, slot: int, vector: Vector) -> None:
         if self.neighbours is None:
             self.neighbours = Neighbours(len(vector))
         self.neighbours.put(slot, vector)
+
+
+def highest(scores: Scores, limit: int) -> Slots:
+    """The slots with the highest scores above zero, in no order."""
+    slots = np.flatnonzero(scores > 0).astype(np.int32)
+    if len(slots) <= limit:
+        return slots
+    return slots[np.argpartition(scores[slots], -limit)[-limit:]]
 
 
 def _keywords(revision: Revision) -> str:

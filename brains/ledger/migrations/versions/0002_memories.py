@@ -53,7 +53,8 @@ def upgrade() -> None:
 def _covers(memory: str) -> str:
     """The refusal `r` stands, in a scope where this memory would be served."""
     return f"""r.lifted_seq IS NULL AND (r.scope = 'global'
-        OR (r.scope = 'project' AND ({memory}.scope = 'global' OR r.project_id = {memory}.project_id))
+        OR (r.scope = 'project'
+            AND ({memory}.scope = 'global' OR r.project_id = {memory}.project_id))
         OR (r.scope = 'private' AND {memory}.scope = 'private'
             AND r.project_id = {memory}.project_id AND r.owner = {memory}.owner))"""
 
@@ -120,6 +121,7 @@ def _create_parts() -> None:
         sa.Column("recorded_at", _MOMENT, nullable=False),
         sa.Column("corrects", sa.Integer),
         sa.Column("retired_at", _MOMENT),
+        sa.Column("withdrawn", sa.Boolean, nullable=False),
         *(
             sa.Column(f"{judge}_{part}", sa.Text, nullable=False)
             for judge in ("safety", "quality", "time", "consistency")

@@ -1,0 +1,156 @@
+"""How a text stands to those that are already held: the same, nearly the same, or contrary."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from brains.anchors.evidence import Evidence
+from brains.index.terms import query_terms
+from brains.memory.judges.contradiction import contradiction, subjects
+from brains.memory.local.holdings import Holdings, ShelfKey
+from brains.memory.records import LIVE, Citation, Realm, Record, Revision
+
+_CANDIDATES = 24  # from each realm
+_NEAR_DUPLICATE = 0.75  # the share of their terms that two texts have in common
+
+
+def repeated(holdings: Holdings, new: Record) -> Record | None:
+    """The memory that already says this about the same code.
+
+    Imported text also repeats what has since been corrected or has ended, so that importing a
+    file again never brings it back.
+    """
+    imported = new.origin is not None
+    repeats = [
+        record
+        for record in holdings.with_text(new.latest.digest)
+        if record.realm == new.realm
+        and not record.proposal
+        and (imported or _lasts_as(record, new))
+        and (record.status in LIVE or record.servable or _rejected_alike(record, new))
+        and any(
+            _says_the_same(revision, new.latest)
+            for revision in (record.revisions if imported else record.standing())
+        )
+    ]
+    return min(repeats, key=lambda record: record.status != "active", default=None)
+
+
+def repeated_proposal(holdings: Holdings, new: Record) -> Record | None:
+    assert new.proposal is not None
+    return next(
+        (
+            record
+            for record in holdings.proposals_for(new.proposal.id)
+            if record.status in LIVE
+            and (record.proposal, record.owner) == (new.proposal, new.owner)
+            and record.latest.digest == new.latest.digest
+            and record.latest.citations == new.latest.citations
+        ),
+        None,
+    )
+
+
+def corrected_as_wrong(holdings: Holdings, new: Record) -> bool:
+    """Whether this very text was retired by a correction that still stands."""
+    digest = new.latest.digest
+    return any(
+        record.realm in _realms(new)
+        and record.status == "active"
+        and all(revision.digest != digest for revision in record.standing())
+        for record in holdings.with_text(digest)
+    )
+
+
+def contradicted(holdings: Holdings, new: Record) -> list[Record]:
+    """Active memories that cannot be true along with this one."""
+    text = new.latest.text
+    about = subjects(text)
+    return [
+        record
+        for record in _candidates(holdings, new, _realms(new))
+        if _overlap_in_time(record, new)
+        and not about.isdisjoint(subjects(record.latest.text))
+        and contradiction(text, record.latest.text)
+    ]
+
+
+def near_duplicates(holdings: Holdings, record: Record) -> list[Record]:
+    text, cited = record.latest.text, _given(record.latest)
+    linked = {link.other_id for link in record.links}
+    return [
+        other
+        for other in _candidates(holdings, record, [record.realm])
+        if other.id not in linked
+        and likeness(query_terms(text), query_terms(other.latest.text)) >= _NEAR_DUPLICATE
+        and _numbers(text) == _numbers(other.latest.text)
+        and (not cited or not (theirs := _given(other.latest)) or _same_code(cited, theirs))
+        and _overlap_in_time(record, other)
+        and not contradiction(text, other.latest.text)
+    ]
+
+
+def likeness(terms: Iterable[int], others: Iterable[int]) -> float:
+    ours, theirs = set(terms), set(others)
+    return len(ours & theirs) / (len(ours | theirs) or 1)
+
+
+def _candidates(holdings: Holdings, record: Record, realms: Iterable[Realm]) -> Iterator[Record]:
+    terms = query_terms(record.latest.text)
+    seen = {record.id, record.supersedes, record.proposal and record.proposal.id}
+    for realm in realms:
+        if shelf := holdings.shelves.get(ShelfKey(realm, current=True)):
+            for entry in shelf.most_like(terms, _CANDIDATES):
+                if entry.id not in seen:
+                    seen.add(entry.id)
+                    yield holdings.records[entry.id]
+
+
+def _realms(record: Record) -> list[Realm]:
+    """Those whose memories its author is served beside it."""
+    return [Realm(), Realm(record.project_id), Realm(record.project_id, record.owner)]
+
+
+def _lasts_as(record: Record, new: Record) -> bool:
+    if record.served_until or (record.valid_until and record.valid_until <= new.updated_at):
+        return record.status == new.status == "rejected"
+    dates = (new.valid_from, new.valid_until)
+    return dates in ((None, None), (record.valid_from, record.valid_until))
+
+
+def _rejected_alike(record: Record, new: Record) -> bool:
+    return record.status == new.status == "rejected" and record.owner == new.owner
+
+
+def _says_the_same(known: Revision, new: Revision) -> bool:
+    return known.digest == new.digest and _same_code(_given(known), _given(new))
+
+
+def _given(revision: Revision) -> list[Citation]:
+    """Anchors that were found in the text follow from the text, so they tell nothing apart."""
+    return [citation for citation in revision.citations if citation.evidence[0].given]
+
+
+def _same_code(ours: Sequence[Citation], theirs: Sequence[Citation]) -> bool:
+    names, others = (
+        [{name for each in citation.evidence for name in _names(each)} for citation in citations]
+        for citations in (ours, theirs)
+    )
+    return all(any(name & other for other in others) for name in names) and all(
+        any(name & other for name in names) for other in others
+    )
+
+
+def _names(evidence: Evidence) -> tuple[object, ...]:
+    lines = (evidence.start_line, evidence.end_line) if evidence.form == "range" else None
+    return evidence.ref, (evidence.place, lines)
+
+
+def _overlap_in_time(one: Record, other: Record) -> bool:
+    return not any(
+        first.valid_until and second.valid_from and first.valid_until <= second.valid_from
+        for first, second in ((one, other), (other, one))
+    )
+
+
+def _numbers(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))

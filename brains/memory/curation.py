@@ -1,0 +1,81 @@
+"""Hourly upkeep: archive what has expired, and queue near-duplicates for a person."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import islice
+
+import anyio.lowlevel
+
+from brains.callers import DAEMON
+from brains.memory import consistency, lifecycle
+from brains.memory.desk import Desk, Edit
+from brains.memory.records import Link, Record
+
+_COMPARED_AT_MOST = 5000  # of the latest changes; after a restart, these are compared again
+_WRITES_AT_ONCE = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Curated:
+    archived: int
+    duplicates: int  # pairs
+
+
+class Curator:
+    """Each change is decided again under the ledger's lock, so daemons may curate side by side."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._compared_until = 0
+
+    async def curate(self, now: datetime) -> Curated:
+        await self._desk.follower.save_uses()
+        return Curated(await self._archive_expired(now), await self._queue_duplicates())
+
+    async def _archive_expired(self, now: datetime) -> int:
+        holdings = await self._desk.follower.follow()
+        due = [record.id for record in holdings.records.values() if _expired(record, now)]
+        archived = 0
+        for start in range(0, len(due), _WRITES_AT_ONCE):
+            async with self._desk.editing(DAEMON) as edit:
+                for id in due[start : start + _WRITES_AT_ONCE]:
+                    if (record := edit.get(id)) and _expired(record, now):
+                        await _retire(edit, record)
+                        archived += 1
+        return archived
+
+    async def _queue_duplicates(self) -> int:
+        holdings = await self._desk.follower.follow()
+        changed = list(islice(holdings.changed_after(self._compared_until), _COMPARED_AT_MOST))
+        pairs = 0
+        for record in changed:
+            await anyio.lowlevel.checkpoint()
+            if record.status == "active" and consistency.near_duplicates(holdings, record):
+                async with self._desk.editing(DAEMON) as edit:
+                    pairs += await _link_duplicates(edit, record.id)
+        if changed:
+            self._compared_until = changed[0].seq
+        return pairs
+
+
+def _expired(record: Record, now: datetime) -> bool:
+    ends = record.valid_until
+    return record.status in ("active", "pending") and ends is not None and ends <= now
+
+
+async def _retire(edit: Edit, record: Record) -> None:
+    if record.status == "active" and record.superseded_by:
+        await edit.save(replace(record, status="superseded", served_until=edit.now), "supersede")
+    else:
+        await lifecycle.archive(edit, record)
+
+
+async def _link_duplicates(edit: Edit, id: str) -> int:
+    record = edit.get(id)
+    if record is None or record.status != "active":
+        return 0
+    others = consistency.near_duplicates(edit.holdings, record)
+    for other in others:
+        await lifecycle.link_to(edit, id, Link(other.id, "duplicate"))
+        await lifecycle.link_to(edit, other.id, Link(id, "duplicate"))
+    return len(others)

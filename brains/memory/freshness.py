@@ -1,0 +1,155 @@
+"""Which text of a memory a checkout is served, and whether it still holds there.
+
+- An anchor takes the best verdict of all its evidence, and a text that of its worst anchor.
+- Of a memory's standing texts, a checkout gets one that holds in it. A correction of a stale text
+  only said that the code had moved on, so where the earlier text still holds, the earlier wins.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import anyio.to_thread
+
+from brains.anchors.evidence import Evidence
+from brains.anchors.verdicts import HOLDS, STALE, WORST_FIRST, Freshness, Verdict, worst
+from brains.memory.records import Citation, Record, Revision
+from brains.memory.viewpoint import Viewpoint
+
+_Judging = Callable[[Evidence, str], Verdict]
+
+_ELSEWHERE = Verdict("unknown", reason="it cites the code of another project")
+_WAIVED = Verdict("unanchored", reason="verified with this code gone")
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """`evidence` and `verdicts` have one item for each anchor of `revision`."""
+
+    revision: Revision
+    freshness: Freshness
+    evidence: tuple[Evidence, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    consulted: tuple[Verdict, ...] = ()  # every verdict that led to this
+
+    @property
+    def holds(self) -> bool:
+        return self.freshness in HOLDS or self.freshness == "unanchored"
+
+    @property
+    def lost(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(fact for verdict in self.verdicts for fact in verdict.lost))
+
+    @property
+    def other_branch(self) -> bool:
+        stale = [verdict for verdict in self.verdicts if verdict.freshness in STALE]
+        return bool(stale) and all(verdict.other_branch for verdict in stale)
+
+    @property
+    def seen(self) -> str | None:
+        """A digest of the cited code as it is now, by which a reviewer says what they looked at."""
+        if not self.verdicts:
+            return None
+        code = " ".join(verdict.seen or verdict.freshness for verdict in self.verdicts)
+        return hashlib.sha256(code.encode()).hexdigest()[:16]
+
+
+class _NotCached(Exception):
+    pass
+
+
+def assess(record: Record, view: Viewpoint, known_at: datetime | None = None) -> Assessment:
+    """This may parse files and run git."""
+
+    def judge(evidence: Evidence, text: str) -> Verdict:
+        return view.judge.judge(view.checkout, evidence, text, view.hints.get(evidence.place))
+
+    return _assess(record, view, known_at, judge)
+
+
+async def assess_all(
+    records: Sequence[Record], view: Viewpoint, known_at: datetime | None = None
+) -> list[Assessment]:
+    """A few memories whose verdicts are cached cost less than a hop to a thread would."""
+
+    def cached(evidence: Evidence, text: str) -> Verdict:
+        verdict = view.judge.cached(view.checkout, evidence, text, view.hints.get(evidence.place))
+        if verdict is None:
+            raise _NotCached
+        return verdict
+
+    try:
+        if len(records) <= 200:
+            return [_assess(record, view, known_at, cached) for record in records]
+    except _NotCached:
+        pass
+    return await anyio.to_thread.run_sync(
+        lambda: [assess(record, view, known_at) for record in records]
+    )
+
+
+def revisit_due(record: Record, view: Viewpoint, now: datetime) -> str | None:
+    """Why a decision should be looked at again, if its time has come."""
+    if record.revisit_at is not None and record.revisit_at <= now:
+        return f"its date, {record.revisit_at:%Y-%m-%d}, has come"
+    if record.revisit_on is not None and record.project_id == view.project_id:
+        verdict = view.judge.judge(view.checkout, record.revisit_on, "")
+        if verdict.freshness in STALE and not verdict.other_branch:
+            happened = "has changed" if verdict.freshness == "changed" else "is gone"
+            return f"{record.revisit_on.place} {happened}"
+    return None
+
+
+def _assess(
+    record: Record, view: Viewpoint, known_at: datetime | None, judging: _Judging
+) -> Assessment:
+    consulted: list[Verdict] = []
+
+    def judge(evidence: Evidence, text: str) -> Verdict:
+        consulted.append(judging(evidence, text) if at_home else _ELSEWHERE)
+        return consulted[-1]
+
+    at_home = record.project_id == view.project_id
+    texts = [_of_text(each, judge) for each in record.standing(known_at) or [record.latest]]
+    served = texts[0] if len(texts) == 1 else _choose(record, texts)
+    return replace(served, consulted=tuple(consulted)) if consulted else served
+
+
+def _choose(record: Record, texts: Sequence[Assessment]) -> Assessment:
+    holding = {text.revision.number for text in texts if text.holds}
+    for text in reversed(texts):
+        if text.holds and holding.isdisjoint(_corrected_by(record, text.revision)):
+            return text
+    return next((text for text in reversed(texts) if not text.other_branch), texts[-1])
+
+
+def _corrected_by(record: Record, revision: Revision) -> list[int]:
+    """The revisions that this one came from."""
+    numbers = []
+    while revision.corrects is not None:
+        numbers.append(revision.corrects)
+        revision = record.revision(revision.corrects)
+    return numbers
+
+
+def _of_text(revision: Revision, judge: _Judging) -> Assessment:
+    if not revision.citations:
+        return Assessment(revision, "unanchored")
+    best = (_of_anchor(citation, revision.text, judge) for citation in revision.citations)
+    evidence, verdicts = zip(*best, strict=True)
+    return Assessment(revision, worst(v for v in verdicts if v is not _WAIVED), evidence, verdicts)
+
+
+def _of_anchor(citation: Citation, text: str, judge: _Judging) -> tuple[Evidence, Verdict]:
+    judged = []
+    for evidence in reversed(citation.evidence):
+        verdict = judge(evidence, text)
+        if verdict.freshness == "fresh":
+            return evidence, verdict
+        judged.append((evidence, verdict))
+    # Among equals: the latest evidence that this branch has had.
+    evidence, verdict = max(
+        judged, key=lambda pair: (WORST_FIRST.index(pair[1].freshness), not pair[1].other_branch)
+    )
+    return evidence, _WAIVED if citation.waived and verdict.freshness == "missing" else verdict

@@ -1,0 +1,95 @@
+"""Texts that may not come back. The ledger's triggers enforce the same rule as `covers`."""
+
+from dataclasses import asdict, fields
+from typing import Literal
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from brains.errors import NotFound
+from brains.ledger.ledger import Transaction
+from brains.ledger.tables.memories import refusals
+from brains.memory.model import Refusal
+from brains.memory.records import Record, new_id
+
+_STANDING = (
+    select(*(refusals.c[field.name] for field in fields(Refusal)))
+    .where(refusals.c.lifted_seq.is_(None))
+    .order_by(refusals.c.refused_at.desc(), refusals.c.id)
+)
+
+
+def covers(refusal: Refusal, record: Record) -> bool:
+    """Whether the record would be served within the refusal's scope."""
+    if refusal.scope == "global":
+        return True
+    if refusal.scope == "project":
+        return record.scope == "global" or record.project_id == refusal.project_id
+    return record.realm == (refusal.project_id, refusal.owner)
+
+
+async def against(connection: AsyncConnection, record: Record) -> Refusal | None:
+    digests = [revision.digest for revision in record.standing()]
+    found = await connection.execute(_STANDING.where(refusals.c.digest.in_(digests)))
+    return next((each for row in found if covers(each := Refusal(*row), record)), None)
+
+
+async def of_project(connection: AsyncConnection, project_id: str) -> list[Refusal]:
+    here = (refusals.c.project_id == project_id) | (refusals.c.scope == "global")
+    return [Refusal(*row) for row in await connection.execute(_STANDING.where(here))]
+
+
+async def refuse(
+    tx: Transaction, record: Record, digest: str, reason: Literal["rejected", "forgotten"]
+) -> Refusal:
+    refusal = Refusal(
+        id=new_id("r"),
+        digest=digest,
+        scope=record.scope,
+        project_id=record.project_id,
+        owner=record.owner,
+        memory_id=record.id,
+        reason=reason,
+        refused_by=tx.caller.name,
+        refused_at=tx.now,
+    )
+    await keep(tx, refusal)
+    return refusal
+
+
+async def keep(tx: Transaction, refusal: Refusal) -> bool:
+    """False if the same text already stands refused in the same scope."""
+    for row in await tx.connection.execute(_STANDING.where(refusals.c.digest == refusal.digest)):
+        if _reach(Refusal(*row)) == _reach(refusal):
+            return False
+    await tx.audit(
+        "refusal.add",
+        project_id=refusal.project_id,
+        subject=refusal.memory_id,
+        refusal=refusal.id,
+        digest=refusal.digest,
+    )
+    await tx.connection.execute(insert(refusals), asdict(refusal))
+    return True
+
+
+async def lift(tx: Transaction, project_id: str, id: str) -> list[Refusal]:
+    """End one refusal, or all that a memory left."""
+    standing = await of_project(tx.connection, project_id)
+    lifted = [refusal for refusal in standing if id in (refusal.id, refusal.memory_id)]
+    if not lifted:
+        raise NotFound("There is no such refusal here.", "See `gardener memory refusals`.")
+    for refusal in lifted:
+        seq = await tx.audit(
+            "refusal.lift",
+            project_id=refusal.project_id,
+            subject=refusal.id,
+            memory=refusal.memory_id,
+        )
+        await tx.connection.execute(update(refusals).filter_by(id=refusal.id), {"lifted_seq": seq})
+    return lifted
+
+
+def _reach(refusal: Refusal) -> tuple[str, ...]:
+    whole = (refusal.scope, refusal.project_id, refusal.owner)
+    return whole[: {"global": 1, "project": 2, "private": 3}[refusal.scope]]
