@@ -60,7 +60,7 @@ def _held(record: Record, valid_at: datetime | None, known_at: datetime | None) 
     """Whether it was true at `valid_at`, by what was known at `known_at`."""
     if not record.servable or record.served_from is None:
         return False
-    if known_at is not None and known_at < record.served_from:
+    if known_at is not None and (known_at < record.served_from or not record.standing(known_at)):
         return False
     moment = valid_at or known_at
     assert moment is not None

@@ -1,0 +1,131 @@
+"""A memory store over real files and a real ledger, with a clock that tests move.
+
+A conftest.py imports `clock`, `world` and `shop`, and `ledger_location` from `ledgers`.
+"""
+
+import zlib
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from brains.anchors.judge import Judge
+from brains.anchors.trees import WorkTree
+from brains.callers import Caller
+from brains.index.vectors import quantized
+from brains.ledger.ledger import Ledger
+from brains.ledger.projects import Projects
+from brains.memory.model import Draft
+from brains.memory.store import Memories
+from brains.memory.viewpoint import Viewpoint
+from brains.sources.roots import Root
+from tests.support.repos import write
+
+ANN, BOB, CAT = Caller("ann"), Caller("bob"), Caller("cat")
+PERSON = Caller("olga", "operator")
+
+FETCH = "def fetch(url):\n    return get(url, retries=3)\n"
+OTHER = "\n\ndef parse(body):\n    return body.split()\n"
+
+
+class Clock:
+    """The real time, which PostgreSQL stamps rows with, plus what a test has skipped."""
+
+    def __init__(self):
+        self.skipped = timedelta()
+
+    def __call__(self):
+        return datetime.now(UTC) + self.skipped
+
+    def skip(self, **span):
+        self.skipped += timedelta(**span)
+
+
+class WordEmbedder:
+    """A bag of words, in which each of `synonyms` counts as the word that it maps to."""
+
+    def __init__(self, identity="words", width=64, synonyms=None):
+        self.identity, self.width, self.synonyms = identity, width, synonyms or {}
+        self.embedded = []
+
+    def embed(self, text):
+        self.embedded.append(text)
+        vector = np.zeros(self.width, np.float32)
+        for word in text.lower().split():
+            seed = zlib.crc32(f"{self.identity} {self.synonyms.get(word, word)}".encode())
+            vector += np.random.default_rng(seed).standard_normal(self.width, np.float32)
+        return quantized(vector)
+
+
+class World:
+    """One daemon's ledger and memories."""
+
+    def __init__(self, location, folder, clock):
+        self.location, self.folder, self.clock = location, folder, clock
+        self._open()
+
+    def _open(self):
+        self.ledger = Ledger(self.location, clock=self.clock)
+        self.memories = Memories(self.ledger, self.folder / "copy.db", clock=self.clock)
+
+    async def close(self):
+        await self.memories.close()
+        await self.ledger.close()
+
+    async def restart(self):
+        await self.close()
+        self._open()
+
+    async def brain(self, name, project=None, files=None, review="risky"):
+        folder = write(self.folder / name, files or {"net.py": FETCH + OTHER})
+        found = await Projects(self.ledger).register(
+            daemon_id="test", brain_name=name, location=name, remote=None, project=project or name
+        )
+        return Brain(self, folder, found, review)
+
+
+class Brain:
+    """Any method of `Memories` can be called on it, less the viewpoint."""
+
+    def __init__(self, world, folder, registration, review):
+        self.world, self.folder, self.policy = world, folder, review
+        self.project_id, self.brain_id = registration.project_id, registration.brain_id
+        self.judge = Judge()
+
+    @property
+    def view(self):
+        tree = WorkTree([Root(self.folder.name, self.folder)])
+        return Viewpoint(self.project_id, self.brain_id, tree, tree, self.judge, self.policy)
+
+    def __getattr__(self, name):
+        method = getattr(self.world.memories, name)
+        return lambda *arguments, **named: method(self.view, *arguments, **named)
+
+    def save(self, files):
+        write(self.folder, files)
+
+    def set_retries(self, number):
+        self.save({"net.py": FETCH.replace("3", str(number)) + OTHER})
+
+    async def say(self, caller, text, *anchors, **fields):
+        return await self.remember(caller, Draft(text, anchors=anchors, **fields))
+
+    async def texts(self, caller, query, **named):
+        return [match.memory.text for match in await self.search(caller, query, **named)]
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def world(ledger_location, tmp_path, clock):
+    world = World(ledger_location, tmp_path, clock)
+    yield world
+    await world.close()
+
+
+@pytest.fixture
+async def shop(world):
+    return await world.brain("shop")
