@@ -34,7 +34,7 @@ class _Known:
     project: Project | None
     new_keys: list[str]
     brain_id: str | None
-    brain_project_id: str | None
+    brain_project: Project | None
 
 
 class Projects:
@@ -54,8 +54,9 @@ class Projects:
         """Find or make a brain's record and its project.
 
         An explicit `project` wins, then the same `location` on this daemon, then the same
-        `remote`, which every clone must spell alike. `prefix` is the root's path within the
-        repository, which keeps the parts of a monorepo apart although they share a remote.
+        `remote`, which every clone must spell alike, then the project that this brain had before
+        its folder moved. `prefix` is the root's path within the repository, which keeps the parts
+        of a monorepo apart although they share a remote.
         """
         keys = [_key("location", daemon_id, location)]
         if remote:
@@ -64,7 +65,7 @@ class Projects:
         async with self._ledger.reading() as connection:
             known = await _look_up(connection, daemon_id, brain_name, keys, project)
         found = known.project
-        if found and known.brain_id and known.brain_project_id == found.id and not known.new_keys:
+        if found and known.brain_id and known.brain_project == found and not known.new_keys:
             return Registration(found.id, found.name, known.brain_id)
 
         async with self._ledger.writing(DAEMON) as tx:
@@ -75,7 +76,7 @@ class Projects:
                     insert(project_keys).values(key=key, project_id=found.id)
                 )
             brain_id = known.brain_id
-            if brain_id is None or known.brain_project_id != found.id:
+            if brain_id is None or known.brain_project != found:
                 brain_id = await _replace_brain(tx, brain_id, daemon_id, brain_name, found)
             await tx.audit("brain.register", project_id=found.id, subject=brain_id, name=brain_name)
         return Registration(found.id, found.name, brain_id)
@@ -113,17 +114,18 @@ async def _look_up(
         .where(project_keys.c.key.in_(keys))
     )
     by_key = {row.key: Project(row.id, row.name) for row in rows}
+    rows = await connection.execute(
+        select(brains.c.id, projects.c.id, projects.c.name)
+        .join(projects)
+        .where(brains.c.daemon_id == daemon_id, brains.c.name == brain_name)
+    )
+    brain = rows.first()
+    brain_id, its_project = (brain[0], Project(*brain[1:])) if brain else (None, None)
     if name:
         project = await _named(connection, name)
     else:
-        project = next((by_key[key] for key in keys if key in by_key), None)
-    brain = await connection.execute(
-        select(brains.c.id, brains.c.project_id).where(
-            brains.c.daemon_id == daemon_id, brains.c.name == brain_name
-        )
-    )
-    brain_id, brain_project_id = brain.first() or (None, None)
-    return _Known(project, [key for key in keys if key not in by_key], brain_id, brain_project_id)
+        project = next((by_key[key] for key in keys if key in by_key), its_project)
+    return _Known(project, [key for key in keys if key not in by_key], brain_id, its_project)
 
 
 async def _create(tx: Transaction, wanted: str) -> Project:

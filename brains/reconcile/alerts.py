@@ -32,7 +32,7 @@ class Alerts:
         self, brain_id: str, kind: str, subject: str, message: str, *, urgent: bool = False
     ) -> None:
         """Open an alert, or count one more occurrence of it."""
-        finding = Finding(kind, _storable(subject), _storable(message), urgent)
+        finding = Finding(kind, subject, message, urgent)
         async with self._ledger.writing(DAEMON) as tx:
             before = await read_alerts(tx.connection, brain_id)
             sequence = await tx.audit("alert.raise", subject=brain_id, kind=kind)
@@ -41,7 +41,7 @@ class Alerts:
 
     async def resolve(self, brain_id: str, kind: str, subject: str) -> bool:
         """Close an alert. If there is none, this only reads, so it can follow every success."""
-        topic = Topic(kind, _storable(subject))
+        topic = Finding(kind, subject, "").topic
         this = select(alerts.c.id).filter_by(brain_id=brain_id, **topic._asdict())
         async with self._ledger.reading() as connection:
             if await connection.scalar(this) is None:
@@ -138,8 +138,3 @@ def _visible(
     if not caller.is_operator:
         conditions.append(or_(alerts.c.owner.is_(None), alerts.c.owner == caller.name))
     return conditions
-
-
-def _storable(text: str) -> str:
-    """An alert may be about the very name or error text that a database cannot hold."""
-    return text.replace("\0", r"\x00").encode(errors="backslashreplace").decode()

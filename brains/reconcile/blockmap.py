@@ -9,6 +9,7 @@ from uuid import uuid4
 from brains.anchors.evidence import Place
 from brains.errors import InvalidInput, NotFound, TooLarge
 from brains.reconcile.patterns import Patterns, compiled
+from brains.secrets import redact
 
 State = Literal["candidate", "ratified"]
 
@@ -41,7 +42,7 @@ class Block:
 
 
 def checked(name: str, purpose: str, paths: list[str], state: State = "candidate") -> Block:
-    """A block from a user's words, with its purpose on one line."""
+    """A block from a user's words, with its purpose on one line and free of secrets."""
     if not _NAME.fullmatch(name):
         raise InvalidInput(
             f"{name[:100]!r} cannot be a block's name.",
@@ -57,7 +58,7 @@ def checked(name: str, purpose: str, paths: list[str], state: State = "candidate
         raise InvalidInput(f"The purpose of {name} holds a control character.", "Remove it.")
     if len(paths) > MAX_PATHS:
         raise TooLarge(f"{name} has more than {MAX_PATHS} paths.", "Name folders, or use globs.")
-    block = Block(name, purpose, tuple(path.strip() for path in paths), state)
+    block = Block(name, redact(purpose)[0], tuple(path.strip() for path in paths), state)
     if all(path.startswith("!") for path in block.paths):
         raise InvalidInput(f"{name} has no paths.", "Give at least one folder, file or glob.")
     compiled(block.paths)

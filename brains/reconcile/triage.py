@@ -1,5 +1,6 @@
 """Which alerts open, repeat, close and are dropped. Pure."""
 
+import hashlib
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 MAX_ALERTS = 500
+
+_SUBJECT_CHARACTERS = 500  # PostgreSQL limits the size of an index's entry
+_MESSAGE_CHARACTERS = 4000
 
 
 class Topic(NamedTuple):
@@ -26,6 +30,10 @@ class Finding:
     urgent: bool = False
     owner: str | None = None  # if set, only this identity and operators see it
     detail: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "subject", _storable(self.subject, _SUBJECT_CHARACTERS))
+        object.__setattr__(self, "message", _storable(self.message, _MESSAGE_CHARACTERS))
 
     @property
     def topic(self) -> Topic:
@@ -147,3 +155,11 @@ def _keep_to_the_cap(alerts: dict[Topic, Alert]) -> int:
         else:
             del alerts[alert.topic]
     return excess
+
+
+def _storable(text: str, limit: int) -> str:
+    """An alert may be about the very name or error text that a database cannot hold."""
+    encoded = text.replace("\0", r"\x00").encode(errors="backslashreplace")
+    if len(text := encoded.decode()) <= limit:
+        return text
+    return f"{text[: limit - 9]}…{hashlib.sha256(encoded).hexdigest()[:8]}"

@@ -48,6 +48,11 @@ async def test_an_explicit_project_wins(ledger):
     assert await Projects(ledger).by_name("nothing") is None
 
 
+async def test_a_brain_whose_folder_moved_keeps_its_project(ledger):
+    before = await register(ledger)
+    assert await register(ledger, location="/moved/api/.git") == before
+
+
 async def test_a_project_outlives_its_brains(ledger):
     first = await register(ledger)
     await Projects(ledger).drop_brain(first.brain_id)

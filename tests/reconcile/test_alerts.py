@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from brains.callers import Caller
@@ -77,6 +79,14 @@ async def test_text_that_a_database_cannot_hold_is_escaped(alerts, brain):
     await alerts.raise_alert(brain, "file", "caf\udce9", "Bad\0.")
     assert await listed(alerts, brain) == [(r"caf\udce9", 1)]
     assert await alerts.resolve(brain, "file", "caf\udce9")
+
+
+async def test_long_subjects_are_cut_and_stay_apart(alerts, brain):
+    start = random.Random(1).randbytes(5000).hex()
+    for end in "ab":
+        await alerts.raise_alert(brain, "file", start + end, "Bad.")
+    assert await alerts.resolve(brain, "file", start + "a")
+    assert [len(subject) for subject, _ in await listed(alerts, brain)] == [500]
 
 
 async def test_alerts_go_with_their_brain(ledger, alerts, brain, register):

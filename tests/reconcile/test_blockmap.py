@@ -63,6 +63,12 @@ def test_a_bad_block_is_refused(name, purpose, paths):
         checked(name, purpose, paths)
 
 
+def test_a_secret_in_a_purpose_is_not_kept():
+    purpose = checked("api", "Deploys\n  with ghp_" + "a1B2c3" * 6, ["api"]).purpose
+    assert purpose.startswith("Deploys with [redacted")
+    assert "a1B2c3" not in purpose
+
+
 def test_a_file_belongs_to_the_ratified_block_that_names_it_most_closely():
     blocks = [
         checked("all", "", ["src/"], "ratified"),

@@ -1,0 +1,146 @@
+"""Whether a reconcile's cost follows what changed, or the number of memories.
+
+    python -m benchmarks.reconcile [--sizes 1000 10000]
+
+One generated tree of 1,000 files in ten ratified blocks, with a real index and a SQLite ledger.
+Each memory passes the gate and cites a function of its own. An edit changes one cited function.
+"""
+
+import argparse
+import asyncio
+import random
+import statistics
+import string
+import tempfile
+import time
+from pathlib import Path
+
+from brains.anchors.judge import Judge
+from brains.callers import Caller
+from brains.index.index import Index
+from brains.index.intake import Readers
+from brains.ledger.ledger import Ledger
+from brains.ledger.projects import Projects, Registration
+from brains.memory.model import Draft
+from brains.memory.store import Memories
+from brains.memory.viewpoint import Viewpoint
+from brains.reconcile.blockmap import checked
+from brains.reconcile.blocks import Blocks
+from brains.reconcile.reconciler import Reconciler
+from brains.sources.roots import Root
+
+FILES, FUNCTIONS, PACKAGES, ROUNDS = 1000, 10, 10, 7
+OPERATOR = Caller("benchmark", "operator")
+
+
+def word(seed: object) -> str:
+    return "".join(random.Random(str(seed)).choices(string.ascii_lowercase, k=8))
+
+
+def path_of(file: int) -> str:
+    return f"package{file % PACKAGES}/{word(file)}.py"
+
+
+def write_file(tree: Path, file: int, *, edited: bool = False) -> None:
+    """The first 1,000 memories cite each file's first function, which is the one edited."""
+    functions = [
+        f"def {word((file, n))}(value):\n"
+        f"    return {word((n, file, 'callee'))}(value) {'-' if edited and not n else '+'} 1\n"
+        for n in range(FUNCTIONS)
+    ]
+    (tree / path_of(file)).parent.mkdir(parents=True, exist_ok=True)
+    (tree / path_of(file)).write_text("\n\n".join(functions))
+
+
+class Trial:
+    def __init__(self, tree: Path, index: Index, ledger: Ledger, brain: Registration) -> None:
+        self.tree, self.index, self.ledger, self.brain = tree, index, ledger, brain
+        self.memories = Memories(ledger, tree.parent / "copy.db")
+        self.restart()
+
+    def restart(self) -> None:
+        self.judge, self.reconciler = Judge(), Reconciler(self.ledger, self.memories)
+
+    def view(self) -> Viewpoint:
+        checkout = self.index.checkout(self.index.ingest())
+        return Viewpoint(self.brain.project_id, self.brain.brain_id, checkout, checkout, self.judge)
+
+    async def remember(self, numbers: range) -> None:
+        view = self.view()
+        for number in numbers:
+            function, file = divmod(number, FILES)
+            text = f"The {word((number, 'a'))} step needs a {word((number, 'b'))} first."
+            anchor = f"{path_of(file)}::{word((file, function))}"
+            await self.memories.remember(view, OPERATOR, Draft(text, anchors=[anchor]))
+
+    async def timed(self, *, alerts: int = 0) -> float:
+        view = self.view()
+        start = time.perf_counter()
+        outcome = await self.reconciler.run(view)
+        elapsed = time.perf_counter() - start
+        assert outcome.alerts_raised == alerts, outcome
+        return elapsed
+
+    async def after_editing(self, count: int, turn: int) -> float:
+        """Each turn edits other files, or the judge's cache would answer."""
+        files = range(turn * count, (turn + 1) * count)
+        for file in files:
+            write_file(self.tree, file, edited=True)
+        elapsed = await self.timed(alerts=count)
+        for file in files:
+            write_file(self.tree, file)
+        await self.timed()
+        return elapsed
+
+    async def measure(self) -> list[float]:
+        """The first pass, then a pass after no edit and after 1, 10 and 100."""
+        columns: list[list[float]] = [[] for _ in range(5)]
+        for turn in range(ROUNDS):
+            self.restart()
+            times = [await self.timed(), await self.timed()]
+            times += [await self.after_editing(count, turn + 1) for count in (1, 10, 100)]
+            for column, elapsed in zip(columns, times, strict=True):
+                column.append(elapsed)
+        return [statistics.median(column) for column in columns]
+
+
+async def run(folder: Path, readers: Readers, sizes: list[int]) -> None:
+    tree = folder / "tree"
+    for file in range(FILES):
+        write_file(tree, file)
+    index = Index(folder / "index", [Root("tree", tree)], readers)
+    ledger = Ledger(folder / "ledger.db")
+    brain = await Projects(ledger).register(
+        daemon_id="here", brain_name="tree", location=str(tree), remote=None, project=None
+    )
+    blocks = [checked(f"part{n}", "A part.", [f"package{n}/"], "ratified") for n in range(PACKAGES)]
+    await Blocks(ledger).load(OPERATOR, brain.project_id, blocks, store_version=0)
+    trial = Trial(tree, index, ledger, brain)
+
+    print("| Memories | First pass | No change | 1 edit | 10 edits | 100 edits |")
+    print("|---" * 6 + "|")
+    for written, size in zip([0, *sizes], sizes, strict=False):
+        await trial.remember(range(written, size))
+        cells = [f"{seconds * 1000:.1f} ms" for seconds in await trial.measure()]
+        print(f"| {size:,} | {' | '.join(cells)} |", flush=True)
+    await trial.memories.close()
+    await ledger.close()
+    index.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000])
+    sizes = sorted(parser.parse_args().sizes)
+    if sizes[0] < FILES or sizes[-1] > FILES * FUNCTIONS:
+        parser.error(f"sizes run from {FILES} to {FILES * FUNCTIONS}")
+    readers = Readers()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            asyncio.run(run(Path(folder), readers, sizes))
+    finally:
+        readers.close()
+
+
+if __name__ == "__main__":
+    main()
