@@ -167,7 +167,7 @@ async def main():
             measure = quality if arguments.measure == "quality" else scale
             await measure(arguments.data, folder, ledger, memories)
         finally:
-            await memories.close()
+            memories.close()
             await ledger.close()
 
 

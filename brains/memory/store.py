@@ -1,7 +1,6 @@
 """The memories of one ledger: everything that a door may ask of them."""
 
 import builtins
-from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from brains.anchors.verdicts import STALE, Freshness
-from brains.callers import DAEMON, Caller
+from brains.callers import Caller
 from brains.clock import Clock, utc_now
 from brains.errors import Forbidden
 from brains.index.embedder import Embedder
@@ -72,8 +71,8 @@ class Memories:
     def __init__(self, ledger: Ledger, copy_path: Path, *, clock: Clock = utc_now) -> None:
         self._ledger = ledger
         self._follower = Follower(ledger, copy_path)
-        self._desk = Desk(ledger, self._follower, clock)
-        self._curator = Curator(self._desk)
+        self.desk = Desk(ledger, self._follower, clock)
+        self._curator = Curator(self.desk)
 
     # Reading
 
@@ -165,12 +164,6 @@ class Memories:
         scene = await self._scene(view, caller, inspecting=True)
         return await listing.page(scene, status, freshness, kind, limit, offset)
 
-    async def count_by_freshness(self, view: Viewpoint) -> Counter[Freshness]:
-        """Of the active memories, private ones too."""
-        scene = await self._scene(view, DAEMON, inspecting=True)
-        records = listing.with_status(scene, "active")
-        return Counter(assessed.freshness for assessed in await scene.assess(records))
-
     async def waiting(self, project_id: str) -> Waiting:
         return review.count(await self._follower.follow(), project_id)
 
@@ -189,7 +182,7 @@ class Memories:
         self, view: Viewpoint, caller: Caller, draft: Draft, *, dry_run: bool = False
     ) -> Memory:
         _require_reach(view, caller)
-        admission = await gate.admit(self._desk, view, caller, draft, dry_run=dry_run)
+        admission = await gate.admit(self.desk, view, caller, draft, dry_run=dry_run)
         return await self._answer(view, caller, admission)
 
     async def verify(
@@ -206,7 +199,7 @@ class Memories:
         record = await self._active(view, caller, id)
         assessed = await amending.reviewed(view, record, revision, seen)
         write = amending.verification(view, record, assessed, revisit_when)
-        return await self._answer(view, caller, await gate.admit(self._desk, view, caller, *write))
+        return await self._answer(view, caller, await gate.admit(self.desk, view, caller, *write))
 
     async def correct(
         self,
@@ -222,7 +215,7 @@ class Memories:
         record = await self._active(view, caller, id)
         assessed = await amending.reviewed(view, record, revision, seen)
         write = amending.correction(view, record, assessed, text, anchors)
-        return await self._answer(view, caller, await gate.admit(self._desk, view, caller, *write))
+        return await self._answer(view, caller, await gate.admit(self.desk, view, caller, *write))
 
     async def feedback(
         self,
@@ -337,13 +330,13 @@ class Memories:
         """For one thread: embed a few texts that lack this model's vector. True if more do."""
         return self._follower.embed_next(embedder)
 
-    async def close(self) -> None:
-        await self._follower.close()
+    def close(self) -> None:
+        self._follower.close()
 
     async def _scene(self, view: Viewpoint, caller: Caller, *, inspecting: bool = False) -> Scene:
         _require_reach(view, caller)
         holdings = await self._follower.follow()
-        reading = Reading(caller, view.project_id, self._desk.clock(), inspecting=inspecting)
+        reading = Reading(caller, view.project_id, self.desk.clock(), inspecting=inspecting)
         return Scene(holdings, view, reading)
 
     async def _active(self, view: Viewpoint, caller: Caller, id: str) -> Record:
@@ -357,7 +350,7 @@ class Memories:
         self, view: Viewpoint, caller: Caller, id: str, revision: int | None
     ) -> AsyncIterator[tuple[Edit, Record]]:
         _require_reach(view, caller)
-        async with self._desk.editing(caller) as edit:
+        async with self.desk.editing(caller) as edit:
             record = edit.find(view.project_id, id)
             if revision is not None and not revision == len(record.revisions) == 1:
                 await amending.reviewed(view, record, revision)
@@ -365,7 +358,7 @@ class Memories:
 
     async def _show(self, view: Viewpoint, caller: Caller, record: Record) -> Memory:
         """The write has committed, so its answer must not depend on the ledger again."""
-        reading = Reading(caller, view.project_id, self._desk.clock(), inspecting=True)
+        reading = Reading(caller, view.project_id, self.desk.clock(), inspecting=True)
         [memory] = await Scene(self._follower.holdings, view, reading).show_all([record])
         return memory
 

@@ -178,7 +178,6 @@ async def test_the_worklist_leads_with_lost_facts(shop, cited):
     shop.set_retries(5)
     stale = await shop.list(BOB, freshness=["changed"])
     assert [each.id for each in stale.items] == [cited.id, vague.id]
-    assert await shop.count_by_freshness() == {"changed": 2, "fresh": 1}
 
 
 async def test_a_decision_is_revisited_on_a_date_or_an_edit(world, shop, clock):

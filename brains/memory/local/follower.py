@@ -73,8 +73,8 @@ class Follower:
         uses, self._unsaved_uses = self._unsaved_uses, {}
         await anyio.to_thread.run_sync(self._cache.keep_uses, uses)
 
-    async def close(self) -> None:
-        await self.save_uses()
+    def close(self) -> None:
+        self._cache.keep_uses(self._unsaved_uses)
         self._cache.close()
 
     def embed_next(self, embedder: Embedder) -> bool:
