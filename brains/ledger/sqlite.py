@@ -32,6 +32,7 @@ class Sqlite:
         self._path = path
         self._clock = clock
         self._glance: sqlite3.Connection | None = None
+        self._inode: int | None = None
         self.engine = create_async_engine(
             URL.create("sqlite+aiosqlite", database=str(path)),
             connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
@@ -53,6 +54,7 @@ class Sqlite:
             self._glance = None
 
     async def connect(self) -> AsyncConnection:
+        self._require_same_file()
         return await self.engine.connect()
 
     async def begin_reading(self, connection: AsyncConnection) -> None:
@@ -112,8 +114,19 @@ class Sqlite:
             if tables and schema_version.name not in tables:
                 raise self._damaged("it is some other program's database")
             _switch_to_wal(connection)
+            self._inode = self._path.stat().st_ino
             on_failure.pop_all()
         return connection
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on writing to a deleted file, and acknowledge what is already lost."""
+        with contextlib.suppress(OSError):
+            if self._path.stat().st_ino == self._inode:
+                return
+        raise Unavailable(
+            f"The ledger {self._path} was moved, deleted or replaced while it was open.",
+            "Put it back, or restart the daemon.",
+        )
 
     def _full(self) -> DiskFull:
         return DiskFull(

@@ -145,6 +145,29 @@ asyncio.run(main())
     assert subprocess.check_output(command, text=True) == "0 False\n"
 
 
+async def test_a_killed_writer_loses_nothing_that_it_acknowledged(ledger, ledger_location):
+    script = """
+import asyncio, sys
+from brains.callers import DAEMON
+from brains.ledger.ledger import Ledger
+async def main():
+    ledger = Ledger(sys.argv[1])
+    while True:
+        async with ledger.writing(DAEMON) as tx:
+            await tx.audit("one")
+            last = await tx.audit("two")
+        print(last, flush=True)
+asyncio.run(main())
+"""
+    command = [sys.executable, "-c", script, str(ledger_location)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        printed = [writer.stdout.readline() for _ in range(20)]
+        writer.kill()
+        acknowledged = int([*printed, *writer.stdout][-1])
+    assert await note(ledger) - 1 in (acknowledged, acknowledged + 2)
+    assert (await verify(ledger)).ok
+
+
 @pytest.mark.parametrize(
     ("tampering", "broken_at", "reason"),
     [

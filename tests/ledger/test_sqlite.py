@@ -50,6 +50,24 @@ async def test_a_full_disk_refuses_writes_until_there_is_room(ledger):
     assert await ledger.sequence() == 1
 
 
+async def test_the_log_of_a_large_write_is_given_back(ledger, ledger_location):
+    log = ledger_location.with_name("ledger.db-wal")
+    await add_project(ledger, "x" * 4_000_000)
+    assert await ledger.sequence() == 1
+    assert log.stat().st_size > 8_000_000
+    await add_project(ledger, "small")
+    assert log.stat().st_size <= 4 * 2**20
+
+
+async def test_nothing_is_written_to_a_file_that_was_taken_away(ledger, ledger_location):
+    away = ledger_location.rename(ledger_location.with_name("away"))
+    with pytest.raises(Unavailable, match="moved, deleted or replaced"):
+        await add_project(ledger, "shop")
+    away.rename(ledger_location)
+    await add_project(ledger, "shop")
+    assert await ledger.sequence() == 1
+
+
 def of_another_program(path):
     path.unlink()
     with contextlib.closing(sqlite3.connect(path)) as connection:
