@@ -35,24 +35,26 @@ def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence
         for citation in citations(checkout, text, files)
         if citation.target.form != "mention" or citation.target.key not in files
     ]
-    chosen: dict[Target, Citation] = {}
-    for citation in with_constants(checkout, text, [*given, *found]):
-        chosen.setdefault(citation.target, citation)
-    heads = {root: _head(checkout, root) for root in {target.key.root for target in chosen}}
+    chosen = with_constants(checkout, text, [*given, *found])[:MAX_ANCHORS]
+    heads = {root: _head(checkout, root) for root in {c.target.key.root for c in chosen}}
     return [
         take(checkout, c.ref, c.target, given=c in given, commit=heads[c.target.key.root])
-        for c in list(chosen.values())[:MAX_ANCHORS]
+        for c in chosen
     ]
 
 
 def with_constants(checkout: Checkout, text: str, cited: Sequence[Citation]) -> list[Citation]:
-    """`cited`, and after them the constants behind the values that the text states."""
-    return [*cited] + [
+    """`cited`, and then the constants behind the values that the text states. No target twice."""
+    stated = [
         Citation(str(Place.of(checkout.roots, constant.key, constant.symbol)), constant)
         for citation in cited
         if citation.target.form in ("symbol", "range")
         for constant in constants(readable(checkout, citation.target.key), citation.target, text)
     ]
+    first: dict[Target, Citation] = {}
+    for citation in [*cited, *stated]:
+        first.setdefault(citation.target, citation)
+    return list(first.values())
 
 
 def recapture(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Evidence:

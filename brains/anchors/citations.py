@@ -1,14 +1,16 @@
 """The citations in a text's own words. Only what resolves to exactly one place counts."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from brains.anchors import facts, refs
+from brains.anchors.likeness import vocabulary
 from brains.anchors.refs import Target
-from brains.anchors.shapes import present, spans
+from brains.anchors.shapes import spans, text_of
 from brains.anchors.views import Span, view_of
-from brains.anchors.wording import Term, terms
+from brains.anchors.wording import Term, is_code_like, terms
 from brains.errors import GardenerError
 from brains.sources.checkout import Checkout, SourceFile
 from brains.sources.parsed import Symbol
@@ -16,6 +18,10 @@ from brains.sources.roots import FileKey
 
 _MOST_TERMS = 200
 _MOST_FILES = 24  # a name that more files define is not looked up
+_NOT_THE_PRODUCT = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|specs?|testdata|fixtures|examples?|samples?|docs?|vendor"
+    r"|third_party|benchmarks?|scripts?)/|[._](?:test|spec)\.\w+$|(?:^|/)test_"
+)
 
 
 class Citation(NamedTuple):
@@ -31,11 +37,12 @@ def citations(
     text: str,
     given: Sequence[FileKey] = (),
     folder: str = "",
-    is_meant: Callable[[Citation], bool] = lambda citation: True,
+    *,
+    wary: bool = False,
 ) -> list[Citation]:
     """`given` are files cited beside the text, and `folder` is where a file with the text lies.
 
-    `is_meant` may turn down a name that resolves.
+    If `wary`, a name without its file must look like code, and be no test's or example's.
     """
     found = terms(text)[:_MOST_TERMS]
     by_path = [c for t in found if t.kind != "name" and (c := _path(checkout, t, folder))]
@@ -45,7 +52,7 @@ def citations(
         citation
         for term in found
         if term.kind == "name" and term.text not in paths
-        if (citation := _name(checkout, term, files)) and is_meant(citation)
+        if (citation := _name(checkout, term, files, wary))
     ]
     closer = {c.target.key for c in [*by_path, *by_name] if c.target.form != "mention"}
     kept = [c for c in by_path if c.target.form != "mention" or c.target.key not in closer]
@@ -95,16 +102,21 @@ def _only(keys: Sequence[FileKey]) -> FileKey | None:
     return keys[0] if len(keys) == 1 else None
 
 
-def _name(checkout: Checkout, term: Term, files: dict[FileKey, str | None]) -> Citation | None:
+def _name(
+    checkout: Checkout, term: Term, files: dict[FileKey, str | None], wary: bool
+) -> Citation | None:
     """A symbol in a file that the text names; if it is in backticks, in any file."""
     name = term.text.removesuffix("()").replace("::", ".").replace("#", ".")
     found = _defined(checkout, list(files), name)
-    if not found and term.marked:
+    is_a_word = term.text.islower() and not is_code_like(term.text)
+    if not found and term.marked and not (wary and is_a_word):
         keys = _homes(checkout, name)
         found = _defined(checkout, keys, name) if len(keys) <= _MOST_FILES else set()
     if len(found) != 1:
         return None
     target = found.pop()
+    if wary and target.key not in files and _NOT_THE_PRODUCT.search(target.key.path):
+        return None
     return Citation(term.text, target, files.get(target.key))
 
 
@@ -140,14 +152,15 @@ def _answers_to(name: str, path: str, symbol: Symbol) -> bool:
 def constants(file: SourceFile, target: Target, text: str) -> Iterator[Target]:
     """The constants of its file that cited code uses, and whose value the text states."""
     view = view_of(file)
-    shape = present(view, target) if target.form in ("symbol", "range") else None
-    used = shape.words if shape else frozenset()
+    places = spans(view, target)
+    written = vocabulary(text_of(view, target))
     for symbol in view.symbols:
-        if symbol.kind not in ("constant", "variable") or symbol.short_name not in used:
+        if symbol.kind not in ("constant", "variable") or symbol.short_name not in written:
             continue
-        if any(start <= symbol.start < end for start, end in spans(view, target)):
+        if any(start <= symbol.start < end for start, end in places):
             continue
-        value = view.form(Span(symbol.start, symbol.end)).words
-        source = view.text[symbol.start : symbol.end]
-        if set(facts.stated(text, value, source)) - {symbol.short_name}:
+        value = view.form(Span(symbol.start, symbol.end)).words - {symbol.short_name}
+        if facts.stated(text, value, view.text[symbol.start : symbol.end]) and any(
+            symbol.short_name in view.form(span).words for span in places
+        ):
             yield Target("symbol", file.key, symbol.name)

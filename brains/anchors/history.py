@@ -67,7 +67,7 @@ class History:
 
     def culprit(
         self, roots: Sequence[Root], evidence: Evidence, verdict: Verdict
-    ) -> tuple[str, str] | tuple[()]:
+    ) -> tuple[str, str] | None:
         """The id and subject of the commit that changed or moved the code, if one did."""
         folder = _folder(roots, evidence)
         paths = [evidence.path]
@@ -85,7 +85,7 @@ class History:
 
         first = bisect_left(commits, True, key=lacks)
         if first == len(commits) or lacks(f"{commits[first]}^"):
-            return ()
+            return None
         subject = git(folder, "log", "-1", "--format=%s", commits[first]) or b""
         return commits[first], subject.decode(errors="replace").strip()
 

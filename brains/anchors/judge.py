@@ -2,26 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from difflib import unified_diff
-from textwrap import dedent
 from typing import NamedTuple
 
 from brains.anchors import facts, shapes
-from brains.anchors.capture import target_of
+from brains.anchors.diffs import difference
 from brains.anchors.evidence import Evidence, Place
 from brains.anchors.history import History
 from brains.anchors.locating import Location, locate
 from brains.anchors.recent import Recent
 from brains.anchors.refs import files_in
 from brains.anchors.verdicts import HOLDS, STALE, Change, Verdict
-from brains.anchors.views import view_of
 from brains.anchors.wording import words
-from brains.sources.checkout import Checkout, SourceFile, Unchecked
+from brains.sources.checkout import Checkout, Unchecked
 from brains.sources.roots import FileKey
 
 _VERDICTS_KEPT = 50_000
-_DIFF_LINES = 40
-_DIFF_WIDTH = 200
 
 
 class _Ruling(NamedTuple):
@@ -73,12 +68,11 @@ class Judge:
 
     def explain(self, checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Change:
         """What happened to the code. This may run git several times."""
-        if verdict.freshness in ("fresh", "unknown"):
-            return Change("")
-        diff = _diff(checkout, evidence, verdict) if verdict.freshness in STALE else ""
-        if verdict.other_branch:
-            return Change(diff)
-        return Change(diff, *self._history.culprit(checkout.roots, evidence, verdict))
+        change = difference(checkout, evidence, verdict)
+        if verdict.freshness in ("fresh", "unknown") or verdict.other_branch:
+            return change
+        commit, subject = self._history.culprit(checkout.roots, evidence, verdict) or (None, None)
+        return replace(change, commit=commit, subject=subject)
 
 
 def _untouched(evidence: Evidence) -> Verdict:
@@ -120,22 +114,3 @@ def _rests_on(
     else:
         keys = list({home, location.target.key})
     return tuple((key, checkout.digest(key)) for key in keys)
-
-
-def _diff(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> str:
-    if evidence.form == "mention":
-        return ""
-    target = target_of(checkout, evidence, verdict)
-    file = target and checkout.file(target.key)
-    now = ""
-    if target and isinstance(file, SourceFile):
-        now = shapes.text_of(view_of(file).masked, target)
-    lines = list(unified_diff(_lines(evidence.text), _lines(now), n=2, lineterm=""))[2:]
-    shown = [line[:_DIFF_WIDTH] for line in lines[:_DIFF_LINES]]
-    if len(lines) > _DIFF_LINES:
-        shown.append(f"… {len(lines) - _DIFF_LINES} more lines")
-    return "\n".join(shown)
-
-
-def _lines(text: str) -> list[str]:
-    return dedent(text.replace(shapes.SEPARATOR, "\n")).split("\n") if text else []

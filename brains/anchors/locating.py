@@ -8,7 +8,7 @@ from brains.anchors.lookalikes import NEAR, Lookalike, lookalikes, relatives
 from brains.anchors.normal.forms import Document
 from brains.anchors.ranges import closest_lines, same_lines
 from brains.anchors.refs import Target, files_in
-from brains.anchors.shapes import cited, excerpts, present, spans, view_for
+from brains.anchors.shapes import excerpts, is_the_same, spans, text_of, view_for
 from brains.anchors.twins import Twins
 from brains.anchors.verdicts import Freshness
 from brains.anchors.views import Span, View
@@ -61,13 +61,12 @@ def _look_at(checkout: Checkout, evidence: Evidence, twins: Twins, key: FileKey)
     view = view_for(evidence, file)
     if evidence.form == "range":
         return _range_in(evidence, twins, file, view)
-    shape = present(view, target)
-    if shape and shape.digest == cited(evidence).digest:
+    if is_the_same(evidence, view, target):
         return Location("fresh", None, target, file)
     places = spans(view, target)
     if _is_unfinished(evidence, view, places):
         return Location("unknown", _UNFINISHED)
-    return Location("changed", "edited", target, file) if shape else None
+    return Location("changed", "edited", target, file) if places or text_of(view, target) else None
 
 
 def _exists(checkout: Checkout, target: Target) -> Location | None:

@@ -110,5 +110,11 @@ def stands_in(evidence: Evidence, file: SourceFile) -> bool:
     view = view_for(evidence, file)
     if evidence.form == "range":
         return bool(view.find(cited(evidence).forms[0]))
-    shape = present(view, Target(evidence.form, file.key, evidence.symbol))
+    return is_the_same(evidence, view, Target(evidence.form, file.key, evidence.symbol))
+
+
+def is_the_same(evidence: Evidence, view: View, target: Target) -> bool:
+    if evidence.text == text_of(view, target):  # most often so, and then nothing is parsed
+        return True
+    shape = present(view, target)
     return shape is not None and shape.digest == cited(evidence).digest

@@ -24,6 +24,7 @@ from brains.sources.text import decode
 
 _MAX_BYTES = 1_000_000
 _BYTES_PER_BATCH = 16_000_000
+_UNREAD = Unchecked("its content cannot be read", exists=True)
 _WITH_HEADINGS = ("markdown", "rst", "asciidoc")
 
 
@@ -84,15 +85,19 @@ class _LazyCheckout(ABC):
         return _refusal(key.path, self._sizes[key]) or self._content_id(key)
 
     def file(self, key: FileKey) -> SourceFile | Unchecked | None:
-        digest = self.digest(key)
-        if not isinstance(digest, str):
-            return digest
-        if known := self._readings.files.get((key, digest)):
-            return known
-        for _, data in self._contents([key]):
+        return self._files([key])[key]
+
+    def _files(self, keys: Sequence[FileKey]) -> dict[FileKey, SourceFile | Unchecked | None]:
+        digests = {key: self.digest(key) for key in keys}
+        files = {
+            key: self._readings.files.get((key, d)) or _UNREAD if isinstance(d, str) else d
+            for key, d in digests.items()
+        }
+        for key, data in self._contents([key for key in keys if files[key] is _UNREAD]):
+            digest = str(digests[key])
             file = read_source(key, digest, data)
-            return self._readings.files.put((key, digest), file, len(data) + 200)
-        return Unchecked("its content cannot be read", exists=True)
+            files[key] = self._readings.files.put((key, digest), file, len(data) + 200)
+        return files
 
     def paths(self) -> Collection[FileKey]:
         return self._sizes.keys()
@@ -102,12 +107,11 @@ class _LazyCheckout(ABC):
 
     def defining(self, short_name: str) -> Sequence[FileKey]:
         words = vocabulary(short_name)
-        files = (self.file(key) for key, names in self._declared.items() if words <= names)
+        keys = [key for key, names in self._declared.items() if words and words <= names]
         return [
             file.key
-            for file in files
-            if words
-            and isinstance(file, SourceFile)
+            for file in self._files(keys).values()
+            if isinstance(file, SourceFile)
             and any(symbol.short_name == short_name for symbol in file.symbols)
         ]
 
@@ -154,7 +158,7 @@ class WorkTree(_LazyCheckout):
     def _content_id(self, key: FileKey) -> str | Unchecked:
         if key not in self._ids:
             ids = (blob_id(data) for _, data in self._contents([key]))
-            self._ids[key] = next(ids, Unchecked("its content cannot be read", exists=True))
+            self._ids[key] = next(ids, _UNREAD)
         return self._ids[key]
 
     def _contents(self, keys: Sequence[FileKey]) -> Iterator[tuple[FileKey, bytes]]:

@@ -9,7 +9,7 @@ from brains.anchors.evidence import Evidence, Place
 from brains.anchors.likeness import kinship
 from brains.anchors.lookalikes import WIDE, Lookalike, lookalikes, relatives
 from brains.anchors.refs import Target, files_in
-from brains.anchors.shapes import cited, present, view_for
+from brains.anchors.shapes import is_the_same, view_for
 from brains.sources.checkout import Checkout, SourceFile
 from brains.sources.roots import FileKey
 
@@ -50,8 +50,7 @@ def _is_identical(evidence: Evidence, alike: Lookalike) -> bool:
         return alike.same_name
     if not alike.same_name or alike.likeness < _IDENTICAL:
         return False
-    shape = present(view_for(evidence, alike.file), alike.target)
-    return shape is not None and shape.digest == cited(evidence).digest
+    return is_the_same(evidence, view_for(evidence, alike.file), alike.target)
 
 
 class Twins:

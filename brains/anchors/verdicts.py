@@ -45,6 +45,8 @@ class Change:
     diff: str
     commit: str | None = None
     subject: str | None = None
+    added: int = 0  # lines, also those that the diff had no room for
+    removed: int = 0
 
 
 def worst(verdicts: Iterable[Verdict]) -> Freshness:

@@ -38,6 +38,7 @@ class View:
         self.symbols = symbols
         self.whole = Span(0, len(text))
         self._lock = Lock()
+        self._forms: Recent[Span, Form] = Recent(capacity=8)
         self._values: dict[str, data.Value | None] = {}
 
     @cached_property
@@ -46,7 +47,7 @@ class View:
 
     def form(self, span: Span) -> Form:
         with self._lock:
-            return self._document.form(*span)
+            return self._forms.get(span) or self._forms.put(span, self._document.form(*span))
 
     def broken(self, span: Span) -> bool:
         with self._lock:

@@ -53,7 +53,7 @@ def check(
     files: list[str] = []
     results: list[_Result] = []
     for top, chosen in _by_tree(paths or []).items():
-        checked, found = _check_tree(top, chosen, accept=accept)
+        checked, found = _check_tree(top, chosen, accept=accept, thorough=diff or strict)
         files += checked
         results += found
     failing = [r for r in results if not accept and (strict or r.finding.fails)]
@@ -90,7 +90,9 @@ def _by_tree(paths: list[Path]) -> dict[Path, list[Path]]:
     return trees
 
 
-def _check_tree(top: Path, paths: list[Path], *, accept: bool) -> tuple[list[str], list[_Result]]:
+def _check_tree(
+    top: Path, paths: list[Path], *, accept: bool, thorough: bool
+) -> tuple[list[str], list[_Result]]:
     from brains.anchors.instructions.accepted import write_accepted
     from brains.anchors.instructions.files import instruction_files
     from brains.anchors.instructions.findings import Instructions
@@ -112,7 +114,11 @@ def _check_tree(top: Path, paths: list[Path], *, accept: bool) -> tuple[list[str
     if accept:
         write_accepted(top, names, (finding.acceptance for finding in found))
     return names, [
-        _Result(top, finding, instructions.explain(checkout, finding))
+        _Result(
+            top,
+            finding,
+            instructions.explain(checkout, finding, with_commit=thorough or finding.fails),
+        )
         for finding in found
         if not finding.accepted
     ]
@@ -147,8 +153,12 @@ def _below(folder: str, glob: str) -> str:
 
 def _message(result: _Result) -> str:
     change = result.change
-    commit = f" ({change.commit[:8]}: {change.subject})" if change.commit else ""
-    return _printable(result.finding.message + commit)
+    message = result.finding.message
+    if change.diff and result.finding.now and result.finding.kind == "changed":
+        message += f", +{change.added} -{change.removed} lines"
+    if change.commit:
+        message += f" ({change.commit[:8]}: {change.subject})"
+    return _printable(message)
 
 
 def _printable(text: str) -> str:

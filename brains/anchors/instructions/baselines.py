@@ -1,27 +1,21 @@
 """What each line of an instruction file cited when it was written."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from brains.anchors import refs
 from brains.anchors.capture import take, with_constants
-from brains.anchors.citations import Citation, citations
+from brains.anchors.citations import citations
 from brains.anchors.evidence import Evidence
 from brains.anchors.instructions import past
 from brains.anchors.instructions.files import statements
 from brains.anchors.recent import Recent
 from brains.anchors.trees import Readings, Revision
-from brains.anchors.wording import Term, is_code_like, terms
+from brains.anchors.wording import Term, terms
 from brains.sources.repository import Repository
 from brains.sources.roots import Root
-
-_NOT_THE_PRODUCT = re.compile(
-    r"(?:^|/)(?:tests?|__tests__|specs?|testdata|fixtures|examples?|samples?|docs?|vendor"
-    r"|third_party|benchmarks?|scripts?)/|[._](?:test|spec)\.\w+$|(?:^|/)test_"
-)
 
 
 class Cited(NamedTuple):
@@ -71,7 +65,7 @@ class Baselines:
                 key = (commit, posixpath.dirname(path), line.text)
                 if (cited := self._cited.get(key)) is None:
                     revision = revision or Revision(self._root, commit, readings)
-                    cited = tuple(_cited_in(revision, *key))
+                    cited = tuple(_cited_in(revision, *key[1:]))
                     self._cited.put(key, cited, 100 + sum(len(c.evidence.text) for c in cited))
                 given = {c.path for c in cited}
                 rest = tuple(t for t in line.unresolved if refs.parse(t.text).path not in given)
@@ -100,16 +94,8 @@ class Baselines:
             )
 
 
-def _cited_in(revision: Revision, commit: str, folder: str, text: str) -> Iterator[Cited]:
-    found = citations(revision, text, folder=folder, is_meant=_is_meant)
-    for citation in {c.target: c for c in reversed(with_constants(revision, text, found))}.values():
-        evidence = take(revision, citation.ref, citation.target, given=False, commit=commit)
-        yield Cited(evidence, citation.path)
-
-
-def _is_meant(citation: Citation) -> bool:
-    """Whether a name that happens to be defined once is that definition, and no mere word."""
-    if citation.path is not None:
-        return True
-    is_distinct = is_code_like(citation.ref) or citation.ref[0].isupper()
-    return is_distinct and not _NOT_THE_PRODUCT.search(citation.target.key.path)
+def _cited_in(revision: Revision, folder: str, text: str) -> Iterator[Cited]:
+    """The evidence names no commit: a baseline is on this branch, so the judge need not ask git."""
+    found = with_constants(revision, text, citations(revision, text, folder=folder, wary=True))
+    for ref, target, path in found:
+        yield Cited(take(revision, ref, target, given=False, commit=None), path)

@@ -88,7 +88,7 @@ class Checker:
         if problem is None:
             return None
         finding = _finding(path, line, evidence.ref, problem, verdict.place, verdict.seen)
-        return replace(finding, judged=(evidence, verdict))
+        return replace(finding, judged=(replace(evidence, commit=line.commit), verdict))
 
     def _absent(self, present: Present, path: str, line: Line) -> Iterator[Finding]:
         """Paths that were already wrong at the baseline count only if they once were right."""

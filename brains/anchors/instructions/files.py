@@ -11,9 +11,8 @@ from brains.sources.checkout import Checkout
 from brains.sources.roots import FileKey
 
 _BUILT_IN = re.compile(
-    r"(?:^|/)(?:AGENTS\.md|CLAUDE\.md|\.cursorrules|\.cursor/rules/.+\.(?:mdc?|txt)"
-    r"|\.github/copilot-instructions\.md|\.github/instructions/.+\.instructions\.md)$",
-    re.IGNORECASE,
+    r"(?:^|/)(?:(?:AGENTS|CLAUDE)\.(?i:md)|\.cursorrules|\.cursor/rules/.+\.(?i:mdc?|txt)"
+    r"|\.github/copilot-instructions\.md|\.github/instructions/.+\.instructions\.md)$"
 )
 _TREE_ENTRY = re.compile(r"[├└]─+ *([^\s#]+)")
 

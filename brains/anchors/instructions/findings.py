@@ -5,6 +5,7 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any, cast
 
+from brains.anchors.diffs import difference
 from brains.anchors.evidence import Place
 from brains.anchors.instructions.checker import Checker, Finding
 from brains.anchors.instructions.files import instruction_files
@@ -40,11 +41,13 @@ class Instructions:
                     found += [replace(finding, root=name) for finding in stale]
         return found
 
-    def explain(self, checkout: Checkout, finding: Finding) -> Change:
+    def explain(self, checkout: Checkout, finding: Finding, *, with_commit: bool = True) -> Change:
+        """Finding the commit takes several runs of git."""
         if finding.judged is None:
             return Change("")
         root = next((r for r in checkout.roots if r.name == finding.root), checkout.roots[0])
-        return self._by_root[root].judge.explain(_seen_from(root, checkout), *finding.judged)
+        explain = self._by_root[root].judge.explain if with_commit else difference
+        return explain(_seen_from(root, checkout), *finding.judged)
 
 
 class _Reordered:
