@@ -25,6 +25,10 @@ COLUMNS = (
 )
 _RANGES = 200
 _ROUNDS = 2
+# Pygments takes some keywords for names, and some comments among JSX attributes for code.
+_KEYWORDS = {"as", "dyn", "get", "if", "infer", "is", "keyof", "mut", "set", "type", "where"}
+_KEYWORDS |= {"expr", "ident", "tt", "ty"}  # in Rust's macros
+_IN_COMMENT = re.compile(r"//|/\*")
 _SWAPS = {
     **{"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<=": ">=", ">=": "<=", "+": "-"},
     **{"+=": "-=", "++": "--", "||": "&&", "true": "false", "false": "true", "True": "False"},
@@ -163,6 +167,8 @@ def _edits(file: SourceFile) -> Iterator[tuple[int, str, str]]:
     lexer = get_lexer_for_filename(re.sub(r"\.h$", ".cpp", file.key.path))
     for at, kind, text in lexer.get_tokens_unprocessed(file.text):
         if kind in Comment or kind in String.Doc or not file.text.startswith(text, at):
+            continue
+        if text in _KEYWORDS or _IN_COMMENT.search(file.text, file.text.rfind("\n", 0, at) + 1, at):
             continue
         if text in _SWAPS and (kind in Operator or kind in Keyword or kind in Name):
             if not (text == "+" and "+" in file.text[at - 1 : at + 2 : 2]):

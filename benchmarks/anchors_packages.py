@@ -95,4 +95,27 @@ PACKAGES = (
     Package("cordova", npm("cordova-android", "12.0.1"), "framework/**/*.java", _CLANG_FORMAT),
     Package("edge-js", npm("edge-js", "21.7.2"), "src/**/*.cs", _CLANG_FORMAT),
     Package("rack", debian("ruby-rack", "2.2.22"), "**/lib/**/*.rb", _RUBOCOP),
+    # The rules were written and mended on the packages above. These were run afterwards.
+    Package("click", pypi("click", "8.1.7"), "click/*.py", _RUFF),
+    Package("ws", npm("ws", "8.16.0"), "lib/*.js", _PRETTIER_TERSE),
+    Package("mobx", npm("mobx", "6.12.0"), "src/**/*.ts", _PRETTIER),
+    Package(
+        "gin",
+        debian("golang-github-gin-gonic-gin-dev", "1.8.1"),
+        "**/gin/*.go",
+        _GOFMT,
+        unformat_go,
+    ),
+    Package("serde-json", debian("librust-serde-json-dev", "1.0.87"), "**/src/**/*.rs", _RUSTFMT),
+    Package("psutil", pypi("psutil", "5.9.8", sdist=True), "psutil/**/*.c", _CLANG_FORMAT),
+    Package(
+        "kiwisolver",
+        pypi("kiwisolver", "1.4.5", sdist=True),
+        "kiwi/*.h py/src/*.cpp",
+        _CLANG_FORMAT,
+    ),
+    Package("jpype", pypi("JPype1", "1.5.0", sdist=True), "native/java/**/*.java", _CLANG_FORMAT),
+    Package(
+        "pythonnet", pypi("pythonnet", "3.0.3", sdist=True), "src/runtime/Types/*.cs", _CLANG_FORMAT
+    ),
 )

@@ -87,7 +87,12 @@ def _load(file_name: str, text: str) -> object:
 
 
 def _canonical(value: object) -> str:
-    return json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False, default=str)
+    return json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False, default=_tagged)
+
+
+def _tagged(value: object) -> dict[str, str]:
+    """A date, or another value that JSON lacks, is not the string that spells it."""
+    return {f"!{type(value).__name__}": str(value)}
 
 
 def _items(value: object) -> list[tuple[str, object]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from tree_sitter import Node
 
@@ -16,12 +15,11 @@ from brains.anchors.normal.literals import words_of
 from brains.anchors.normal.tokens import Span, Stream
 from brains.errors import InvalidInput
 from brains.sources.languages import language_of, parse_tree
+from brains.sources.reading import flavour
 
 __all__ = ["Document", "Excerpt", "Form", "form_of", "words_of"]
 
-_PROSE = frozenset(
-    ".md .markdown .mdx .mdc .rst .txt .adoc .org .tex .html .htm .pdf .docx .pptx".split()  # noqa: SIM905
-)
+_PROSE = frozenset({"markdown", "rst", "asciidoc", "text", "html", "pdf", "docx", "pptx"})
 # Opens the form of a span that holds nothing but comments or a docstring.
 _COMMENT = "¶ "
 
@@ -147,8 +145,7 @@ class Document:
             return Stream(syntax.walk(self._root, self._grammar, 0, len(self._source)))
         if data.is_json(self.file_name):
             return Stream(plain.json(self.text))
-        path = PurePosixPath(self.file_name.lower())
-        is_prose = path.suffix in _PROSE or path.name == "readme"
+        is_prose = flavour(self.file_name) in _PROSE
         return Stream(plain.prose(self.text) if is_prose else plain.lines(self.text))
 
     @cached_property

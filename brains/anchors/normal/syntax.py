@@ -29,9 +29,7 @@ Child = Node | Token
 Part = Node | Token | str
 Rule = Callable[[Node, list[Child]], Sequence[Part]]
 
-_LAYOUT = frozenset(
-    {"comment", "line_comment", "block_comment", "html_comment", "line_continuation"}
-)
+_LAYOUT = ("comment", "line_continuation")  # how the types of such nodes end
 _DIRECTIVE = re.compile(
     r"//go:\w|// ?\+build |//export |/// *<reference |#!/|# *frozen_string_literal:"
 )
@@ -86,7 +84,7 @@ def children(node: Node) -> list[Child]:
         if start > at and (hidden := source[at - offset : start - offset].strip(b" \t\r\n\f\\")):
             found.append(Token(hidden.decode(errors="replace"), at, start))
         at = child.end_byte
-        if child.type not in _LAYOUT or _DIRECTIVE.match(text_of(child)):
+        if not child.type.endswith(_LAYOUT) or _DIRECTIVE.match(text_of(child)):
             found.append(child)
     if hidden := source[at - offset :].strip(b" \t\r\n\f\\"):
         found.append(Token(hidden.decode(errors="replace"), at, node.end_byte))
@@ -221,7 +219,7 @@ def control(node: Node, kids: list[Child]) -> Sequence[Part]:
     parts: list[Part] = []
     for kid in kids:
         kind = type_of(kid)
-        if kind in (";", "empty_statement"):
+        if kind == "empty_statement" or (kind == ";" and node.type == "for_statement"):
             parts.append(spelled(";", kid))
         elif kind in ("block", "statement_block", "compound_statement", "else_clause"):
             parts.append(kid)

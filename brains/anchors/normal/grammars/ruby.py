@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from brains.anchors.normal import literals, syntax
 from brains.anchors.normal.syntax import Child, Part, each, named, text_of, type_of
-from brains.anchors.normal.tokens import Token
+from brains.anchors.normal.tokens import HEADER_END, Token
 
 _BRACES = {"do": "{", "end": "}"}
 
@@ -72,7 +72,7 @@ def _block(node: Node, kids: list[Child]) -> Sequence[Part]:
 
 
 def _body(node: Node, kids: list[Child]) -> Sequence[Part]:
-    return syntax.statements(node, syntax.without(kids, "then", "do"))
+    return [HEADER_END, *syntax.statements(node, syntax.without(kids, "then", "do"))]
 
 
 def _parameters(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -108,7 +108,8 @@ GRAMMAR = syntax.Grammar(
         **each(_as_written, "regex subshell"),
         **each(_words, "string_array symbol_array"),
         **each(syntax.number, "integer float"),
-        **each(_body, "program body_statement block_body then else ensure begin do"),
+        **each(_body, "body_statement block_body then do"),
+        **each(syntax.statements, "program else ensure begin"),
         **each(
             syntax.operands,
             "unary conditional assignment operator_assignment range if_modifier unless_modifier"
