@@ -1,7 +1,7 @@
 """The work that surveys have found and the index has yet to take in."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from brains.index.changes import Changes
@@ -32,43 +32,51 @@ class Backlog:
     def __init__(self) -> None:
         self._rounds: dict[FileKey, int] = {}
         self._left: Counter[int] = Counter()
-        self._work = Changes()
+        self._to_read: dict[FileKey, int] = {}
+        self._unreadable: dict[FileKey, str] = {}
+        self._gone: set[FileKey] = set()
 
     def __len__(self) -> int:
         return len(self._rounds)
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._rounds
+    def __iter__(self) -> Iterator[FileKey]:
+        return iter(self._rounds)
 
     @property
     def oldest_round(self) -> int | None:
         return min(self._left, default=None)
 
     def add(self, changes: Changes, round_number: int) -> None:
-        for key in (*changes.to_read, *changes.unreadable, *changes.gone):
+        """A survey also overrules what earlier ones found in its part of the tree."""
+        found = {*changes.to_read, *changes.unreadable, *changes.gone}
+        self.done([key for key in self._rounds if key not in found and changes.covers(key)])
+        for key in found:
             self._withdraw(key)
             if key not in self._rounds:
                 self._rounds[key] = round_number
                 self._left[round_number] += 1
         # The end of the dict is read first, so large files go in first.
         for key in sorted(changes.to_read, key=lambda key: changes.to_read[key] < _LARGE_BYTES):
-            self._work.to_read[key] = changes.to_read[key]
-        self._work.unreadable |= changes.unreadable
-        self._work.gone |= changes.gone
+            self._to_read[key] = changes.to_read[key]
+        self._unreadable |= changes.unreadable
+        self._gone |= changes.gone
 
     def next_batch(self) -> Batch:
         """It stays in the backlog until it is `done`, so a failure loses nothing."""
-        batch = Batch(unreadable=dict(self._work.unreadable), gone=list(self._work.gone))
+        batch = Batch(unreadable=dict(self._unreadable), gone=list(self._gone))
         room = _BATCH_BYTES
-        for key in reversed(self._work.to_read):
+        for key in reversed(self._to_read):
             if room <= 0 or len(batch.to_read) == _BATCH_FILES:
                 break
             batch.to_read.append(key)
-            room -= self._work.to_read[key]
+            room -= self._to_read[key]
         return batch
 
-    def done(self, batch: Batch) -> None:
-        for key in batch:
+    def drop_roots(self, roots: Container[str]) -> None:
+        self.done([key for key in self._rounds if key.root in roots])
+
+    def done(self, keys: Iterable[FileKey]) -> None:
+        for key in keys:
             self._withdraw(key)
             round_number = self._rounds.pop(key)
             self._left[round_number] -= 1
@@ -76,6 +84,6 @@ class Backlog:
                 del self._left[round_number]
 
     def _withdraw(self, key: FileKey) -> None:
-        self._work.to_read.pop(key, None)
-        self._work.unreadable.pop(key, None)
-        self._work.gone.discard(key)
+        self._to_read.pop(key, None)
+        self._unreadable.pop(key, None)
+        self._gone.discard(key)

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from brains.index.changes import FileRecord
 from brains.index.content import Content
+from brains.index.embedder import Embedder
 from brains.index.embedding import Owed, Unembedded
 from brains.index.search import Addition, Entry, Search
 from brains.index.snapshot import Snapshot
-from brains.index.store import Store
+from brains.index.store import IndexDamaged, Store
 from brains.sources.parsed import Parsed
 from brains.sources.roots import FileKey, Root
 
@@ -33,14 +34,19 @@ class Catalogue:
         self.files: Mapping[FileKey, FileRecord] = store.files()
         self.states = Counter(record.state for record in self.files.values())
         self.untidy = False
+        self.damage: IndexDamaged | None = None  # met by a read, which went on without that file
 
     @property
     def loaded(self) -> bool:
         return self._snapshot is not None
 
-    @property
-    def unembedded(self) -> int:
-        return self._unembedded.count
+    def unembedded(self, embedder: Embedder | None) -> int | None:
+        """How many chunks lack a vector of this model. None without one, or before loading."""
+        snapshot = self._snapshot
+        if snapshot is None or embedder is None:
+            return None
+        same_model = snapshot.model == embedder.identity
+        return self._unembedded.count if same_model else snapshot.search.chunks.living
 
     def snapshot(self) -> Snapshot:
         if snapshot := self._snapshot:
@@ -84,7 +90,12 @@ class Catalogue:
             if digest in self._cache:
                 self._cache.move_to_end(digest)
                 return self._cache[digest]
-            if parsed := self._store.parsed(digest):
+            try:
+                parsed = self._store.parsed(digest)
+            except IndexDamaged as error:
+                self.damage = error
+                return None
+            if parsed:
                 self._cache[digest] = parsed
                 self._cached_characters += len(parsed.text) + 1000
                 while self._cached_characters > _CACHED_CHARACTERS:

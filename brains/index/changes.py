@@ -26,9 +26,16 @@ class FileRecord(NamedTuple):
 
 @dataclass
 class Changes:
+    """What differs from the index at and below some `paths` of one root."""
+
+    root: str
+    paths: Collection[str]
     to_read: dict[FileKey, int] = field(default_factory=dict)  # with each file's size
     unreadable: dict[FileKey, str] = field(default_factory=dict)
     gone: set[FileKey] = field(default_factory=set)
+
+    def covers(self, key: FileKey) -> bool:
+        return key.root == self.root and within(key.path, self.paths) is not None
 
 
 def is_racy(stat: Stat, read_at_ns: int) -> bool:
@@ -49,10 +56,14 @@ def within(path: str, places: Collection[str]) -> str | None:
 
 
 def compare(
-    root: str, listing: Listing, known: Mapping[FileKey, FileRecord], expected: Iterable[FileKey]
+    root: str,
+    paths: Collection[str],
+    listing: Listing,
+    known: Mapping[FileKey, FileRecord],
+    expected: Iterable[FileKey],
 ) -> Changes:
     """`expected` are the known files that the listing would hold if nothing had changed."""
-    changes = Changes()
+    changes = Changes(root, paths)
     for path, stat in listing.files.items():
         key = FileKey(root, path)
         record = known.get(key)

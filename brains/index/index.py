@@ -184,7 +184,7 @@ class Index:
                 self._store.tidy()
 
     def _take_in(self, key: FileKey) -> tuple[FileRecord | None, Raw | None]:
-        """As `take_in`, but the same bytes as before get the same verdict without a second reading."""
+        """As `take_in`, but the same bytes as before keep their state, without a second reading."""
         file = self.trees[key.root].root.path / key.path
         record, raw = take_in(file, key.path, self._policy)
         old = self.files.get(key)

@@ -54,7 +54,7 @@ def take_in(file: Path, path: str, policy: Policy) -> tuple[FileRecord | None, R
             found = os.fstat(descriptor)
             if not stat.S_ISREG(found.st_mode):
                 return None, None
-            seen = Stat(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+            seen = Stat.of(found)
             if reason := policy.refusal(path, seen.size):
                 return FileRecord("skipped", reason, stat=seen), None
             with open(descriptor, "rb", closefd=False) as stream:
@@ -98,7 +98,7 @@ class Readers:
         return dict(zip(files, readings, strict=True))
 
     def rest(self) -> None:
-        """Gives back the memory of idle workers. One stays, so that the next save is read at once."""
+        """Gives back the memory of idle workers. One stays, to read the next save at once."""
         self._parsers.shrink(1)
         self._converter.shrink(0)
 

@@ -44,9 +44,7 @@ class Snapshot:
             return record is not None
         if record is None:
             return stat.S_ISREG(found.st_mode)
-        return record.stat != Stat(
-            found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
-        )
+        return record.stat != Stat.of(found)
 
 
 @dataclass(frozen=True)

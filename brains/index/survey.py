@@ -26,7 +26,7 @@ class Surveyor:
             self._folders.update(FileKey(root, above) for above in lineage(folder))
 
     def reachable(self, root: str) -> bool:
-        """An empty folder in the place of the one that was indexed is a disk that is not mounted."""
+        """An empty folder in place of the one that was indexed is a disk that is not mounted."""
         tree = self.trees[root]
         identity = tree.identity()
         if identity is None:
@@ -56,7 +56,7 @@ class Surveyor:
             self._identities[root] = str(identity)
         for path in [path for path in listing.files if is_ignored_name(path.rpartition("/")[2])]:
             del listing.files[path]
-        return compare(root, listing, known, self._expected(root, paths, known))
+        return compare(root, paths, listing, known, self._expected(root, paths, known))
 
     def _expected(
         self, root: str, paths: Collection[str], known: Mapping[FileKey, FileRecord]

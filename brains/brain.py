@@ -1,0 +1,92 @@
+"""A brain for a program of your own: no daemon, no watcher."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from brains.callers import Caller
+from brains.commons import Commons
+from brains.errors import InvalidInput
+from brains.index.embedder import OnnxEmbedder
+from brains.index.index import Index
+from brains.knowledge import Knowledge, View
+from brains.ledger.ledger import Ledger
+from brains.membership import Membership
+from brains.memory.model import Draft, Kind, Memory
+from brains.recall.answer import DEFAULT_BUDGET, HitSource, Question, Recall
+from brains.recall.recall import recall
+from brains.sources.roots import named_roots
+
+_OWNER = Caller("operator", "operator")
+
+
+class Brain:
+    """Every call first compares the files with the index, so it sees each write before it."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, *roots: str | PathLike[str], state: str | PathLike[str], model: str | None = None
+    ) -> AsyncIterator[Self]:
+        """The brain of these folders, kept in the folder `state`, which is this brain's alone.
+
+        `model` is a hub name or a folder. Without one, recall ranks by keywords.
+        """
+        named = named_roots([Path(root) for root in roots])
+        if not named:
+            raise InvalidInput("A brain needs at least one root.")
+        if missing := [root.path for root in named if not root.path.is_dir()]:
+            raise InvalidInput(f"The root {missing[0]} is not a folder.")
+        folder = Path(state).expanduser().absolute()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        async with AsyncExitStack() as stack:
+            commons = Commons(Ledger(folder / "ledger.db"), folder / "indexes", "library")
+            stack.push_async_callback(commons.close)
+            if model:
+                commons.embedder = await asyncio.to_thread(OnnxEmbedder, model)
+            index = await asyncio.to_thread(
+                Index, commons.indexes / "brain", named, commons.readers, exclude=[folder]
+            )
+            stack.callback(index.close)
+            yield cls(Knowledge(commons, Membership(commons, "brain", named[0].path, None), index))
+
+    async def ingest(self) -> int:
+        """Reads what has changed and, with a model, embeds it. Returns how many files it holds."""
+        await self._view()
+        commons, index = self._knowledge.commons, self._knowledge.index
+        if embedder := commons.embedder:
+            for step in (commons.memories.embed_next, index.embed_next):
+                while await asyncio.to_thread(step, embedder):
+                    pass
+        await asyncio.to_thread(index.tidy)
+        return index.catalogue.states["indexed"]
+
+    async def remember(
+        self, text: str, *, anchors: Sequence[str] = (), kind: Kind = "fact"
+    ) -> Memory:
+        view = await self._view()
+        draft = Draft(text, kind=kind, anchors=anchors)
+        return await view.commons.memories.remember(await view.viewpoint(), _OWNER, draft)
+
+    async def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        sources: Sequence[HitSource] = (),
+        paths: Sequence[str] = (),
+        budget: int = DEFAULT_BUDGET,
+    ) -> Recall:
+        question = Question(query, limit, sources, paths, budget)
+        return await recall(await self._view(), _OWNER, question)
+
+    async def _view(self) -> View:
+        index = self._knowledge.index
+        checkout = await asyncio.to_thread(lambda: index.checkout(index.ingest()))
+        return View(self._knowledge, checkout)

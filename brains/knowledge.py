@@ -1,0 +1,56 @@
+"""What one brain knows, and the view of it that one request works from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from brains.anchors.judge import Judge
+from brains.commons import Commons
+from brains.index.index import Index
+from brains.index.snapshot import IndexCheckout
+from brains.membership import Membership
+from brains.memory.viewpoint import Viewpoint
+from brains.reconcile.reconciler import Outcome, Reconciler
+
+
+class Knowledge:
+    """An open index, joined to its project."""
+
+    def __init__(self, commons: Commons, membership: Membership, index: Index) -> None:
+        self.commons = commons
+        self.membership = membership
+        self.index = index
+        self.judge = Judge()
+        self.reconciler = Reconciler(commons.ledger, commons.memories)
+
+
+@dataclass(frozen=True)
+class View:
+    """A brain at one moment: after the barrier, in the daemon."""
+
+    knowledge: Knowledge
+    checkout: IndexCheckout
+    pending_files: int = 0
+    trouble: str | None = None  # why the index is behind, if not for lack of time
+    review: Literal["risky", "all"] = "risky"
+    instructions: Sequence[str] = ()
+
+    @property
+    def commons(self) -> Commons:
+        return self.knowledge.commons
+
+    async def viewpoint(self) -> Viewpoint:
+        """What memories are read and written from. Raises `Unavailable` without the ledger."""
+        registration = await self.knowledge.membership.registration()
+        return Viewpoint(
+            project_id=registration.project_id,
+            brain_id=registration.brain_id,
+            checkout=self.checkout,
+            witness=self.checkout.as_witness(),
+            judge=self.knowledge.judge,
+            review=self.review,
+            hints=await self.knowledge.reconciler.hints(registration.brain_id),
+        )
+
+    async def reconcile(self) -> Outcome:
+        return await self.knowledge.reconciler.run(await self.viewpoint())

@@ -1,0 +1,79 @@
+"""A recall's question and answer. The field names are those of the HTTP interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from brains.anchors.verdicts import Freshness
+from brains.errors import InvalidInput, TooLarge
+from brains.memory.model import Anchor, Kind
+
+HitSource = Literal["code", "document", "memory"]
+
+MAX_QUERY_CHARACTERS = 20_000
+MAX_HITS = 10_000
+DEFAULT_BUDGET = 8000
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    query: str
+    limit: int = 10
+    sources: Sequence[HitSource] = ()  # none: all of them
+    paths: Sequence[str] = ()  # files, folders or globs
+    budget: int = DEFAULT_BUDGET
+    block: str | None = None
+    valid_at: datetime | None = None
+    known_at: datetime | None = None
+    all_projects: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.query.strip():
+            raise InvalidInput("The query is empty.", "Give some words, or a symbol's name.")
+        if len(self.query) > MAX_QUERY_CHARACTERS:
+            raise TooLarge(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
+        if not 1 <= self.limit <= MAX_HITS:
+            raise InvalidInput(f"`limit` must be from 1 to {MAX_HITS:,}.")
+        if self.budget < 1:
+            raise InvalidInput("`budget` must be at least 1 token.")
+        if unknown := set(self.sources) - {"code", "document", "memory"}:
+            raise InvalidInput(f"Unknown source {min(unknown)!r}.", "Use code, document or memory.")
+
+    def wants(self, source: HitSource) -> bool:
+        return not self.sources or source in self.sources
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit:
+    """A part of a file, or a memory. The fields of the other kind are None."""
+
+    source: HitSource
+    text: str
+    score: float
+
+    root: str | None = None
+    path: str | None = None
+    start_line: int | None = None
+    end_line: int | None = None
+    symbol: str | None = None
+    block: str | None = None
+    block_purpose: str | None = None
+    shortened: bool = False  # only the lines around the match, to keep within the budget
+
+    id: str | None = None
+    revision: int | None = None
+    freshness: Freshness | None = None
+    kind: Kind | None = None
+    author: str | None = None
+    anchors: tuple[Anchor, ...] | None = None
+    conflicts: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    hits: list[Hit]
+    up_to_date: bool
+    pending_files: int
+    notes: list[str]
+    omitted: int = 0  # hits within `limit` that the budget had no room for

@@ -1,0 +1,107 @@
+"""The command line's table of contents, and its one way of failing."""
+
+import json
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from brains.errors import GardenerError
+from gardener.cli.output import plain
+
+# Each command is a function, or a Typer of subcommands. Only the one that is run is imported.
+_COMMANDS = {
+    "Running": {
+        "up": "running:up",
+        "serve": "running:serve",
+        "down": "running:down",
+        "status": "status:status",
+        "doctor": "doctor:doctor",
+        "open": "console:open_console",
+        "service": "service:app",
+    },
+    "Brains": {
+        "recall": "recall:recall",
+        "brain": "brains:app",
+        "files": "brains:files",
+        "ingest": "brains:ingest",
+        "reconcile": "brains:reconcile",
+        "alerts": "alerts:app",
+        "blocks": "blocks:app",
+        "lease": "lease:app",
+        "check": "check:check",
+    },
+    "Memories": {
+        "remember": "memory:remember",
+        "memory": "memory:app",
+        "review": "review:app",
+        "import": "transfer:import_",
+        "export": "transfer:export",
+    },
+    "Agents": {
+        "connect": "connect:connect",
+        "disconnect": "connect:disconnect",
+        "token": "tokens:app",
+        "mcp": "connect:mcp",
+        "hook": "connect:hook",
+    },
+    "The ledger": {
+        "audit": "audit:app",
+        "backup": "ledger:backup",
+        "restore": "ledger:restore",
+        "ledger": "ledger:app",
+    },
+}
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="gardener")
+    except GardenerError as error:
+        if "--json" in sys.argv:
+            problem = {"code": error.code, "message": error.message, "hint": error.hint}
+            print(json.dumps({"error": getattr(error, "problem", problem)}))
+        print(plain("\n".join(filter(None, (error.message, error.hint)))), file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(plain(str(error)), file=sys.stderr)
+        sys.exit(2)
+
+
+def build(wanted: str | None = None) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_gardener)
+    known = any(wanted in commands for commands in _COMMANDS.values())
+    for panel, commands in _COMMANDS.items():
+        for name, target in commands.items():
+            if known and name != wanted:
+                continue
+            module, _, attribute = target.partition(":")
+            if not os.path.exists(f"{os.path.dirname(__file__)}/{module}.py"):  # TEMPORARY
+                continue
+            command = getattr(import_module(f"gardener.cli.{module}"), attribute)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"gardener {version('gardenerd')}")
+        raise typer.Exit
+
+
+def _gardener(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Keeps what coding agents recall in step with the code."""

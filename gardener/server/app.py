@@ -1,0 +1,30 @@
+"""The ASGI application."""
+
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+
+from gardener.server import routes
+from gardener.server.daemon import Daemon
+from gardener.server.failures import Failure, explain_failures
+from gardener.server.guard import Guard
+
+
+def build_app(daemon: Daemon) -> FastAPI:
+    # FastAPI's own documentation pages load their script from the network.
+    app = FastAPI(title="Gardener", version=version("gardenerd"), docs_url=None, redoc_url=None)
+    app.state.daemon = daemon
+    app.add_middleware(Guard, daemon=daemon)
+    explain_failures(app)
+    documented_token = Depends(HTTPBearer(auto_error=False))  # `Guard` is what checks it
+    for found in pkgutil.iter_modules(routes.__path__):
+        router = import_module(f"{routes.__name__}.{found.name}").router
+        app.include_router(
+            router,
+            dependencies=[documented_token] if router.prefix.startswith("/v1") else [],
+            responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+        )
+    return app

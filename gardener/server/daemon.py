@@ -1,0 +1,129 @@
+"""The parts of a running daemon, and the order in which they start and stop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from uuid import uuid4
+
+import structlog
+from watchfiles import awatch
+
+from brains.callers import Caller
+from brains.clock import utc_now
+from brains.commons import Commons
+from brains.index.embedder import Embedder, OnnxEmbedder
+from brains.ledger.ledger import Ledger
+from brains.recall.answer import Question, Recall
+from brains.recall.recall import recall
+from gardener.home import Home, write_private
+from gardener.server.tokens import Tokens
+from gardener.settings import Settings
+from gardener.tending.registry import Registry
+from gardener.tending.roster import Roster
+from gardener.tending.schedules import Schedules, contained
+
+_CURATION_INTERVAL_S = 3600
+_SETTINGS_STEP_MS = 400  # how often watchfiles wakes; finer steps cost CPU at idle
+
+_log = structlog.get_logger()
+
+
+class Daemon:
+    def __init__(
+        self, home: Home, settings: Settings, load_model: Callable[[str], Embedder] = OnnxEmbedder
+    ) -> None:
+        self.home = home
+        self.url = ""  # once it listens
+        self.tokens = Tokens(home.tokens)
+        url = settings.ledger.url
+        ledger = Ledger(url.get_secret_value() if url else home.ledger)
+        self.commons = Commons(ledger, home.indexes, _daemon_id(home))
+        self.registry = Registry(home, settings, self.commons, load_model)
+        self.roster = Roster(self.registry)
+        self.schedules = Schedules()
+        self._patrolled_sequence: int | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.registry.settings
+
+    @asynccontextmanager
+    async def tending(self) -> AsyncIterator[None]:
+        """Background work, which starts without delaying the caller."""
+        self.schedules.every(_CURATION_INTERVAL_S, "curation", self.curate)
+        self._schedule_patrols()
+        tasks = [
+            asyncio.create_task(contained(name, job))
+            for name, job in (
+                ("warming", self.registry.start),
+                ("schedules", self.schedules.run),
+                ("settings", self._follow_settings),
+            )
+        ]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await self.registry.stop()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self.commons.close()
+
+    async def recall(
+        self, name: str, caller: Caller, question: Question, deadline_ms: float | None = None
+    ) -> Recall:
+        started_at = time.perf_counter()
+        async with self.registry.use(name, caller, deadline_ms=deadline_ms) as view:
+            answer = await recall(view, caller, question)
+        if supervisor := self.registry.supervisors.get(name):
+            supervisor.observed.recall_durations.add(time.perf_counter() - started_at)
+        return answer
+
+    async def patrol(self) -> None:
+        """Visits the enabled brains one at a time, so that cold ones are not all open at once."""
+        await contained("worktrees", self.roster.drop_removed_worktrees)
+        for supervisor in list(self.registry.supervisors.values()):
+            await contained(f"patrol of {supervisor.name}", supervisor.patrol)
+        # Teammates write to a shared ledger without this daemon hearing of it.
+        sequence = await self.commons.ledger.sequence()
+        if self.settings.ledger.url and sequence != self._patrolled_sequence:
+            self._owe_reconciles()
+        self._patrolled_sequence = sequence
+
+    async def curate(self) -> None:
+        before = await self.commons.ledger.sequence()
+        await self.commons.memories.curate(utc_now())
+        if await self.commons.ledger.sequence() != before:
+            self._owe_reconciles()
+
+    def _owe_reconciles(self) -> None:
+        for supervisor in self.registry.supervisors.values():
+            supervisor.owe_reconcile()
+
+    def _schedule_patrols(self) -> None:
+        self.schedules.every(self.settings.tending.patrol_interval_s, "patrol", self.patrol)
+
+    async def _follow_settings(self) -> None:
+        files = {self.home.settings, self.home.settings.resolve()}
+        names = {file.name for file in files}
+        listening = False
+        async for changes in awatch(
+            *{file.parent for file in files},
+            watch_filter=lambda _, path: path.rpartition("/")[2] in names,
+            recursive=False,
+            debounce=_SETTINGS_STEP_MS,
+            step=_SETTINGS_STEP_MS,
+            rust_timeout=2 * _SETTINGS_STEP_MS,
+            yield_on_timeout=True,
+        ):
+            if changes or not listening:  # the first look covers an edit made during the start
+                await contained("settings", self.roster.reload)
+                self._schedule_patrols()
+            listening = True
+
+
+def _daemon_id(home: Home) -> str:
+    if not home.daemon_id.exists():
+        write_private(home.daemon_id, uuid4().hex)
+    return home.daemon_id.read_text().strip()

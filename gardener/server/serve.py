@@ -1,0 +1,131 @@
+"""Running the daemon: take the lock, listen, then tend; and stop in the reverse order."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+
+import structlog
+import uvicorn
+
+from brains.errors import Unavailable
+from brains.index.embedder import Embedder, OnnxEmbedder
+from gardener import lock
+from gardener.home import Home, write_private
+from gardener.logs import configure_logging
+from gardener.server import systemd
+from gardener.server.app import build_app
+from gardener.server.daemon import Daemon
+from gardener.settings import ServerSettings
+from gardener.settings_file import load_settings
+
+_GRACE_S = 5  # for requests under way at a stop
+_THREADS = 48  # made on demand; enough that ticks of many brains keep no read waiting
+
+_log = structlog.get_logger()
+
+
+def serve(home: Home) -> None:
+    """Until SIGTERM or SIGINT."""
+    os.umask(0o077)
+    configure_logging(load_settings(home.settings).server.log_level)
+    asyncio.run(_until_signalled(home))
+
+
+@asynccontextmanager
+async def serving(
+    home: Home, load_model: Callable[[str], Embedder] = OnnxEmbedder
+) -> AsyncIterator[Daemon]:
+    with lock.holding(home):
+        settings = load_settings(home.settings)
+        with _listening(settings.server) as listener:
+            daemon = Daemon(home, settings, load_model)
+            daemon.url = _url(listener)
+            async with daemon.tending(), _answering(daemon, listener):
+                home.stopped.unlink(missing_ok=True)
+                write_private(home.address, json.dumps({"url": daemon.url, "pid": os.getpid()}))
+                yield daemon
+
+
+async def _until_signalled(home: Home) -> None:
+    loop, signalled = asyncio.get_running_loop(), asyncio.Event()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(stop, signalled.set)
+    async with serving(home) as daemon:
+        _log.info("listening", url=daemon.url)
+        systemd.notify("READY=1")
+        watchdog = asyncio.create_task(systemd.feed_watchdog())
+        await signalled.wait()
+        _log.info("stopping")
+        systemd.notify("STOPPING=1")
+    watchdog.cancel()
+    _log.info("stopped")
+
+
+class _Server(uvicorn.Server):
+    """Uvicorn's own loop wakes ten times a second, and it takes the signals for itself."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ready = asyncio.Event()
+        self.finish = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        self.ready.set()
+        await self.finish.wait()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+@asynccontextmanager
+async def _answering(daemon: Daemon, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        build_app(daemon),
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        date_header=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_S,
+    )
+    server = _Server(config)
+    running = asyncio.create_task(server.serve([listener]))
+    running.add_done_callback(lambda _: server.ready.set())
+    try:
+        await server.ready.wait()
+        if running.done():
+            raise Unavailable("The HTTP server did not start.", "The log above says why.")
+        yield
+    finally:
+        server.finish.set()
+        await running
+
+
+def _listening(server: ServerSettings) -> socket.socket:
+    try:
+        family = socket.getaddrinfo(server.host, server.port, type=socket.SOCK_STREAM)[0][0]
+        listener = socket.create_server((server.host, server.port), family=family)
+    except OSError as error:
+        raise Unavailable(
+            f"Gardener cannot listen on {server.host}:{server.port}: {error.strerror}.",
+            "Choose another [server] host or port in gardener.toml; port 0 picks a free one.",
+        ) from error
+    # Connections inherit it. Without it, an answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,126 @@
+"""What can be set in gardener.toml and the environment. `docs/settings.md` is the reference."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from brains.index.embedder import DEFAULT_MODEL
+from brains.index.intake import Policy
+from brains.sources.roots import Root, named_roots
+
+_A_YEAR_S = 365 * 24 * 3600
+
+# A brain's name is also a folder, a part of a URL and a metric's label.
+BrainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,100}$")]
+Seconds = Annotated[float, Field(gt=0, le=_A_YEAR_S)]
+Milliseconds = Annotated[float, Field(ge=0, le=1000 * _A_YEAR_S)]
+
+
+def _absolute(root: str) -> str:
+    if "\0" in root or not f"{root}/".startswith(("/", "~/")) or not root:
+        raise ValueError(f"{root!r} must be an absolute path, or start with ~/")
+    return root
+
+
+RootPath = Annotated[str, AfterValidator(_absolute)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ServerSettings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(7447, ge=0, le=65535)
+    allowed_hosts: list[str] = []
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class LedgerSettings(Section):
+    url: SecretStr | None = None
+    member: Label | None = None
+    backups_kept: int = Field(7, ge=1)
+
+
+class TendingSettings(Section):
+    backend: Literal["auto", "inotify", "watchfiles", "polling"] = "auto"
+    debounce_ms: Milliseconds = 200
+    max_delay_ms: Milliseconds = 5000
+    barrier_timeout_ms: Milliseconds = 2000
+    quiet_window_s: float = Field(45, ge=0, le=_A_YEAR_S)
+    patrol_interval_s: Seconds = 900
+    max_warm_brains: int = Field(8, ge=1)
+
+
+class EmbeddingSettings(Section):
+    enabled: bool = True
+    model: str = Field(DEFAULT_MODEL, min_length=1)
+
+
+class LimitSettings(Section):
+    max_file_bytes: int = Field(Policy.max_file_bytes, ge=1)
+    max_document_bytes: int = Field(Policy.max_document_bytes, ge=1)
+    max_files: int = Field(Policy.max_files, ge=1)
+    max_request_bytes: int = Field(1024 * 1024, ge=1024)
+    max_import_bytes: int = Field(256 * 1024 * 1024, ge=1024)
+    agent_writes_per_minute: int = Field(1200, ge=1)
+
+
+class BrainSettings(Section):
+    roots: list[RootPath] = Field(min_length=1, max_length=64)
+    enabled: bool = False
+    project: Label | None = None
+    worktrees: bool = True
+    documents: bool = True
+    instructions: list[str] = []
+    review: Literal["risky", "all"] = "risky"
+    inject: bool = True
+    inject_budget: int = Field(1500, ge=0)
+    learn: Literal["off", "capture", "batch", "full"] = "off"
+    worktree_of: BrainName | None = None  # set on the brains that Gardener adds for worktrees
+
+    def named_roots(self) -> list[Root]:
+        return named_roots([Path(root) for root in self.roots])
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="GARDENER_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    server: ServerSettings = ServerSettings()
+    ledger: LedgerSettings = LedgerSettings()
+    tending: TendingSettings = TendingSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    limits: LimitSettings = LimitSettings()
+    brains: dict[BrainName, BrainSettings] = {}
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings  # the file's values arrive as arguments
+
+    def effective(self, name: str) -> BrainSettings:
+        """A worktree's brain follows the brain whose opt-in covers it."""
+        own = self.brains[name]
+        parent = self.brains.get(own.worktree_of or "")
+        if parent is None:
+            return own
+        chosen = {key: getattr(own, key) for key in own.model_fields_set}
+        enabled = own.enabled and parent.enabled and parent.worktrees
+        return parent.model_copy(update=chosen | {"enabled": enabled})
+
+    def policy(self, brain: BrainSettings) -> Policy:
+        limits = self.limits
+        return Policy(
+            brain.documents, limits.max_file_bytes, limits.max_document_bytes, limits.max_files
+        )

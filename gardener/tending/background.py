@@ -1,0 +1,131 @@
+"""What follows behind the barrier: the model, vectors, slow conversions, and giving memory back."""
+
+import asyncio
+import ctypes
+import platform
+from collections.abc import Callable, Sequence
+
+import structlog
+
+from brains.commons import Commons
+from brains.errors import Unavailable
+from brains.index.embedder import Embedder, OnnxEmbedder
+from gardener.settings import EmbeddingSettings
+from gardener.tending.observed import explained
+from gardener.tending.session import Session
+from gardener.tending.threads import Chore, Foreground
+
+_REST_AFTER_S = 5.0
+_STOP_TIMEOUT_S = 2.0
+
+_log = structlog.get_logger()
+
+
+class Background:
+    """`sessions` gives the open brains, the one that was used last first."""
+
+    def __init__(
+        self,
+        commons: Commons,
+        sessions: Callable[[], Sequence[Session]],
+        converted: Callable[[Session], None],
+        load_model: Callable[[str], Embedder] = OnnxEmbedder,
+    ) -> None:
+        self.foreground = Foreground()
+        self._commons = commons
+        self._sessions = sessions
+        self._converted = converted
+        self._load_model = load_model
+        self._loop = asyncio.get_running_loop()
+        self._settings: EmbeddingSettings | None = None
+        self._chores = [Chore("embed", self._embed), Chore("convert", self._convert)]
+        self._resting: asyncio.TimerHandle | None = None
+
+    def start(self) -> None:
+        for chore in self._chores:
+            chore.start()
+
+    def configure(self, settings: EmbeddingSettings) -> None:
+        if settings != self._settings:
+            self._settings = settings
+            self._commons.embedder = None
+            self._commons.without_model = (
+                "the model is still loading" if settings.enabled else "[embedding] is not enabled"
+            )
+            self._chores[0].retry_now()
+
+    def wake(self) -> None:
+        for chore in self._chores:
+            chore.wake()
+        self._rest_soon()
+
+    async def stop(self) -> None:
+        if self._resting:
+            self._resting.cancel()
+        for chore in self._chores:
+            chore.stop()
+        await asyncio.to_thread(self._chores[0].join, _STOP_TIMEOUT_S)
+
+    def _embed(self) -> bool:
+        settings = self._settings
+        if settings is None or not settings.enabled:
+            return False
+        self.foreground.give_way()
+        embedder = self._commons.embedder
+        if embedder is None:
+            self._load(settings)
+            return True
+        return (
+            self._commons.memories.embed_next(embedder)
+            or self._first_with_work(
+                lambda session: (
+                    session.index.catalogue.loaded
+                    and session.index.embed_next(embedder, self.foreground.give_way)
+                )
+            )
+            is not None
+        )
+
+    def _load(self, settings: EmbeddingSettings) -> None:
+        try:
+            embedder = self._load_model(settings.model)
+        except Exception as error:
+            self._commons.without_model = f"the model cannot be loaded. {explained(error)}".rstrip(
+                "."
+            )
+            raise
+        if settings is self._settings:
+            self._commons.embedder = embedder
+            _log.info("model_loaded", model=settings.model)
+            self._loop.call_soon_threadsafe(self._rest_soon)
+
+    def _convert(self) -> bool:
+        session = self._first_with_work(lambda session: session.index.convert_next())
+        if session:
+            self._loop.call_soon_threadsafe(self._converted, session)
+        return session is not None
+
+    def _first_with_work(self, step: Callable[[Session], bool]) -> Session | None:
+        """One brain's failure holds up no other."""
+        failure = None
+        for session in self._sessions():
+            try:
+                if step(session):
+                    return session
+            except Unavailable as error:
+                failure = failure if session.retired else error
+        if failure:
+            raise failure
+        return None
+
+    def _rest_soon(self) -> None:
+        if self._resting:
+            self._resting.cancel()
+        self._resting = self._loop.call_later(
+            _REST_AFTER_S, self._loop.run_in_executor, None, self._rest
+        )
+
+    def _rest(self) -> None:
+        self._commons.readers.rest()
+        if platform.libc_ver()[0] == "glibc":  # it keeps freed memory until it is asked
+            ctypes.CDLL(None).malloc_trim(0)

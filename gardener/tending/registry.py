@@ -1,0 +1,164 @@
+"""The brains of this daemon. `use` is the one way from a name to a brain's contents."""
+
+import asyncio
+import shutil
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from difflib import get_close_matches
+
+import structlog
+
+from brains.callers import DAEMON, Caller
+from brains.commons import Commons
+from brains.errors import Forbidden, GardenerError, NotFound, Unavailable
+from brains.index.embedder import Embedder, OnnxEmbedder
+from brains.knowledge import View
+from brains.ledger.ledger import Transaction
+from gardener.home import Home
+from gardener.settings import Settings
+from gardener.tending.background import Background
+from gardener.tending.observed import explained
+from gardener.tending.session import Session
+from gardener.tending.supervisor import Supervisor
+
+_log = structlog.get_logger()
+
+
+class Registry:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        commons: Commons,
+        load_model: Callable[[str], Embedder] = OnnxEmbedder,
+    ) -> None:
+        self.home = home
+        self.settings = settings
+        self.commons = commons
+        self.background = Background(commons, self._open_sessions, self._converted, load_model)
+        self.background.configure(settings.embedding)
+        self.supervisors = {name: self._supervise(name) for name in settings.brains}
+        commons.ledger.listeners.append(self._ledger_changed)
+
+    @asynccontextmanager
+    async def use(
+        self, name: str, caller: Caller, *, deadline_ms: float | None = None
+    ) -> AsyncIterator[View]:
+        """Warms the brain, arms it if it is enabled, passes the barrier, evicts past the cap."""
+        supervisor = await self.supervisor(name, caller)
+        timeout_ms = self.settings.tending.barrier_timeout_ms
+        timeout_ms = timeout_ms if deadline_ms is None else min(timeout_ms, deadline_ms)
+        was_warm = supervisor.warm
+        try:
+            with self.background.foreground.working():
+                async with supervisor.view(timeout_ms / 1000) as view:
+                    yield view
+        finally:
+            if not was_warm:
+                self.background.wake()
+            await self._evict()
+
+    async def supervisor(self, name: str, caller: Caller) -> Supervisor:
+        """The brain's supervisor, if the caller may know of it. This warms nothing."""
+        supervisor = self.supervisors.get(name)
+        if supervisor is None:
+            known = [each.name for each in await self.visible_to(caller)]
+            likely = get_close_matches(name, known, n=1)
+            hint = f"Did you mean {likely[0]}?" if likely else "`gardener brain list` shows them."
+            raise NotFound(f"There is no brain named {name!r}.", hint)
+        if not await _reaches(caller, supervisor):
+            raise Forbidden(
+                f"This token does not reach the project of the brain {name}.",
+                "An operator can make one that does, with `gardener token create`.",
+            )
+        return supervisor
+
+    async def visible_to(self, caller: Caller) -> list[Supervisor]:
+        visible = []
+        for name in sorted(self.supervisors):
+            with suppress(Unavailable, KeyError):
+                if await _reaches(caller, supervisor := self.supervisors[name]):
+                    visible.append(supervisor)
+        return visible
+
+    async def warm(self, name: str) -> None:
+        """A brain that cannot be opened says why in its status, and fails nothing else."""
+        if supervisor := self.supervisors.get(name):
+            try:
+                await supervisor.warm_up()
+            except GardenerError as error:
+                supervisor.observed.last_error = explained(error)
+                _log.warning("brain_not_warmed", brain=name, error=error.message)
+            await self._evict()
+
+    async def start(self) -> None:
+        """Warms the enabled brains that fit. The others are visited by patrols."""
+        self.background.start()
+        enabled = [name for name, each in self.supervisors.items() if each.brain.enabled]
+        for name in enabled[: self.settings.tending.max_warm_brains]:
+            await self.warm(name)
+
+    async def apply(self, settings: Settings) -> None:
+        """Makes the running brains those of the settings."""
+        self.settings = settings
+        self.background.configure(settings.embedding)
+        for name in self.supervisors.keys() - settings.brains.keys():
+            await self.supervisors.pop(name).stop()
+        for name in settings.brains:
+            supervisor = self.supervisors.get(name)
+            was_enabled = supervisor is not None and supervisor.brain.enabled
+            if supervisor is None:
+                supervisor = self.supervisors[name] = self._supervise(name)
+            else:
+                await supervisor.configure(settings)
+            if supervisor.brain.enabled and not was_enabled:
+                await self.warm(name)
+        await self._evict()
+
+    async def forget(self, supervisor: Supervisor) -> None:
+        """Deletes a stopped brain's index and alerts. Its project's memories stay."""
+        await asyncio.to_thread(shutil.rmtree, self.commons.indexes / supervisor.name, True)
+        with suppress(Unavailable):
+            if registration := supervisor.membership.known:
+                await self.commons.projects.drop_brain(registration.brain_id)
+
+    async def stop(self) -> None:
+        await self.background.stop()
+        await asyncio.gather(*(supervisor.stop() for supervisor in self.supervisors.values()))
+
+    def _supervise(self, name: str) -> Supervisor:
+        return Supervisor(name, self.settings, self.commons, self.background, list(set(self.home)))
+
+    async def _evict(self) -> None:
+        warm = [supervisor for supervisor in self.supervisors.values() if supervisor.warm]
+        surplus = len(warm) - self.settings.tending.max_warm_brains
+        if surplus > 0:
+            oldest_first = sorted(warm, key=lambda supervisor: supervisor.last_used)[:-1]
+            idle = [each for each in oldest_first if not (each.session and each.session.users)]
+            for supervisor in idle[:surplus]:
+                supervisor.warm = False  # at once, so that a concurrent call counts it out
+            for supervisor in idle[:surplus]:
+                await supervisor.close_if_cold()
+                _log.debug("brain_evicted", brain=supervisor.name)
+
+    def _open_sessions(self) -> list[Session]:
+        latest_first = sorted(self.supervisors.copy().values(), key=lambda each: -each.last_used)
+        return [session for each in latest_first if each.warm and (session := each.session)]
+
+    def _converted(self, session: Session) -> None:
+        for supervisor in self.supervisors.values():
+            if supervisor.session is session:
+                supervisor.owe_reconcile()
+        self.background.wake()
+
+    def _ledger_changed(self, transaction: Transaction) -> None:
+        if transaction.caller == DAEMON:
+            return
+        for supervisor in self.supervisors.values():
+            known = supervisor.membership.known
+            if known is None or known.project_id in transaction.project_ids:
+                supervisor.owe_reconcile()
+
+
+async def _reaches(caller: Caller, supervisor: Supervisor) -> bool:
+    return caller.projects is None or caller.reaches(await supervisor.membership.project_id())

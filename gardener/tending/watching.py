@@ -1,0 +1,112 @@
+"""The watchers of one brain: one for each root, started again whenever one has stopped."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Literal
+
+import structlog
+
+from brains.index.index import Index
+from gardener.tending.watchers.base import Backend, Watcher
+from gardener.tending.watchers.choice import start_watcher
+
+_log = structlog.get_logger()
+
+_SLOWEST_FIRST: tuple[Backend, ...] = ("polling", "watchfiles", "inotify")
+
+
+class Watching:
+    """`on_change` hears of events. `on_gap` hears of a root that went unwatched for a while."""
+
+    def __init__(
+        self,
+        index: Index,
+        backend: Literal["auto"] | Backend,
+        on_change: Callable[[str, Collection[str]], None],
+        on_gap: Callable[[str], None],
+    ) -> None:
+        self._index = index
+        self._backend = backend
+        self._on_change = on_change
+        self._on_gap = on_gap
+        self._watchers: dict[str, Watcher] = {}
+        self._arming: dict[str, asyncio.Task[None]] = {}
+        self._closed = False
+        self.trouble: dict[str, str] = {}  # by root: why it has no watcher
+
+    @property
+    def arming(self) -> bool:
+        return bool(self._arming)
+
+    @property
+    def backend(self) -> Backend | None:
+        """What is running now: None unless every root has a watcher that is alive."""
+        alive = [watcher.backend for watcher in self._watchers.values() if watcher.alive]
+        if len(alive) < len(self._index.trees):
+            return None
+        return min(alive, key=_SLOWEST_FIRST.index)
+
+    @property
+    def notes(self) -> list[str]:
+        fallbacks = [
+            f"Using {each.backend}: {each.note}" for each in self._watchers.values() if each.note
+        ]
+        return [*fallbacks, *(f"No watcher on {root}: {why}" for root, why in self.trouble.items())]
+
+    def arm(self) -> None:
+        """Starts, in the background, the watchers that are not running."""
+        for root in self._index.trees:
+            self._arm(root)
+
+    async def sync(self) -> None:
+        """On return, every earlier change has been reported, or is covered by a gap."""
+        for root in self._index.trees:
+            if watcher := self._watchers.get(root):
+                await watcher.sync()
+            if arming := self._arm(root):
+                await asyncio.shield(arming)
+                # It may have been reported as armed before this caller's own last write.
+                if watcher := self._watchers.get(root):
+                    await watcher.sync()
+
+    async def close(self) -> None:
+        self._closed = True
+        arming = list(self._arming.values())
+        for task in arming:
+            task.cancel()
+        await asyncio.gather(*arming, return_exceptions=True)
+        for watcher in self._watchers.values():
+            await watcher.close()
+
+    def _arm(self, root: str) -> asyncio.Task[None] | None:
+        watcher = self._watchers.get(root)
+        if not self._closed and root not in self._arming and not (watcher and watcher.alive):
+            self._arming[root] = asyncio.create_task(self._start(root))
+        return self._arming.get(root)
+
+    async def _start(self, root: str) -> None:
+        try:
+            if old := self._watchers.pop(root, None):
+                await old.close()
+            if self._index.reachable(root):
+                self._watchers[root] = await start_watcher(
+                    self._index.trees[root],
+                    self._backend,
+                    partial(self._on_change, root),
+                    partial(self._stopped, root),
+                )
+                self.trouble.pop(root, None)
+        except asyncio.CancelledError:
+            return  # closed: those who wait for it go on, and find the ticker stopped
+        except Exception as error:
+            if self.trouble.get(root) != str(error):
+                _log.warning("watcher_not_started", root=root, error=str(error))
+            self.trouble[root] = str(error)
+        finally:
+            del self._arming[root]
+        self._on_gap(root)  # watch first, then scan; with no watcher, every read scans
+
+    def _stopped(self, root: str, reason: str) -> None:
+        _log.warning("watcher_stopped", root=root, reason=reason)
+        self._arm(root)

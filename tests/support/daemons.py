@@ -1,0 +1,182 @@
+"""Real daemons for tests: in the test's own event loop, or as a process with its command line."""
+
+import asyncio
+import inspect
+import json
+import os
+import subprocess
+import sys
+import time
+import zlib
+from contextlib import AsyncExitStack
+
+import httpx
+import numpy as np
+import pytest
+
+from brains.index.terms import words
+from brains.index.vectors import quantized
+from gardener import lock
+from gardener.clients import launch
+from gardener.home import Home
+from gardener.server.serve import serving
+
+# The shipped settings, but for the port and the model's download.
+SETTINGS = "[server]\nport = 0\n\n[embedding]\nenabled = {embedding}\n"
+
+
+class WordEmbedder:
+    """Stands in for a model: texts are alike by the words that they share. It counts its calls."""
+
+    def __init__(self, identity="words", width=64):
+        self.identity, self.width, self.texts = identity, width, []
+
+    def embed(self, text):
+        self.texts.append(text)
+        vector = np.zeros(self.width, np.float32)
+        for word in words(text.lower()):
+            vector[zlib.crc32(f"{self.identity} {word}".encode()) % self.width] += 1
+        return quantized(vector)
+
+
+async def until(condition, timeout_s=30):
+    """Waits for a function, plain or async, to give something true, and returns that."""
+    deadline = time.monotonic() + timeout_s
+    while True:
+        value = condition()
+        value = await value if inspect.isawaitable(value) else value
+        if value:
+            return value
+        assert time.monotonic() < deadline, "the condition never came true"
+        await asyncio.sleep(0.01)
+
+
+class Garden:
+    """A daemon in this event loop, reached over real HTTP. `daemon` is there to inject faults."""
+
+    def __init__(self, folder):
+        self.home = Home.at(folder)
+        self.daemon = None
+        self._stack = AsyncExitStack()
+
+    async def start(self, settings="", embedder=None):
+        """`settings` is added to the file at the first start; a restart keeps the file."""
+        self.home.create()
+        if not self.home.settings.exists():
+            embedding = "true" if embedder else "false"
+            self.home.settings.write_text(SETTINGS.format(embedding=embedding) + settings)
+        self.daemon = await self._stack.enter_async_context(serving(self.home, lambda _: embedder))
+        self.operator = await self.client((self.home.tokens / "operator").read_text())
+        self.agent = await self.client((self.home.tokens / "agent").read_text())
+        return self
+
+    async def stop(self):
+        await self._stack.aclose()
+
+    async def client(self, token):
+        headers = {"Authorization": f"Bearer {token}"}
+        client = httpx.AsyncClient(
+            base_url=self.daemon.url, headers=headers, timeout=None, trust_env=False, verify=False
+        )
+        return await self._stack.enter_async_context(client)
+
+    async def call(self, method, path, body=None, client=None, **query):
+        """A request that must succeed, by default as the operator."""
+        response = await (client or self.operator).request(method, path, json=body, params=query)
+        assert response.is_success, response.text
+        return response.json()
+
+    async def add(self, name, *roots, enabled=True, **settings):
+        body = {"name": name, "roots": list(map(str, roots)), "enabled": enabled, **settings}
+        await self.call("POST", "/v1/brains", body)
+        if enabled:
+            await self.reaches(name, "watching")
+
+    async def status(self, name):
+        return await self.call("GET", f"/v1/brains/{name}")
+
+    async def reaches(self, name, state):
+        async def there():
+            status = await self.status(name)
+            return status if status["state"] == state else None
+
+        return await until(there)
+
+    async def recall(self, name, query, client=None, **options):
+        body = {"query": query, **options}
+        return await self.call("POST", f"/v1/brains/{name}/recall", body, client)
+
+    async def finds(self, name, word):
+        """The paths of the hits that hold a word, from an answer that is up to date."""
+        answer = await self.recall(name, word)
+        assert answer["up_to_date"], answer["notes"]
+        return [hit["path"] for hit in answer["hits"] if hit["path"] and word in hit["text"]]
+
+    async def remember(self, name, text, *anchors, client=None, **options):
+        body = {"text": text, "anchors": list(anchors), **options}
+        return await self.call("POST", f"/v1/brains/{name}/memories", body, client)
+
+    async def alerts(self, name):
+        return (await self.call("GET", f"/v1/brains/{name}/alerts"))["alerts"]
+
+    def supervisor(self, name):
+        return self.daemon.registry.supervisors[name]
+
+
+@pytest.fixture
+async def garden(tmp_path):
+    """Not started yet: `await garden.start()`."""
+    garden = Garden(tmp_path / "home")
+    yield garden
+    await garden.stop()
+
+
+@pytest.fixture
+async def advance(monkeypatch):
+    """`await advance(seconds)` moves the event loop's clock, which all of tending runs on."""
+    loop, ahead = asyncio.get_running_loop(), 0.0
+    real = loop.time
+    monkeypatch.setattr(loop, "time", lambda: real() + ahead)
+
+    async def advance(seconds):
+        nonlocal ahead
+        ahead += seconds
+        for _ in range(3):
+            await asyncio.sleep(0)
+
+    return advance
+
+
+class Shell:
+    """Runs the `gardener` command, with no terminal, on a home of its own."""
+
+    def __init__(self, folder):
+        self.home = Home.at(folder)
+        self.home.create()
+        self.home.settings.write_text(SETTINGS.format(embedding="false"))
+        inherited = {key: value for key, value in os.environ.items() if "GARDENER_" not in key}
+        self.environment = inherited | {"GARDENER_HOME": str(folder)}
+        self.command = [sys.executable, "-P", "-m", "gardener"]
+
+    def __call__(self, *arguments, cwd=None, status=0, input=""):
+        done = subprocess.run(
+            [*self.command, *map(str, arguments)],
+            cwd=cwd,
+            env=self.environment,
+            input=input,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    shell = Shell(tmp_path / "home")
+    yield shell
+    if lock.is_held(shell.home):
+        launch.stop(shell.home)
