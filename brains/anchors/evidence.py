@@ -53,5 +53,10 @@ class Evidence:
     twins: tuple[str, ...] = ()  # lookalikes that existed then; see `twins.py`
 
     @property
+    def is_named(self) -> bool:
+        """Whether it is one of a file's symbols, which can be renamed."""
+        return self.form in ("symbol", "heading")
+
+    @property
     def place(self) -> Place:
         return Place(self.root, self.path, self.symbol)

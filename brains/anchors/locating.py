@@ -120,7 +120,7 @@ def _follow(checkout: Checkout, evidence: Evidence, twins: Twins, hint: Place) -
     there = _look_at(checkout, evidence, twins, key)
     if there and there.target:
         return _arrived(checkout, evidence, there)
-    if there or evidence.form not in ("symbol", "heading"):
+    if there or not evidence.is_named:
         return there
     file = checkout.file(key)
     if isinstance(file, SourceFile) and any(s.name == hint.symbol for s in file.symbols):
@@ -134,7 +134,7 @@ def _arrived(checkout: Checkout, evidence: Evidence, there: Location) -> Locatio
     assert there.target is not None
     key, symbol = there.target.key, there.target.symbol
     file = Place.of(checkout.roots, key)
-    if evidence.form in ("symbol", "heading") and symbol != evidence.symbol:
+    if evidence.is_named and symbol != evidence.symbol:
         where = "" if key == evidence.place.key(checkout.roots) else f" in {file}"
         return replace(there, freshness="changed", reason=f"renamed to {symbol}{where}")
     if evidence.form == "mention" and _last_segment(key.path) != _last_segment(evidence.path):

@@ -42,8 +42,9 @@ def lookalikes(
 ) -> list[Lookalike]:
     """For a range, the cited lines themselves are among them. Files in `also` are always read."""
     home = evidence.place.key(checkout.roots)
-    if evidence.form in ("symbol", "heading"):
-        return list(_definitions(checkout, evidence, reach, [home, *also]))
+    if evidence.is_named:
+        homes = [] if reach is WIDE else [home, *also]  # its neighbours are twins, alike or not
+        return list(_definitions(checkout, evidence, reach, homes))
     if evidence.form == "range":
         return list(_passages(checkout, evidence, reach, [home, *also]))
     if evidence.path.endswith("/"):
@@ -53,7 +54,7 @@ def lookalikes(
 
 def relatives(checkout: Checkout, evidence: Evidence, reach: Reach) -> list[FileKey]:
     """For a part of a file, the other files of that name; for a range, those with its symbol."""
-    if evidence.form not in ("symbol", "heading", "range"):
+    if not evidence.is_named and evidence.form != "range":
         return []
     home = evidence.place.key(checkout.roots)
     by_symbol = evidence.form == "range" and checkout.defining(_split(evidence)[1])

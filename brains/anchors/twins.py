@@ -9,7 +9,7 @@ from brains.anchors.evidence import Evidence, Place
 from brains.anchors.likeness import kinship
 from brains.anchors.lookalikes import WIDE, Lookalike, lookalikes, relatives
 from brains.anchors.refs import Target, files_in
-from brains.anchors.shapes import is_the_same, view_for
+from brains.anchors.shapes import digest_of, is_the_same, view_for
 from brains.sources.checkout import Checkout, SourceFile
 from brains.sources.roots import FileKey
 
@@ -21,32 +21,37 @@ def record_twins(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
     """Each is the JSON of `[root, path, symbol, identical]`. The cited file's path is left empty.
 
     A range counts itself, since only their number tells equal lines within one symbol apart.
+    The other names in a symbol's own file are all twins, and share one entry of short digests.
     """
     home = evidence.place.key(checkout.roots)
     found = [
         (alike.target, _is_identical(evidence, alike))
         for alike in lookalikes(checkout, evidence, WIDE)
-        if evidence.form == "range"
-        or (alike.target.key, alike.target.symbol) != (home, evidence.symbol)
+        if evidence.form == "range" or alike.target.key != home
     ]
     found += [(Target("file", key, _ANY), False) for key in relatives(checkout, evidence, WIDE)]
-    return tuple(
-        json.dumps(
-            [
-                Place.of(checkout.roots, target.key).root,
-                "" if target.key == home else target.key.path,
-                target.symbol,
-                identical,
-            ],
-            separators=(",", ":"),
-        )
-        for target, identical in found
-    )
+    entries: list[object] = [
+        [
+            Place.of(checkout.roots, t.key).root,
+            "" if t.key == home else t.key.path,
+            t.symbol,
+            identical,
+        ]
+        for t, identical in found
+    ]
+    if evidence.is_named and isinstance(file := checkout.file(home), SourceFile):
+        others = {symbol.name for symbol in file.symbols} - {evidence.symbol}
+        entries.append(" ".join(sorted(map(_tag, others))))
+    return tuple(json.dumps(entry, separators=(",", ":")) for entry in entries)
+
+
+def _tag(name: str | None) -> str:
+    return digest_of(name or "")[:5]
 
 
 def _is_identical(evidence: Evidence, alike: Lookalike) -> bool:
     """Whether, found in a new place, it could not be told from the cited code."""
-    if evidence.form not in ("symbol", "heading") or alike.file is None:
+    if not evidence.is_named or alike.file is None:
         return alike.same_name
     if not alike.same_name or alike.likeness < _IDENTICAL:
         return False
@@ -61,7 +66,12 @@ class Twins:
         self._evidence = evidence
         self._counts: Counter[tuple[FileKey, str | None]] = Counter()
         self._identical: list[tuple[FileKey, str | None]] = []
-        for root, path, symbol, identical in map(json.loads, evidence.twins):
+        self._neighbours = ""
+        for entry in map(json.loads, evidence.twins):
+            if isinstance(entry, str):
+                self._neighbours = entry
+                continue
+            root, path, symbol, identical = entry
             key = Place(root, path or evidence.path).key(checkout.roots)
             self._counts[key, symbol] += 1
             if identical and path:
@@ -86,6 +96,7 @@ class Twins:
             for alike in found
             if now[alike.target.key, alike.target.symbol]
             > self.count(alike.target.key, alike.target.symbol)
+            and (alike.same_name or _tag(alike.target.symbol) not in self._neighbours)
             and not any(self._lead(alike, path) < 0 for path in self._departed)
         ]
 

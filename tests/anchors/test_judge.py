@@ -115,6 +115,13 @@ def test_a_similar_neighbour_is_not_a_rename(project):
     assert project.outcome(evidence) == ("missing", None)
 
 
+@pytest.mark.parametrize("path", ["src/net.py", "lib/net.py"])
+def test_a_neighbour_that_took_over_the_body_is_not_a_rename(project, retry, path):
+    project.delete("src/net.py")
+    project.write({path: RETRY.replace("retry", "parse")})
+    assert project.outcome(retry) == ("missing", None)
+
+
 @pytest.mark.parametrize("part", ["", "::retry", ":2-6"])
 def test_twins_in_a_renamed_folder_each_follow_their_own(project, part):
     project.write({"src/a/m.py": RETRY, "src/b/m.py": RETRY})

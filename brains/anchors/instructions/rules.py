@@ -85,8 +85,8 @@ class Present:
             if self._lives_on(cited):
                 return Problem("changed", f"{name} is no longer defined in {evidence.path}")
             return Problem("gone", f"{name}, once in {evidence.path}, is {verdict.reason}")
-        is_named = evidence.form in ("symbol", "heading")
-        if is_named and verdict.symbol != evidence.symbol and not self._still_names(cited, verdict):
+        is_renamed = evidence.is_named and verdict.symbol != evidence.symbol
+        if is_renamed and not self._still_names(cited, verdict):
             kind: Kind = "changed" if self._lives_on(cited) else "gone"
             return Problem(kind, f"{name} was renamed to {verdict.place}")
         if given and verdict.path != evidence.path and not _fits(given, verdict.place.path):
