@@ -77,6 +77,8 @@ def spellings(checkout: Checkout, term: Term, folder: str) -> list[FileKey]:
     paths = [posixpath.join(folder, term.text), term.text]
     if term.text.startswith("@"):  # how Claude Code and Cursor include a file
         paths += [posixpath.join(folder, term.text[1:]), term.text[1:]]
+    if term.text.startswith("/") and "." in posixpath.basename(term.text):  # not a URL's route
+        paths.append(term.text.lstrip("/"))
     if term.kind == "link":
         paths = [term.text.lstrip("/") if term.text.startswith("/") else paths[0], term.text]
     keys = (refs.key_of(checkout.roots, path) for path in dict.fromkeys(paths))
@@ -85,17 +87,23 @@ def spellings(checkout: Checkout, term: Term, folder: str) -> list[FileKey]:
 
 def _key(checkout: Checkout, term: Term, folder: str) -> FileKey | None:
     for key in spellings(checkout, term, folder):
-        if checkout.digest(key) is not None and not term.text.endswith("/"):
+        if refs.exists(checkout, key) and not term.text.endswith("/"):
             return key
         as_folder = FileKey(key.root, key.path + "/")
-        if "/" in term.text and any(refs.files_in(checkout, as_folder)):
+        if "/" in term.text and refs.witness(checkout, as_folder):
             return as_folder
-    if term.kind == "link" or term.text.endswith("/"):
-        return None
-    name = posixpath.basename(term.text)
-    ending = [key for key in checkout.named(name) if key.path.endswith(f"/{term.text}")]
+    ending = [] if term.kind == "link" else ending_in(checkout, term.text)
     below = [key for key in ending if key.path.startswith(f"{folder}/")]
     return _only(below or ending)
+
+
+def ending_in(checkout: Checkout, path: str) -> list[FileKey]:
+    """The files, or the folders if `path` ends in "/", that this is the end of the path of."""
+    tail = f"/{path}"
+    if not path.endswith("/"):
+        return [key for key in checkout.named(posixpath.basename(path)) if key.path.endswith(tail)]
+    holding = (key for key in checkout.paths() if tail in key.path)
+    return list({FileKey(key.root, key.path.partition(tail)[0] + tail) for key in holding})
 
 
 def _only(keys: Sequence[FileKey]) -> FileKey | None:

@@ -10,7 +10,7 @@ from brains.anchors.evidence import Evidence, Place
 from brains.anchors.history import History
 from brains.anchors.locating import Location, locate
 from brains.anchors.recent import Recent
-from brains.anchors.refs import files_in
+from brains.anchors.refs import witness
 from brains.anchors.verdicts import HOLDS, STALE, Change, Verdict
 from brains.anchors.wording import words
 from brains.sources.checkout import Checkout, Unchecked
@@ -108,7 +108,7 @@ def _rests_on(
 ) -> tuple[tuple[FileKey, str | Unchecked | None], ...] | None:
     home = evidence.place.key(checkout.roots)
     if location.freshness == "fresh" and home.path.endswith("/"):
-        keys = [next(iter(files_in(checkout, home)))]  # one file proves that a folder exists
+        keys = [witness(checkout, home) or home]
     elif location.searched or location.target is None:
         return None
     else:

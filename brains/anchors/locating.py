@@ -7,7 +7,7 @@ from brains.anchors.likeness import leaders
 from brains.anchors.lookalikes import NEAR, Lookalike, lookalikes, relatives
 from brains.anchors.normal.forms import Document
 from brains.anchors.ranges import closest_lines, same_lines
-from brains.anchors.refs import Target, files_in
+from brains.anchors.refs import Target, witness
 from brains.anchors.shapes import excerpts, is_the_same, spans, text_of, view_for
 from brains.anchors.twins import Twins
 from brains.anchors.verdicts import Freshness
@@ -70,19 +70,18 @@ def _look_at(checkout: Checkout, evidence: Evidence, twins: Twins, key: FileKey)
 
 
 def _exists(checkout: Checkout, target: Target) -> Location | None:
-    if target.key.path.endswith("/"):
-        found = any(files_in(checkout, target.key))
-        return Location("fresh", None, target, searched=True) if found else None
-    digest = checkout.digest(target.key)
+    is_folder = target.key.path.endswith("/")
+    proof = witness(checkout, target.key) if is_folder else target.key
+    digest = checkout.digest(proof or target.key)
     if isinstance(digest, Unchecked) and not digest.exists:
         return Location("unknown", digest.reason)
-    return None if digest is None else Location("fresh", None, target)
+    return Location("fresh", None, target, searched=is_folder) if proof and digest else None
 
 
 def _range_in(evidence: Evidence, twins: Twins, file: SourceFile, view: View) -> Location | None:
     if lines := same_lines(evidence, twins, file.key, view):
         return Location("fresh", None, Target("range", file.key, view.around(lines), lines), file)
-    lines = closest_lines(evidence, view)
+    lines = closest_lines(evidence, twins, view)
     if _is_unfinished(evidence, view, [view.span_of(lines)] if lines else []):
         return Location("unknown", _UNFINISHED)
     if lines is None:

@@ -1,6 +1,9 @@
 """Following a range of lines through one file."""
 
 from collections import Counter
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import accumulate
 
 from brains.anchors.evidence import Evidence
 from brains.anchors.likeness import overlap, vocabulary
@@ -12,6 +15,7 @@ from brains.sources.roots import FileKey
 Lines = tuple[int, int]
 
 _STILL_THESE_LINES = 0.5
+_SHORTLIST = 40
 
 
 def same_lines(evidence: Evidence, twins: Twins, key: FileKey, view: View) -> Lines | None:
@@ -33,34 +37,41 @@ def same_lines(evidence: Evidence, twins: Twins, key: FileKey, view: View) -> Li
     return new[0] if len(new) == 1 and plausible and none_lost else None
 
 
-def closest_lines(evidence: Evidence, view: View) -> Lines | None:
+def closest_lines(evidence: Evidence, twins: Twins, view: View) -> Lines | None:
     """What the edited lines became: the most similar ones, or failing that their whole symbol."""
     symbol = view.spans_of(evidence.symbol) if evidence.symbol else []
     scopes = [view.lines_of(span) for span in symbol or [view.whole]]
     words = vocabulary(evidence.text)
     length = evidence.text.count("\n") + 1
     by_line = [vocabulary(line) for line in view.text.split("\n")]
+    running = [0, *accumulate(len(line & words) - len(line - words) / 2 for line in by_line)]
     taken = {n for first, last in _copies(evidence, view) for n in range(first, last + 1)}
-    windows = [
-        (start, end)
-        for first, last in scopes
-        for size in {max(1, length - 1), length, length + 1}
-        for start in range(first, max(first, last - size + 1) + 1, 1 + length // 50)
-        if not taken.intersection((start, end := min(start + size - 1, last)))
-    ]
+
+    def promise(lines: Lines) -> tuple[float, int]:
+        return running[lines[1]] - running[lines[0] - 1], -_distance(evidence, lines)
 
     def merit(lines: Lines) -> tuple[float, int, int]:
         held = frozenset().union(*by_line[lines[0] - 1 : lines[1]])
-        return (
-            overlap(words, held),
-            -abs(lines[1] - lines[0] + 1 - length),
-            -_distance(evidence, lines),
-        )
+        misfit = abs(lines[1] - lines[0] + 1 - length)
+        return overlap(words, held), -misfit, -_distance(evidence, lines)
 
-    best = max(windows, key=merit, default=None)
+    windows = (window for window in _windows(scopes, length) if taken.isdisjoint(window))
+    shortlist = [
+        window
+        for window in nlargest(_SHORTLIST, windows, key=promise)
+        if symbol or not twins.was_neighbour(view.around(window))
+    ]
+    best = max(shortlist, key=merit, default=None)
     if best and merit(best)[0] >= _STILL_THESE_LINES:
         return best
     return scopes[0] if symbol else None
+
+
+def _windows(scopes: list[Lines], length: int) -> Iterator[Lines]:
+    for first, last in scopes:
+        for size in {max(1, length - 1), length, length + 1}:
+            for start in range(first, max(first, last - size + 1) + 1):
+                yield start, min(start + size - 1, last)
 
 
 def _copies(evidence: Evidence, view: View) -> list[Lines]:

@@ -85,7 +85,7 @@ def resolve(checkout: Checkout, ref: str) -> Target:
         raise InvalidInput(f"The anchor {ref!r} is outside this brain's roots.", _FORMS)
     if checkout.digest(key) is None and parts == Ref(ref):
         folder = FileKey(key.root, key.path + "/")
-        if next(iter(files_in(checkout, folder)), None):
+        if witness(checkout, folder):
             return Target("mention", folder)
     return inside(readable(checkout, key), parts)
 
@@ -93,6 +93,22 @@ def resolve(checkout: Checkout, ref: str) -> Target:
 def files_in(checkout: Checkout, folder: FileKey) -> Iterable[FileKey]:
     root, prefix = folder
     return (key for key in checkout.paths() if key.path.startswith(prefix) and key.root == root)
+
+
+def exists(checkout: Checkout, key: FileKey) -> bool:
+    """Whether the file is known to be there."""
+    digest = checkout.digest(key)
+    return digest.exists if isinstance(digest, Unchecked) else digest is not None
+
+
+def witness(checkout: Checkout, folder: FileKey) -> FileKey | None:
+    """A file that shows the folder to exist; if none is known to, one that may."""
+    doubtful = None
+    for key in files_in(checkout, folder):
+        if exists(checkout, key):
+            return key
+        doubtful = doubtful or key
+    return doubtful
 
 
 def readable(checkout: Checkout, key: FileKey) -> SourceFile:

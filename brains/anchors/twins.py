@@ -21,7 +21,7 @@ def record_twins(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
     """Each is the JSON of `[root, path, symbol, identical]`. The cited file's path is left empty.
 
     A range counts itself, since only their number tells equal lines within one symbol apart.
-    The other names in a symbol's own file are all twins, and share one entry of short digests.
+    The other names in the cited file are all twins, and share one entry of short digests.
     """
     home = evidence.place.key(checkout.roots)
     found = [
@@ -39,14 +39,16 @@ def record_twins(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
         ]
         for t, identical in found
     ]
-    if evidence.is_named and isinstance(file := checkout.file(home), SourceFile):
-        others = {symbol.name for symbol in file.symbols} - {evidence.symbol}
+    if evidence.form not in ("file", "mention", "key") and isinstance(
+        file := checkout.file(home), SourceFile
+    ):
+        others = {symbol.name for symbol in file.symbols if symbol.name != evidence.symbol}
         entries.append(" ".join(sorted(map(_tag, others))))
     return tuple(json.dumps(entry, separators=(",", ":")) for entry in entries)
 
 
-def _tag(name: str | None) -> str:
-    return digest_of(name or "")[:5]
+def _tag(name: str) -> str:
+    return digest_of(name)[:5]
 
 
 def _is_identical(evidence: Evidence, alike: Lookalike) -> bool:
@@ -85,18 +87,22 @@ class Twins:
             n for (file, symbol), n in self._counts.items() if file == key and symbol != _ANY
         )
 
+    def was_neighbour(self, name: str | None) -> bool:
+        return name is not None and _tag(name) in self._neighbours
+
     def is_relative(self, key: FileKey) -> bool:
         return bool(self._counts[key, _ANY])
 
     def newcomers(self, found: Sequence[Lookalike]) -> list[Lookalike]:
         """Those that were not there before, and are not a twin that has moved as well."""
+        is_range = self._evidence.form == "range"
         now = Counter((alike.target.key, alike.target.symbol) for alike in found)
         return [
             alike
             for alike in found
             if now[alike.target.key, alike.target.symbol]
             > self.count(alike.target.key, alike.target.symbol)
-            and (alike.same_name or _tag(alike.target.symbol) not in self._neighbours)
+            and (alike.same_name or is_range or not self.was_neighbour(alike.target.symbol))
             and not any(self._lead(alike, path) < 0 for path in self._departed)
         ]
 

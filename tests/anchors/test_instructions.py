@@ -164,8 +164,12 @@ def test_a_shallow_clone_is_checked_for_existence(project, tmp_path):
 
 def test_a_folder_without_git_is_checked_for_existence(tmp_path):
     project = Project(tmp_path, CODE | {"AGENTS.md": "See `src/net.py` and `src/http.py`.\n"})
+    project.write({"CLAUDE.md": "Use `src/net.py::retry` or `src/net.py::again`.\n"})
     note = "(only existence was checked: there is no git history)"
-    assert findings(project) == [(1, "gone", f"`src/http.py` does not exist {note}")]
+    assert findings(project) == [
+        (1, "gone", f"`src/http.py` does not exist {note}"),
+        (1, "gone", f"`src/net.py::again` does not exist {note}"),
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

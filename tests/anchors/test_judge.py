@@ -199,10 +199,12 @@ def test_finding_nothing_proves_nothing_while_changes_wait(project, retry):
     assert project.verdict(retry).freshness == "missing"
 
 
-def test_a_file_that_cannot_be_checked_is_unknown(project, retry):
+@pytest.mark.parametrize("ref", ["src/net.py::retry", "src/"])
+def test_what_cannot_be_checked_is_unknown(project, ref):
+    evidence = project.cite(ref)
     checkout = project.checkout
     checkout.digest = lambda key: Unchecked("the root is unreachable")
-    verdict = project.judge.judge(checkout, retry, "")
+    verdict = project.judge.judge(checkout, evidence, "")
     assert (verdict.freshness, verdict.reason) == ("unknown", "the root is unreachable")
 
 

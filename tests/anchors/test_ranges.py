@@ -59,6 +59,14 @@ def test_one_of_two_equal_lines_in_a_function_cannot_vouch_for_the_other(project
     assert where(project, evidence) == ("changed", "a.py", 2, 2)
 
 
+def test_similar_lines_of_another_function_are_not_what_a_range_became(project):
+    sibling = RETRY.replace("retry", "retry_slowly").replace("30", "90")
+    project.write({"net.py": RETRY + sibling})
+    evidence = project.cite("net.py:3-6")
+    project.write({"net.py": sibling})
+    assert where(project, evidence) == ("missing", None, None, None)
+
+
 def test_a_range_of_comments_is_compared_by_its_words(project):
     project.write({"a.py": "# Keep this list sorted,\n# or lookups fail.\nx = [1]\n"})
     evidence = project.cite("a.py:1-2")

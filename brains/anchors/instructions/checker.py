@@ -102,6 +102,8 @@ class Checker:
             elif line.past_is_hidden and any(map(present.has_room_for, spellings)):
                 problem = Problem("gone", f"`{term.text}` does not exist")
                 yield _finding(path, line, term.text, problem)
+        for ref in present.undefined(line) if line.past_is_hidden and line.no_history else ():
+            yield _finding(path, line, ref, Problem("gone", f"`{ref}` does not exist"))
 
     def _ever_existed(self, line: Line, path: str) -> bool:
         if line.commit is None:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from brains.anchors import facts, refs
 from brains.anchors.capture import target_of
-from brains.anchors.citations import spellings
+from brains.anchors.citations import ending_in, spellings
 from brains.anchors.evidence import Evidence
 from brains.anchors.instructions import past
 from brains.anchors.instructions.baselines import Cited, Line
@@ -16,7 +16,7 @@ from brains.anchors.likeness import vocabulary
 from brains.anchors.shapes import text_of
 from brains.anchors.verdicts import Verdict
 from brains.anchors.views import Span, view_of
-from brains.anchors.wording import Term, words
+from brains.anchors.wording import Term, terms, words
 from brains.sources.checkout import Checkout, SourceFile
 from brains.sources.roots import FileKey
 
@@ -134,11 +134,7 @@ class Present:
         """Whether the path names anything now."""
         if any(os.path.exists(self._top / key.path) for key in self._spellings(term)):
             return True
-        path = refs.parse(term.text).path
-        if path.endswith("/"):
-            return any(f"/{path}" in key.path for key in self._checkout.paths())
-        named = self._checkout.named(posixpath.basename(path))
-        return any(key.path.endswith(f"/{path}") for key in named) and term.kind != "link"
+        return term.kind != "link" and bool(ending_in(self._checkout, refs.parse(term.text).path))
 
     def absent(self, line: Line) -> Iterator[tuple[Term, list[str]]]:
         """The line's paths that named nothing then and name nothing now, with where they point."""
@@ -149,6 +145,18 @@ class Present:
                 paths = [key.path for key in self._spellings(term)]
                 if paths and not self.resolves(term) and not any(map(self._is_unlisted, paths)):
                     yield term, paths
+
+    def undefined(self, line: Line) -> Iterator[str]:
+        """The line's refs like `a.py::name` whose file is there, and does not hold the name."""
+        taken = {cited.evidence.ref for cited in line.cited if cited.evidence.form != "mention"}
+        for term in terms(line.text):
+            name = refs.parse(term.text).symbol
+            if name and term.kind == "path" and term.text not in taken:
+                files = map(self._checkout.file, self._spellings(term))
+                text = next((file.text for file in files if isinstance(file, SourceFile)), None)
+                is_absent = text is not None and not vocabulary(name) <= vocabulary(text)
+                if is_absent and not _PLACEHOLDER.search(name):
+                    yield term.text
 
     def has_room_for(self, path: str) -> bool:
         """Whether this looks like one of the tree's files: its folder is there to hold it."""
