@@ -29,11 +29,8 @@ _ROUNDS = 2
 _KEYWORDS = {"as", "dyn", "get", "if", "infer", "is", "keyof", "mut", "set", "type", "where"}
 _KEYWORDS |= {"expr", "ident", "tt", "ty"}  # in Rust's macros
 _IN_COMMENT = re.compile(r"//|/\*")
-_SWAPS = {
-    **{"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<=": ">=", ">=": "<=", "+": "-"},
-    **{"+=": "-=", "++": "--", "||": "&&", "true": "false", "false": "true", "True": "False"},
-    **{"False": "True", "break": "continue", "and": "or", "or": "and"},
-}
+_PAIRS = "== != === !== <= >= + - += -= ++ -- || && true false True False break continue and or"
+_SWAPS = dict(zip(_PAIRS.split()[::2], _PAIRS.split()[1::2], strict=True))
 
 
 def measure(package: Package) -> Tally:

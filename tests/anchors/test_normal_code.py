@@ -76,6 +76,7 @@ SAME = [
     ("java!", "import b.B; import a.A; class C {}", "import a.A;\nimport b.B;\nclass C {}"),
     ("cs", 'G((x) => (x), new[] {1,}, $"{a+b}");', 'G(x => x, new[] { 1 }, $"{a + b}");'),
     ("cs!", "class A {\n/// <b>Old.</b>\nint b; }", "class A {\n/** New. */\nint b; }"),
+    ("rb", "x = <<-E\na\nE\n", "x = <<~E\n  a\nE\n"),
     ("rb", "puts 'a', :b => 1", 'puts("a", b: 1)'),
     ("rb", "a.each { |b| c; d }", "a.each do |b|\n  c\n  d\nend"),
     ("rb", "def f a; if (a) then %w[b c] end end", "def f(a)\n if a\n  ['b', 'c']\n end\nend"),

@@ -4,9 +4,6 @@ import json
 import re
 import tomllib
 from functools import lru_cache
-from typing import Any
-
-import yaml
 
 from brains.errors import InvalidInput
 
@@ -26,42 +23,19 @@ _MOST_VALUES = 1_000_000
 _DEEPEST = 200
 
 
-class _Loader(yaml.SafeLoader):
-    """Keeps keys as they are written (`on` is not `true`), and tags that it does not know."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        self.flatten_mapping(node)
-        return {
-            key.value if isinstance(key, yaml.ScalarNode) else yaml.serialize(key): (
-                self.construct_object(value, deep)
-            )
-            for key, value in node.value
-        }
-
-    def construct_tagged(self, node: yaml.Node) -> object:
-        if isinstance(node, yaml.MappingNode):
-            return {node.tag: self.construct_mapping(node)}
-        if isinstance(node, yaml.SequenceNode):
-            return {node.tag: self.construct_sequence(node)}
-        return {node.tag: node.value}
-
-
-_Loader.add_multi_constructor("", lambda loader, _, node: loader.construct_tagged(node))
-_Loader.add_constructor("tag:yaml.org,2002:set", _Loader.construct_tagged)
-
-
 @lru_cache(maxsize=8)
 def load(format_name: str, file_name: str, text: str) -> object:
-    """A file's data, which callers share and must not change. Several YAML documents are a list."""
+    """A file's data, which callers share and must not change."""
     text = text.removeprefix("\ufeff")
     try:
         if format_name == "YAML":
-            documents = list(yaml.load_all(text, _Loader))
-            data = documents[0] if len(documents) == 1 else documents
+            from brains.anchors.normal import yaml_format
+
+            data = yaml_format.load(text)
         else:
             data = tomllib.loads(text) if format_name == "TOML" else json.loads(_strict_json(text))
         _check_size(data)
-    except (ValueError, KeyError, AttributeError, RecursionError, yaml.YAMLError) as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidInput(
             f"{file_name} cannot be read as {format_name}: {' '.join(str(error).split())}",
             hint="Mend the file, or cite its lines instead of a key.",
@@ -73,12 +47,11 @@ def line_of(format_name: str, text: str, path: Path) -> int | None:
     """The line of a key, or of the nearest key around it that has a line of its own."""
     if format_name == "TOML":
         return _toml_line(text, path)
-    try:
-        # JSON is YAML too, but for its tabs.
-        as_yaml = text if format_name == "YAML" else _strict_json(text).replace("\t", " ")
-        return _yaml_line(list(yaml.compose_all(as_yaml, _Loader)), path)
-    except yaml.YAMLError:
-        return None
+    from brains.anchors.normal import yaml_format
+
+    # JSON is YAML too, but for its tabs.
+    as_yaml = text if format_name == "YAML" else _strict_json(text).replace("\t", " ")
+    return yaml_format.line_of(as_yaml, path)
 
 
 def _strict_json(text: str) -> str:
@@ -103,23 +76,6 @@ def _check_size(data: object) -> None:
             for item in (each.values() if isinstance(each, dict) else each)
         ]
     raise ValueError(f"it is nested over {_DEEPEST} deep")
-
-
-def _yaml_line(documents: list[yaml.Node], path: Path) -> int | None:
-    node = documents[0] if len(documents) == 1 else yaml.SequenceNode("", documents)
-    line = None
-    for name in path:
-        if isinstance(node, yaml.MappingNode):
-            found = [(key, value) for key, value in node.value if key.value == name]
-        elif isinstance(node, yaml.SequenceNode):
-            found = [(item, item) for at, item in enumerate(node.value) if str(at) == name]
-        else:
-            found = []
-        if not found:
-            break
-        key, node = found[-1]
-        line = key.start_mark.line + 1
-    return line
 
 
 def _toml_line(text: str, path: Path) -> int | None:

@@ -208,6 +208,12 @@ def sorted_statements(is_sorted: Callable[[Node], bool]) -> Rule:
     return rule
 
 
+def case(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """A `case`, whose statements follow its label with no node around them."""
+    body = next((at + 1 for at, kid in enumerate(kids) if type_of(kid) == ":"), len(kids))
+    return [*kids[:body], *statements(node, kids[body:])]
+
+
 def unordered(node: Node, kids: list[Child]) -> list[Part]:
     """A list whose items formatters put in order."""
     marks = {OPERAND: UNORDERED, OPERAND_END: UNORDERED_END}

@@ -29,7 +29,7 @@ def prose(text: str) -> Iterator[Token | str]:
     for line in lines(text):
         if fence:
             yield line
-            if line.text.lstrip(" \t>").startswith(fence) and line.text.endswith(fence):
+            if _closes(fence, line):
                 fence = ""
             continue
         margin = _MARGIN.match(line.text)
@@ -66,6 +66,10 @@ def _words(text: str, start: int, end: int, *, opens: bool) -> Iterator[Token]:
             yield Token(_TABLE_RULE.sub("---", word[0]), *word.span())
 
 
+def _closes(fence: str, line: Token) -> bool:
+    return line.text.lstrip(" \t>").startswith(fence) and line.text.endswith(fence)
+
+
 def open_fence(text: str) -> str:
     """The line that opened the fenced code in which a text ends, if it does."""
     opening, fence = "", ""
@@ -73,7 +77,7 @@ def open_fence(text: str) -> str:
         if not fence:
             if match := _FENCE.match(line.text):
                 opening, fence = line.text + "\n", match[1]
-        elif line.text.lstrip(" \t>").startswith(fence) and line.text.endswith(fence):
+        elif _closes(fence, line):
             opening, fence = "", ""
     return opening
 

@@ -106,12 +106,6 @@ def _call(node: Node, kids: list[Child]) -> Sequence[Part]:
     return kids
 
 
-def _after_header(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """A `case`, whose statements follow its label with no node around them."""
-    body = next((at + 1 for at, kid in enumerate(kids) if type_of(kid) == ":"), len(kids))
-    return [*kids[:body], *syntax.statements(node, kids[body:])]
-
-
 _statements = syntax.sorted_statements(lambda node: node.type in _IMPORTS)
 _SHARED = {
     "preproc_arg": _macro_body,
@@ -120,7 +114,7 @@ _SHARED = {
     "raw_string_literal": _raw_string,
     "parenthesized_expression": syntax.parentheses,
     **each(syntax.exact, "char_literal character_literal verbatim_string_literal"),
-    **each(_after_header, "case_statement switch_section switch_block_statement_group"),
+    **each(syntax.case, "case_statement switch_section switch_block_statement_group"),
     **each(
         _statements,
         "translation_unit program compilation_unit compound_statement block declaration_list"

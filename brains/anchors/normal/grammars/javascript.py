@@ -131,11 +131,6 @@ def _jsx_attribute(node: Node, kids: list[Child]) -> Sequence[Part]:
     return [*kids[:-1], syntax.string(text, value)]
 
 
-def _case(node: Node, kids: list[Child]) -> Sequence[Part]:
-    body = next((at + 1 for at, kid in enumerate(kids) if type_of(kid) == ":"), 0)
-    return [*kids[:body], *syntax.statements(node, kids[body:])]
-
-
 GRAMMAR = syntax.Grammar(
     {
         "string": _string,
@@ -147,7 +142,7 @@ GRAMMAR = syntax.Grammar(
         "jsx_element": _jsx_element,
         "jsx_attribute": _jsx_attribute,
         **each(_template, "template_string template_literal_type"),
-        **each(_case, "switch_case switch_default"),
+        **each(syntax.case, "switch_case switch_default"),
         **each(_access, " ".join(_ACCESSES)),
         **each(_type_list, "union_type intersection_type"),
         **each(syntax.parentheses, "parenthesized_expression parenthesized_type"),

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from brains.anchors.normal import literals, syntax
 from brains.anchors.normal.syntax import Child, Part, children, each, named, type_of, without
-from brains.anchors.normal.tokens import STATEMENT, STATEMENT_END, Token
+from brains.anchors.normal.tokens import Token
 
 _IMPORTS = ("import_statement", "import_from_statement")
 _sort_imports = syntax.sorted_statements(lambda node: node.type in _IMPORTS)
@@ -44,10 +44,6 @@ def _definition(node: Node, kids: list[Child]) -> Sequence[Part]:
         elif not (isinstance(kid, Node) and kid.type == "argument_list" and len(children(kid)) < 3):
             parts.append(kid)
     return parts
-
-
-def _decorated(node: Node, kids: list[Child]) -> Sequence[Part]:
-    return [part for kid in kids for part in (STATEMENT, kid, STATEMENT_END)]
 
 
 def _import(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -136,8 +132,7 @@ def _with_items(node: Node, kids: list[Child]) -> Sequence[Part]:
 GRAMMAR = syntax.Grammar(
     {
         "module": _module,
-        "block": syntax.statements,
-        "decorated_definition": _decorated,
+        **each(syntax.statements, "block decorated_definition"),
         "argument_list": _arguments,
         "await": _await,
         "with_clause": _with_items,

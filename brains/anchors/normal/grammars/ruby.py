@@ -43,15 +43,20 @@ def _as_written(node: Node, kids: list[Child]) -> Sequence[Part]:
 def _heredoc(node: Node, kids: list[Child]) -> Sequence[Part]:
     """`<<~` drops the common indentation, and any but `<<` lets the last line be indented."""
     body, _, terminator = text_of(node).rpartition("\n")
-    above = node
     opening = re.compile(rf"<<([-~]?)['\"`]?{re.escape(terminator.strip())}\b".encode())
-    while above.parent and not opening.search(
-        (above.text or b"")[: node.start_byte - above.start_byte]
-    ):
+    styles: list[bytes] = []
+    above = node.parent
+    while above and not styles:
+        styles = opening.findall(above.text or b"", 0, node.start_byte - above.start_byte)
         above = above.parent
-    if opening.findall((above.text or b"")[: node.start_byte - above.start_byte])[-1:] == [b"~"]:
+    if styles[-1:] == [b"~"]:
         body = textwrap.dedent(body)
     return [syntax.string(body, node, prefix="heredoc")]
+
+
+def _heredoc_opening(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """What `-` and `~` do shows in the body."""
+    return [syntax.spelled(re.sub(r'[-~"]', "", text_of(node)), node)]
 
 
 def _pair(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -98,6 +103,7 @@ GRAMMAR = syntax.Grammar(
         "pair": _pair,
         "do_block": _block,
         "block": _block,
+        "heredoc_beginning": _heredoc_opening,
         "heredoc_body": _heredoc,
         "argument_list": syntax.group,
         "parenthesized_statements": _parentheses,

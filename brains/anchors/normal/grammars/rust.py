@@ -149,7 +149,7 @@ def _macro_tokens(kids: list[Child]) -> list[Part]:
 
 
 def _inside_braces(kid: Child) -> list[Child]:
-    """The tokens of a block of one expression that holds no other such block at its top."""
+    """The tokens of a block that holds one expression, and otherwise none."""
     if not isinstance(kid, Node) or kid.type != "token_tree" or kid.children[0].type != "{":
         return []
     inside = children(kid)[1:-1]
@@ -164,11 +164,11 @@ GRAMMAR = syntax.Grammar(
         "call_expression": _call,
         "extern_modifier": _extern,
         "macro_invocation": _macro,
+        "token_tree": _token_tree,
         "char_literal": syntax.exact,
         "parenthesized_expression": syntax.parentheses,
         "binary_expression": syntax.binary,
         **each(_items, "source_file declaration_list block"),
-        **each(_token_tree, "token_tree"),
         **each(syntax.verbatim, "token_tree_pattern token_repetition token_repetition_pattern"),
         **each(_string, "string_literal raw_string_literal"),
         **each(syntax.number, "integer_literal float_literal"),
