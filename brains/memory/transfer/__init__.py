@@ -1,0 +1,1 @@
+"""Memories in and out: other tools' formats, and Gardener's own."""

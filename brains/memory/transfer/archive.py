@@ -1,0 +1,148 @@
+"""Gardener's own JSON Lines: a header, then one line for each memory and each refusal.
+
+A line holds the fields of a `Record` or a `Refusal`. Renaming one makes a new version.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import fields as fields_of
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from brains.anchors.capture import MAX_ANCHORS
+from brains.anchors.evidence import Evidence
+from brains.errors import InvalidInput
+from brains.ledger.tables.memories import JUDGES
+from brains.memory.limits import MAX_TEXT_CHARACTERS, check_text, in_utc
+from brains.memory.model import Refusal
+from brains.memory.records import Record, Revision
+from brains.memory.transfer.fields import Row
+from brains.memory.transfer.model import Entry, Unusable
+
+NAME = "gardener-export"
+VERSION = 1
+
+_RECORD, _REFUSAL = TypeAdapter(Record), TypeAdapter(Refusal)
+_OF_ONE_LEDGER = ("project_id", "seq", "updated_at")
+_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+
+
+def write(
+    records: Iterable[Record], refusals: Iterable[Refusal], *, now: datetime, complete: bool
+) -> str:
+    header = {"format": NAME, "version": VERSION, "exported_at": now.isoformat()}
+    lines = [
+        {"type": "header", **header, "complete": complete},
+        *(_line("memory", _memory_fields(record)) for record in records),
+        *(_line("refusal", _REFUSAL.dump_python(each, mode="json")) for each in refusals),
+    ]
+    text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+    # Many readers of JSON Lines would end a line at one of these.
+    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _memory_fields(record: Record) -> dict[str, Any]:
+    fields: dict[str, Any] = _RECORD.dump_python(record, mode="json")
+    fields["confirmed_by"].sort()
+    fields["links"].sort(key=json.dumps)
+    return fields
+
+
+def _line(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": kind} | {name: fields[name] for name in fields if name not in _OF_ONE_LEDGER}
+
+
+def check_version(header: Row) -> None:
+    if header.get("format") == NAME and header.get("version") != VERSION:
+        raise InvalidInput(
+            f"The export is of version {header.get('version')}, and this Gardener reads {VERSION}.",
+            "Upgrade Gardener.",
+        )
+
+
+def read_line(_file: str, where: str, row: Row) -> list[Entry]:
+    if row.get("format") == NAME:
+        return []
+    check_text("The line", "".join(_strings(row)), limit=2**31)
+    local = {"project_id": "", "seq": 0, "updated_at": row.get("recorded_at")}
+    try:
+        if row.get("type") == "memory":
+            return [Entry(where, _checked_record(_RECORD.validate_python({**row, **local})))]
+        if row.get("type") == "refusal":
+            return [Entry(where, _checked_refusal(_REFUSAL.validate_python({**row, **local})))]
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInput(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}.") from None
+    return [Entry(where, Unusable("Its `type` is neither `memory` nor `refusal`."))]
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+# A file can be edited, so nothing that the store takes for granted is taken on trust.
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise InvalidInput(otherwise)
+
+
+def _checked_refusal(refusal: Refusal) -> Refusal:
+    _require(_ID.fullmatch(refusal.id) and _ID.fullmatch(refusal.memory_id), "An id is malformed.")
+    _require(_DIGEST.fullmatch(refusal.digest), "Its `digest` is malformed.")
+    _check_times(refusal)
+    return refusal
+
+
+def _checked_record(record: Record) -> Record:
+    named = [record.id, record.supersedes, record.superseded_by]
+    _require(all(_ID.fullmatch(id) for id in named if id is not None), "An id is malformed.")
+    _require(0 <= record.authority <= 10, "Its `authority` is not from 0 to 10.")
+    numbers = [revision.number for revision in record.revisions]
+    _require(numbers == list(range(1, len(numbers) + 1)), "Its revisions are not numbered from 1.")
+    _require(record.standing(), "It has no revision that stands.")
+    _check_times(record)
+    for revision in record.revisions:
+        _check_revision(revision)
+    if record.revisit_on:
+        _check_evidence(record.revisit_on)
+    return record
+
+
+def _check_revision(revision: Revision) -> None:
+    check_text("Its text", revision.text, 2 * MAX_TEXT_CHARACTERS)  # redaction can lengthen one
+    _require(revision.text or _DIGEST.fullmatch(revision.digest), "A `digest` is malformed.")
+    _require(
+        revision.corrects in (None, *range(1, revision.number)),
+        "`corrects` names no earlier revision.",
+    )
+    judges = tuple(judgement.judge for judgement in revision.judgements)
+    _require(judges == JUDGES, f"A revision needs these judgements: {', '.join(JUDGES)}.")
+    _require(len(revision.citations) <= MAX_ANCHORS, f"It has more than {MAX_ANCHORS} anchors.")
+    _check_times(revision)
+    for citation in revision.citations:
+        _require(citation.evidence, "An anchor has no evidence.")
+        for evidence in citation.evidence:
+            _check_evidence(evidence)
+
+
+def _check_evidence(evidence: Evidence) -> None:
+    outside = evidence.path.startswith("/") or ".." in evidence.path.split("/")
+    _require(evidence.path and not outside, "An anchor's path leads outside its root.")
+    _require(re.fullmatch(r"[0-9a-f]*", evidence.commit or ""), "An anchor's commit is malformed.")
+
+
+def _check_times(value: Record | Revision | Refusal) -> None:
+    for field in fields_of(value):
+        if isinstance(moment := getattr(value, field.name), datetime):
+            _require(moment.tzinfo, f"`{field.name}` has no time zone.")
+            in_utc(moment)
