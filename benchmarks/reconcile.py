@@ -123,7 +123,7 @@ async def run(folder: Path, readers: Readers, sizes: list[int]) -> None:
         await trial.remember(range(written, size))
         cells = [f"{seconds * 1000:.1f} ms" for seconds in await trial.measure()]
         print(f"| {size:,} | {' | '.join(cells)} |", flush=True)
-    await trial.memories.close()
+    trial.memories.close()
     await ledger.close()
     index.close()
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import tomlkit
 
-from brains.errors import InvalidInput
-from brains.reconcile.blockmap import Block, checked
+from brains.errors import InvalidInput, TooLarge
+from brains.reconcile.blockmap import MAX_BLOCKS, Block, checked
 
 _HEADER = """\
 # Gardener's system blocks. `gardener blocks import FILE` loads them. For example:
@@ -43,6 +43,8 @@ def loads(text: str) -> list[Block]:
         raise InvalidInput(f"The blocks file has an unknown key {min(document)!r}.", _HINT)
     if not isinstance(tables, dict):
         raise InvalidInput("`blocks` is not a table.", _HINT)
+    if len(tables) > MAX_BLOCKS:
+        raise TooLarge(f"The file has more than {MAX_BLOCKS} blocks.", "Merge or remove some.")
     return [_block(name, table) for name, table in tables.items()]
 
 

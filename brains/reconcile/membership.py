@@ -43,14 +43,14 @@ class Membership:
         known, version = self._coverage.members, checkout.version
         files = self._files if version == self._version else files_of(checkout)
         if files != self._files or wanted != known.keys():
-            new, gone = files - self._files, {str(file) for file in self._files - files}
+            new, gone = files - self._files, {_name(file) for file in self._files - files}
             members = {
                 paths: (known[paths] - gone) | matching(paths, new)
                 if paths in known
                 else matching(paths, files)
                 for paths in wanted
             }
-            loose = {str(file) for file in files}.difference(*members.values())
+            loose = {_name(file) for file in files}.difference(*members.values())
             unmapped = Unmapped(tuple(heapq.nsmallest(MAX_UNMAPPED, loose)), len(loose))
             self._coverage = Coverage(members, unmapped)
         self._version, self._files = version, files
@@ -64,4 +64,9 @@ def files_of(checkout: Checkout) -> frozenset[Place]:
 
 def matching(paths: Paths, files: Iterable[Place]) -> frozenset[str]:
     patterns = compiled(paths)
-    return frozenset(str(file) for file in files if file in patterns)
+    return frozenset(_name(file) for file in files if file in patterns)
+
+
+def _name(file: Place) -> str:
+    """Bytes that are not UTF-8 are spelled out."""
+    return str(file).encode(errors="surrogateescape").decode(errors="backslashreplace")

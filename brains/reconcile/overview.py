@@ -28,6 +28,7 @@ class BlockOverview:
 class Overview:
     store_version: int
     blocks: list[BlockOverview]
+    total: int
     unmapped: tuple[str, ...]
     unmapped_total: int
     lease: Lease | None
@@ -59,4 +60,4 @@ async def overview(ledger: Ledger, view: Viewpoint) -> Overview:
 
     blocks = await anyio.to_thread.run_sync(describe)
     loose = recorded.unmapped
-    return Overview(drawn.store_version, blocks, loose.first, loose.total, lease)
+    return Overview(drawn.store_version, blocks, len(blocks), loose.first, loose.total, lease)

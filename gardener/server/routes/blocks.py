@@ -1,0 +1,135 @@
+"""System blocks, and the lease that is held while they are edited."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import anyio.to_thread
+from fastapi import APIRouter
+
+from brains.reconcile import blockfile
+from brains.reconcile.leases import DEFAULT_TTL_S
+from brains.reconcile.leases import Lease as HeldLease
+from brains.reconcile.overview import Overview, overview
+from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging, TheViewpoint
+
+router = APIRouter(prefix="/v1/brains/{name}", tags=["blocks"])
+
+
+class Edit(Body):
+    store_version: int
+
+
+class Definition(Edit):
+    purpose: str
+    paths: list[str]
+
+
+class BlocksImport(Edit):
+    toml: str
+    prune: bool = False
+
+
+class Proposing(Body):
+    store_version: int | None = None
+
+
+class LeaseRequest(Body):
+    ttl_s: float = DEFAULT_TTL_S
+
+
+@dataclass
+class BlocksExport:
+    store_version: int
+    toml: str
+
+
+@dataclass
+class Lease:
+    """Both fields are null while nobody holds it."""
+
+    holder: str | None = None
+    expires_at: datetime | None = None
+
+
+@router.get("/blocks")
+async def list_blocks(view: TheViewpoint, daemon: TheDaemon, paging: ThePaging) -> Overview:
+    whole = await overview(daemon.commons.ledger, view)
+    return replace(whole, blocks=paging.of(whole.blocks))
+
+
+@router.put("/blocks/{block}")
+async def put_block(
+    block: str, body: Definition, view: TheViewpoint, daemon: TheDaemon, caller: TheCaller
+) -> Overview:
+    """Creates a candidate, or replaces a block's purpose and paths and keeps its state."""
+    await daemon.commons.blocks.put(caller, view.project_id, block, **body.model_dump())
+    return await overview(daemon.commons.ledger, view)
+
+
+@router.post("/blocks/{block}/ratify")
+async def ratify_block(
+    block: str, body: Edit, view: TheViewpoint, daemon: TheDaemon, caller: TheCaller
+) -> Overview:
+    await daemon.commons.blocks.ratify(caller, view.project_id, block, **body.model_dump())
+    return await overview(daemon.commons.ledger, view)
+
+
+@router.delete("/blocks/{block}")
+async def remove_block(
+    block: str, store_version: int, view: TheViewpoint, daemon: TheDaemon, caller: TheCaller
+) -> Overview:
+    await daemon.commons.blocks.remove(caller, view.project_id, block, store_version=store_version)
+    return await overview(daemon.commons.ledger, view)
+
+
+@router.post("/blocks/propose")
+async def propose_blocks(
+    view: TheViewpoint, daemon: TheDaemon, caller: TheCaller, body: Proposing | None = None
+) -> Overview:
+    """Replaces earlier suggestions with candidates from the tree's packages."""
+    await daemon.commons.blocks.propose(
+        caller, view.project_id, view.witness, store_version=body.store_version if body else None
+    )
+    return await overview(daemon.commons.ledger, view)
+
+
+@router.get("/blocks/export")
+async def export_blocks(view: TheViewpoint, daemon: TheDaemon) -> BlocksExport:
+    drawn = await daemon.commons.blocks.map(view.project_id)
+    return BlocksExport(drawn.store_version, blockfile.dumps(drawn.blocks.values()))
+
+
+@router.post("/blocks/import")
+async def import_blocks(
+    body: BlocksImport, view: TheViewpoint, daemon: TheDaemon, caller: TheCaller
+) -> Overview:
+    """Takes in all of the file's blocks, or none. `prune` removes those that it lacks."""
+    loaded = await anyio.to_thread.run_sync(blockfile.loads, body.toml)
+    await daemon.commons.blocks.load(
+        caller, view.project_id, loaded, store_version=body.store_version, prune=body.prune
+    )
+    return await overview(daemon.commons.ledger, view)
+
+
+@router.get("/lease")
+async def show_lease(view: TheViewpoint, daemon: TheDaemon) -> Lease:
+    return _shown(await daemon.commons.leases.current(view.project_id))
+
+
+@router.post("/lease")
+async def take_lease(
+    view: TheViewpoint, daemon: TheDaemon, caller: TheCaller, body: LeaseRequest | None = None
+) -> Lease:
+    """Takes or renews it. Until it ends, the project's reconciles yield."""
+    ttl_s = (body or LeaseRequest()).ttl_s
+    return _shown(await daemon.commons.leases.take(caller, view.project_id, ttl_s))
+
+
+@router.delete("/lease")
+async def release_lease(view: TheViewpoint, daemon: TheDaemon, caller: TheCaller) -> Lease:
+    await daemon.commons.leases.release(caller, view.project_id)
+    return Lease()
+
+
+def _shown(lease: HeldLease | None) -> Lease:
+    return Lease(lease.holder, lease.expires_at) if lease else Lease()
