@@ -6,6 +6,7 @@ from tree_sitter import Node
 
 from brains.anchors.normal.tokens import Span
 
+# How the types of nodes end whose children can be left out, but for those in a header.
 _LISTS = (
     "module",
     "program",
@@ -25,25 +26,32 @@ _LISTS = (
     "list",
     "object",
     "array",
+    "array_expression",
+    "_case",
     "hash",
     "arguments",
     "literal_value",
 )
+_HEADER_FIELDS = ("name", "condition", "parameters", "value")
 
 
 def contexts(root: Node, source: bytes, start: int, end: int) -> Iterator[tuple[bytes, bytes]]:
     """Texts to put before and after a span of bytes, the shortest first."""
     margin = source[source.rfind(b"\n", 0, start) + 1 : start]
     yield b"\n" + (b"" if margin.strip() else margin), b"\n"
-    siblings = sorted(_siblings(root, start, end))
-    yield _rest(source, 0, start, siblings), _rest(source, end, len(source), siblings)
+    for hollow in (True, False):
+        siblings = sorted(_siblings(root, start, end, hollow=hollow))
+        yield _rest(source, 0, start, siblings), _rest(source, end, len(source), siblings)
     touched = [node for node in root.children if node.end_byte > start and node.start_byte < end]
     if touched:
         yield b"\n" + source[touched[0].start_byte : start], source[end : touched[-1].end_byte]
 
 
-def _siblings(root: Node, start: int, end: int) -> Iterator[Span]:
-    """The statements and items beside the span, at each level above it, with their separators."""
+def _siblings(root: Node, start: int, end: int, *, hollow: bool) -> Iterator[Span]:
+    """The statements and items beside the span, at each level above it, with their separators.
+
+    With `hollow`, also those inside what has to stay, such as the body after a cited header.
+    """
     pending = [root]
     while pending:
         node = pending.pop()
@@ -55,10 +63,12 @@ def _siblings(root: Node, start: int, end: int) -> Iterator[Span]:
             elif kid.is_extra or (
                 kid.is_named
                 and node.type.endswith(_LISTS)
-                and node.field_name_for_child(at) not in ("name", "condition", "parameters")
+                and node.field_name_for_child(at) not in _HEADER_FIELDS
             ):
                 after = kids[at + 1] if at + 1 < len(kids) else kid
                 yield kid.start_byte, (after if after.type in (",", ";") else kid).end_byte
+            elif hollow:
+                pending.append(kid)
 
 
 def _rest(source: bytes, start: int, end: int, omitted: list[Span]) -> bytes:
