@@ -3,7 +3,8 @@
     python -m benchmarks.reconcile [--sizes 1000 10000]
 
 One generated tree of 1,000 files in ten ratified blocks, with a real index and a SQLite ledger.
-Each memory passes the gate and cites a function of its own. An edit changes one cited function.
+Each memory cites a function of its own, and an edit changes one cited function. The figures are
+the CPU time of one pass, so they leave out the wait for the commit's fsync.
 """
 
 import argparse
@@ -13,15 +14,21 @@ import statistics
 import string
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
+from typing import get_args
 
+from brains.anchors.capture import capture
+from brains.anchors.evidence import Evidence
 from brains.anchors.judge import Judge
 from brains.callers import Caller
 from brains.index.index import Index
 from brains.index.intake import Readers
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects, Registration
-from brains.memory.model import Draft
+from brains.memory.judges.judgement import Judge as JudgeName
+from brains.memory.judges.judgement import Judgement
+from brains.memory.records import Citation, Record, Revision, new_id, text_digest
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
 from brains.reconcile.blockmap import checked
@@ -52,6 +59,32 @@ def write_file(tree: Path, file: int, *, edited: bool = False) -> None:
     (tree / path_of(file)).write_text("\n\n".join(functions))
 
 
+def record_of(project_id: str, text: str, cited: list[Evidence], now: datetime) -> Record:
+    revision = Revision(
+        number=1,
+        text=text,
+        digest=text_digest(text),
+        author=OPERATOR.name,
+        recorded_at=now,
+        judgements=tuple(Judgement(judge, "approve", "") for judge in get_args(JudgeName)),
+        citations=tuple(Citation((evidence,)) for evidence in cited),
+    )
+    return Record(
+        id=new_id("m"),
+        project_id=project_id,
+        scope="project",
+        kind="fact",
+        status="active",
+        owner=OPERATOR.name,
+        by_person=True,
+        authority=5,
+        recorded_at=now,
+        updated_at=now,
+        served_from=now,
+        revisions=(revision,),
+    )
+
+
 class Trial:
     def __init__(self, tree: Path, index: Index, ledger: Ledger, brain: Registration) -> None:
         self.tree, self.index, self.ledger, self.brain = tree, index, ledger, brain
@@ -66,18 +99,19 @@ class Trial:
         return Viewpoint(self.brain.project_id, self.brain.brain_id, checkout, checkout, self.judge)
 
     async def remember(self, numbers: range) -> None:
-        view = self.view()
-        for number in numbers:
-            function, file = divmod(number, FILES)
-            text = f"The {word((number, 'a'))} step needs a {word((number, 'b'))} first."
-            anchor = f"{path_of(file)}::{word((file, function))}"
-            await self.memories.remember(view, OPERATOR, Draft(text, anchors=[anchor]))
+        checkout = self.view().checkout
+        async with self.memories.desk.editing(OPERATOR) as edit:
+            for number in numbers:
+                function, file = divmod(number, FILES)
+                text = f"The {word((number, 'a'))} step needs a {word((number, 'b'))} first."
+                cited = capture(checkout, text, [f"{path_of(file)}::{word((file, function))}"])
+                await edit.save(record_of(self.brain.project_id, text, cited, edit.now), "remember")
 
     async def timed(self, *, alerts: int = 0) -> float:
         view = self.view()
-        start = time.perf_counter()
+        start = time.process_time()
         outcome = await self.reconciler.run(view)
-        elapsed = time.perf_counter() - start
+        elapsed = time.process_time() - start
         assert outcome.alerts_raised == alerts, outcome
         return elapsed
 
@@ -123,7 +157,7 @@ async def run(folder: Path, readers: Readers, sizes: list[int]) -> None:
         await trial.remember(range(written, size))
         cells = [f"{seconds * 1000:.1f} ms" for seconds in await trial.measure()]
         print(f"| {size:,} | {' | '.join(cells)} |", flush=True)
-    trial.memories.close()
+    await trial.memories.close()
     await ledger.close()
     index.close()
 

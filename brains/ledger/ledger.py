@@ -2,13 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
+import anyio.to_thread
 from sqlalchemy import exc, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -16,6 +17,7 @@ from brains.callers import Caller
 from brains.clock import Clock, utc_now
 from brains.errors import GardenerError, InvalidInput, Unavailable
 from brains.ledger import schema
+from brains.ledger.backup import Backups
 from brains.ledger.chain import link_hash
 from brains.ledger.sqlite import Sqlite
 from brains.ledger.tables.core import audit, head
@@ -73,6 +75,9 @@ class Ledger:
         # Called after each commit of this process that added to the audit chain.
         self.listeners: list[Callable[[Transaction], None]] = []
         self._database = _database_at(location, clock)
+        # None on PostgreSQL, which has tools of its own for that.
+        self.backups = Backups(Path(self.label)) if isinstance(self._database, Sqlite) else None
+        self._clock = clock
         self._id: str | None = None
         self._opening = anyio.Lock()
         # Writers queue here, so that they hold one connection and leave the rest to readers.
@@ -96,6 +101,13 @@ class Ledger:
     async def close(self) -> None:
         self._id = None
         await _to_the_end(self._database.close())
+
+    async def stored_schema(self) -> str | None:
+        """The schema that the database has now. Unlike every other use, this migrates nothing."""
+        with self._explained():
+            await self._database.prepare()
+        async with self._connected(self._database.begin_reading) as connection:
+            return await schema.current(connection)
 
     async def identity(self) -> str:
         """Tells this ledger from any other: sequence numbers compare only within one."""
@@ -142,6 +154,10 @@ class Ledger:
             with self._explained():
                 return await self._database.scrub()
 
+    async def backups_holding(self, digests: Collection[str]) -> list[Path]:
+        """Where the texts with these digests outlive a purge."""
+        return await anyio.to_thread.run_sync(self.backups.holding, digests) if self.backups else []
+
     async def _commit(self, transaction: Transaction) -> None:
         await transaction.connection.commit()
         if transaction.project_ids:
@@ -153,7 +169,10 @@ class Ledger:
             if await schema.current(connection) == schema.latest():
                 return await _read_identity(connection)
         async with self._connected(self._database.begin_migrating) as connection:
-            schema.refuse_newer(await schema.current(connection))
+            schema.refuse_newer(found := await schema.current(connection))
+            if self.backups and found not in (None, schema.latest()):
+                identity, now = await _read_identity(connection), self._clock()
+                await anyio.to_thread.run_sync(self.backups.take, "migration", identity, now)
             await schema.migrate(connection)
             identity = await _read_identity(connection)
             await _to_the_end(connection.commit())

@@ -34,6 +34,8 @@ def dumps(blocks: Iterable[Block]) -> str:
 
 
 def loads(text: str) -> list[Block]:
+    if not text.strip():  # as a failed export leaves it; pruning by it would remove every block
+        raise InvalidInput("The blocks file is empty.", _HINT)
     try:
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

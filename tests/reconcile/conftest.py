@@ -125,6 +125,6 @@ async def plant(tmp_path, ledger, register, readers, clock):
         return Plot(folder, indexes[-1], ledger, memories, await register(name), clock)
 
     yield plant
-    memories.close()
+    await memories.close()
     for index in indexes:
         index.close()

@@ -94,6 +94,7 @@ def test_the_file_round_trips():
     ("text", "cause"),
     [
         ("[blocks.a\n", "line 1"),
+        ("\n", "is empty"),
         ("[block.a]", "unknown key 'block'"),
         ("[[blocks]]", "not a table"),
         ("[blocks.a]\npurpose = 'P'\npath = ['a']", "unknown key 'path'"),

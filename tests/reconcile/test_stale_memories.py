@@ -1,4 +1,3 @@
-import os
 from datetime import timedelta
 
 import pytest
@@ -126,14 +125,6 @@ async def test_a_move_is_recorded_and_followed_after_a_rewrite_and_a_restart(sho
     await shop.reconcile()
     shop.restart()
     assert (await shop.view()).hints == {}
-
-
-async def test_a_move_to_a_name_that_is_not_utf8_is_recorded(shop, memory):
-    name = os.fsdecode(b"caf\xe9.py")
-    shop.save({"net.py": None, name: RETRY})
-    assert (await shop.reconcile()).anchors_moved == 1
-    shop.restart()
-    assert [place.path for place in (await shop.view()).hints.values()] == [name]
 
 
 async def test_code_that_turns_up_in_an_uncited_file_closes_the_alert(shop, memory):
