@@ -25,10 +25,10 @@ COLUMNS = (
 )
 _RANGES = 200
 _ROUNDS = 2
-# Pygments takes some keywords for names, and some comments among JSX attributes for code.
+# Pygments takes some keywords and `%i` for names, and some comments among JSX attributes for code.
 _KEYWORDS = {"as", "dyn", "get", "if", "infer", "is", "keyof", "mut", "set", "type", "where"}
 _KEYWORDS |= {"expr", "ident", "tt", "ty"}  # in Rust's macros
-_IN_COMMENT = re.compile(r"//|/\*")
+_NO_NAME_AFTER = re.compile(r"//|/\*|%$")
 _PAIRS = "== != === !== <= >= + - += -= ++ -- || && true false True False break continue and or"
 _SWAPS = dict(zip(_PAIRS.split()[::2], _PAIRS.split()[1::2], strict=True))
 
@@ -165,7 +165,9 @@ def _edits(file: SourceFile) -> Iterator[tuple[int, str, str]]:
     for at, kind, text in lexer.get_tokens_unprocessed(file.text):
         if kind in Comment or kind in String.Doc or not file.text.startswith(text, at):
             continue
-        if text in _KEYWORDS or _IN_COMMENT.search(file.text, file.text.rfind("\n", 0, at) + 1, at):
+        if text in _KEYWORDS or _NO_NAME_AFTER.search(
+            file.text, file.text.rfind("\n", 0, at) + 1, at
+        ):
             continue
         if text in _SWAPS and (kind in Operator or kind in Keyword or kind in Name):
             if not (text == "+" and "+" in file.text[at - 1 : at + 2 : 2]):
@@ -174,5 +176,7 @@ def _edits(file: SourceFile) -> Iterator[tuple[int, str, str]]:
             yield at, text, text + "x"
         elif kind in Number and text.isdigit() and len(text) < 10:
             yield at, text, str(int(text) + 1)
-        elif kind in String and (words := re.search(r"(?<![\\\w])[a-z]{3,} ?", text)):
-            yield at + words.start(), words[0], words[0] + (" " if " " in words[0] else "x")
+        elif kind in String and (word := re.search(r"(?<![\\\w])[a-z]{3,}", text)):
+            # One more space is the least edit of a string, and none of Ruby's `%w[a b]`.
+            spaced = text.startswith(" ", word.end()) and kind not in String.Other
+            yield at + word.start(), word[0], word[0] + (" " if spaced else "x")
