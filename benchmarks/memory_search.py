@@ -24,6 +24,7 @@ from brains.anchors.judge import Judge
 from brains.anchors.trees import WorkTree
 from brains.callers import Caller
 from brains.index.embedder import OnnxEmbedder
+from brains.index.embedding import as_words
 from brains.index.vectors import quantized
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects
@@ -74,7 +75,9 @@ async def quality(data, folder, ledger, memories):
         recalls = []
         for asked in read(data / "queries.jsonl"):
             query, view = asked["query"], views[asked["conversation"]]
-            matches = await memories.search(view, READER, query, vector=embed(query), limit=10)
+            matches = await memories.search(
+                view, READER, query, vector=embed(as_words(query)), limit=10
+            )
             found = {turn for match in matches for turn in turns_of[match.memory.id]}
             recalls.append(len(found & set(asked["relevant"])) / len(set(asked["relevant"])))
         print(f"evidence recall@10, {label}: {statistics.mean(recalls):.3f}")
@@ -99,7 +102,10 @@ async def stock(ledger, model_id, texts):
         memory = (await run(select(tables.memories).filter_by(id=model_id))).one()._asdict()
         revision = (await run(select(tables.revisions).filter_by(memory_id=model_id))).one()
         seq, ids = await tx.audit("benchmark.stock"), [new_id("m") for _ in texts]
-        await run(insert(tables.memories), [memory | {"id": id, "seq": seq} for id in ids])
+        await run(
+            insert(tables.memories),
+            [memory | {"id": id, "seq": seq, "first_seq": seq} for id in ids],
+        )
         await run(
             insert(tables.revisions),
             [
@@ -167,7 +173,7 @@ async def main():
             measure = quality if arguments.measure == "quality" else scale
             await measure(arguments.data, folder, ledger, memories)
         finally:
-            memories.close()
+            await memories.close()
             await ledger.close()
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
+
+import anyio.to_thread
 
 from brains.anchors.verdicts import STALE
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.memory import citing
-from brains.memory.freshness import Assessment, assess_all
+from brains.memory.freshness import Assessment, assess_all, revisit_due
 from brains.memory.gate import Amendment
 from brains.memory.model import Draft, Proposal
 from brains.memory.records import Record
@@ -18,15 +21,13 @@ async def reviewed(
 ) -> Assessment:
     """The memory against the present code, provided that this is what the caller looked at."""
     [assessed] = await assess_all([record], replace(view, checkout=view.witness))
-    expected = {assessed.revision.number}
-    if view.checkout is not view.witness:  # a brain that is off showed the caller this one
-        expected.add((await assess_all([record], view))[0].revision.number)
-    if revision is not None and revision not in expected:
+    [shown] = await assess_all([record], view)  # differs only in a brain that is off
+    if revision not in (None, assessed.revision.number, shown.revision.number):
         raise Conflict(
             f"{record.id} is at revision {assessed.revision.number} here, not {revision}.",
             "Read it again, then retry.",
         )
-    if seen is not None and seen != assessed.seen:
+    if seen not in (None, assessed.seen, shown.seen):
         raise Conflict(
             f"The code that {record.id} cites has changed since it was reviewed.",
             "Read it again, then retry.",
@@ -34,13 +35,16 @@ async def reviewed(
     return assessed
 
 
-def verification(
-    view: Viewpoint, record: Record, assessed: Assessment, revisit_when: str | None
+async def verification(
+    view: Viewpoint, record: Record, assessed: Assessment, revisit_when: str | None, now: datetime
 ) -> tuple[Draft, Amendment]:
     _require_judged(view, record, assessed)
     draft = replace(_draft(record, assessed.revision.text), revisit_when=revisit_when)
     proposal = Proposal("verify", record.id, assessed.revision.number)
-    return draft, Amendment(record, proposal, lambda _: citing.as_it_is_now(view, assessed))
+    due = await anyio.to_thread.run_sync(revisit_due, record, view, now)
+    return draft, Amendment(
+        record, proposal, lambda _: citing.as_it_is_now(view, assessed), retires=due is not None
+    )
 
 
 def correction(

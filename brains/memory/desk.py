@@ -56,8 +56,7 @@ class Desk:
             start = Position(tx.sequence, tx.hash)
             edit = Edit(tx, await self.follower.follow_to(tx.connection, start))
             yield edit
-        written = sorted(edit.saved.values(), key=lambda record: record.seq)
-        self.follower.take(start, Position(tx.sequence, tx.hash), written)
+        self.follower.take(start, Position(tx.sequence, tx.hash), list(edit.saved.values()))
 
 
 def visible(reading: Reading, record: Record | None) -> Record:

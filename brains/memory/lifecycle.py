@@ -172,9 +172,10 @@ async def _verify(edit: Edit, target: Record, verified: Revision, proposed: Reco
     record = replace(
         authority.confirmed(target, edit.caller),
         disputed=target.disputed and not edit.caller.is_operator,
-        revisit_at=proposed.revisit_at,
-        revisit_on=proposed.revisit_on,
     ).with_revision(replace(verified, citations=citations))
+    revisited = proposed.retires or proposed.revisit_at or proposed.revisit_on
+    if revisited and (edit.caller.is_operator or not target.protected):
+        record = replace(record, revisit_at=proposed.revisit_at, revisit_on=proposed.revisit_on)
     return await edit.save(record, "verify", revision=verified.number)
 
 

@@ -36,8 +36,8 @@ def one_of(name: str, value: str, allowed: tuple[str, ...]) -> None:
 def check_text(what: str, text: str, limit: int) -> None:
     if len(text) > limit:
         raise TooLarge(
-            f"{what} has {len(text):,} characters, and the limit is {limit:,}. Nothing was stored.",
-            "Keep one fact in a memory, and cite longer material by an anchor.",
+            f"{what} has {len(text):,} characters, and the limit is {limit:,}.",
+            "Shorten it. A memory should state one fact, and cite longer material by an anchor.",
         )
     if "\0" in text or text.encode(errors="replace").decode() != text:
         raise InvalidInput(

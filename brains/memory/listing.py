@@ -6,12 +6,14 @@ from datetime import datetime
 from brains.anchors.verdicts import STALE, Freshness
 from brains.index.vectors import Vector
 from brains.memory import search
+from brains.memory.limits import check_text
 from brains.memory.model import Fate, Kind, Match, Memory, Page, Status
 from brains.memory.presenting import Scene
 from brains.memory.records import Record
 from brains.memory.serving import shares
 
 _GOVERNING: tuple[Kind, ...] = ("constraint", "decision", "failure")
+_LONGEST_PLAN = 50_000
 _BEARS = 0.2
 _CITES_THE_PATH = 0.8
 _CITED_THE_PATH = 0.5
@@ -71,6 +73,7 @@ async def bearing_on(
     last_used: Mapping[str, datetime],
 ) -> list[Match]:
     """Constraints first. A stale memory is included, labelled: its reason may well still stand."""
+    check_text("The plan", text, _LONGEST_PLAN)
     query = " ".join([text, *paths])
     said = await search.search(
         scene, query, vector=vector, limit=limit, kinds=_GOVERNING, last_used=last_used

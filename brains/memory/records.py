@@ -94,7 +94,7 @@ class Record:
     supersedes: str | None = None
     superseded_by: str | None = None
     proposal: Proposal | None = None
-    retires: bool = False  # the proposed correction calls the text wrong, not outdated
+    retires: bool = False  # a correction retires the text as wrong; a verification, a due revisit
     origin: str | None = None
     wait_reason: str | None = None  # never quotes a memory
     confirmed_by: frozenset[str] = frozenset()

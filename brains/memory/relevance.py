@@ -6,25 +6,33 @@ standardised scores would not do: the best of a poor lot must still score low.
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from brains.index.postings import Scores, Slots, rarity
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.local.shelf import Entry, Shelf, highest
+from brains.memory.periods import Period, period_in
 
 _UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet
 _FULL_QUERY = 3.0  # rare words; of a longer query, a text need only answer a part
 _SATURATION = 0.9
-_LENGTH_EFFECT = 0.4
+_LENGTH_EFFECT = 0.3
 _KEYWORD_POOL = 400
 
-_KEYWORD_SHARE = 0.6
+_KEYWORD_SHARE = 0.8
 _MEANING_SHARE = 0.6
 _UNRELATED_COSINE = 0.15
+_PARAPHRASE = ((0.35, 0.6, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
 _LEAST_RELEVANCE = 0.11
+
+_IN_THE_PERIOD = 0.5
+_SITTING = np.timedelta64(10, "m")
+_SITTING_REACH = 2
 
 
 class Found(NamedTuple):
@@ -41,11 +49,13 @@ def most_relevant(
 ) -> list[Found]:
     """The best entries that `admit` lets through, best first."""
     found: list[Found] = []
+    period = period_in(query)
     for shelf, coverage in zip(shelves, _coverage(shelves, query_terms(query)), strict=True):
-        pool = highest(coverage, max(_KEYWORD_POOL, wanted))
-        taken = _take(shelf, pool, coverage, vector, wanted, admit)
-        if len(taken) < wanted and len(pool) >= _KEYWORD_POOL:  # a filter may have emptied it
-            taken = _take(shelf, highest(coverage, len(coverage)), coverage, vector, wanted, admit)
+        for size in (max(_KEYWORD_POOL, wanted), len(coverage)):
+            pool = highest(coverage, size)
+            taken = _take(shelf, *_scored(shelf, pool, coverage, vector, period), wanted, admit)
+            if len(taken) == wanted or len(pool) < size:  # else a filter may have drained the pool
+                break
         found += taken
     return sorted(found, key=lambda each: -each.relevance)[:wanted]
 
@@ -67,33 +77,58 @@ def _coverage(shelves: Sequence[Shelf], terms: Sequence[int]) -> list[Scores]:
     return [score / (enough or 1) for score in scores]
 
 
-def _take(
-    shelf: Shelf,
-    slots: Slots,
-    coverage: Scores,
-    vector: Vector | None,
-    wanted: int,
-    admit: Callable[[Entry], bool],
-) -> list[Found]:
+def _scored(
+    shelf: Shelf, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
+) -> tuple[Slots, Scores]:
+    """These slots and the vector's neighbours, less those that do not bear on the query."""
     neighbours = shelf.neighbours
     if vector is None or neighbours is None or neighbours.width != len(vector):
-        fused = coverage[slots]
+        slots = np.sort(slots)
+        scores = coverage[slots]
     else:
         slots = np.union1d(slots, neighbours.near(vector))
         slots = slots[shelf.postings.alive[slots]]
-        fused = _fused(coverage[slots], neighbours.cosines(vector, slots))
-    relevance = np.tanh(fused)
-    taken: list[Found] = []
-    for at in np.lexsort((-slots, -relevance)):  # of equals, the later first
-        if len(taken) == wanted or relevance[at] < _LEAST_RELEVANCE:
-            break
-        if admit(entry := shelf.entries[slots[at]]):
-            taken.append(Found(float(relevance[at]), entry))
-    return taken
+        scores = _fused(coverage[slots], neighbours.cosines(vector, slots))
+    bearing = scores >= _LEAST_RELEVANCE
+    slots, scores = slots[bearing], scores[bearing]
+    recorded = shelf.recorded[slots]
+    if period is not None:
+        scores = (scores * (1 + _IN_THE_PERIOD * period.closeness(recorded))).astype(np.float32)
+    return slots, np.tanh(_in_context(slots, scores, recorded))
 
 
 def _fused(coverage: Scores, cosines: Scores) -> Scores:
-    """A text that has no vector yet is taken at its keywords' word."""
-    meaning = (cosines - _UNRELATED_COSINE) / (1 - 2 * _UNRELATED_COSINE)
-    both = _KEYWORD_SHARE * coverage + _MEANING_SHARE * np.maximum(meaning, 0)
+    """A text with no vector yet has only its keywords.
+
+    The nearest text needs none if it is close enough to be a paraphrase. The same favour for all
+    would let short texts that share one name with the query crowd out the answer.
+    """
+    meaning = np.maximum(cosines - _UNRELATED_COSINE, 0)
+    both = _KEYWORD_SHARE * coverage + _MEANING_SHARE * meaning
+    if not np.isnan(cosines).all():
+        nearest = np.nanargmax(cosines)
+        both[nearest] = max(both[nearest], np.interp(cosines[nearest], *_PARAPHRASE))
     return np.where(np.isnan(cosines), coverage, both).astype(np.float32)
+
+
+def _in_context(slots: Slots, scores: Scores, recorded: NDArray[np.datetime64]) -> Scores:
+    """Notes written one after another share a subject that each need not name again.
+
+    So a better match beside a text lifts it: by half of the gap, and half of its own score at most.
+    """
+    beside = scores.copy()
+    for step in range(1, _SITTING_REACH + 1):
+        together = (slots[step:] - slots[:-step] <= _SITTING_REACH) & (
+            abs(recorded[step:] - recorded[:-step]) <= _SITTING
+        )
+        beside[step:] = np.maximum(beside[step:], scores[:-step] * together)
+        beside[:-step] = np.maximum(beside[:-step], scores[step:] * together)
+    return (scores + np.minimum(beside - scores, scores) / 2).astype(np.float32)
+
+
+def _take(
+    shelf: Shelf, slots: Slots, scores: Scores, wanted: int, admit: Callable[[Entry], bool]
+) -> list[Found]:
+    order = np.argsort(scores, kind="stable")[::-1]  # of equals, the later first
+    found = (Found(float(scores[at]), shelf.entries[slots[at]]) for at in order)
+    return list(islice((each for each in found if admit(each.entry)), wanted))

@@ -10,7 +10,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Row, Table, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, Table, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.anchors.evidence import Evidence
@@ -19,7 +19,7 @@ from brains.memory.judges.judgement import Judgement
 from brains.memory.model import Proposal
 from brains.memory.records import Citation, Link, Record, Revision
 
-_COMPOSED = {"revision", "revisit_on", "proposes", "target_id", "target_revision"}
+_COMPOSED = {"first_seq", "revision", "revisit_on", "proposes", "target_id", "target_revision"}
 _PLAIN = [name for name in tables.memories.c.keys() if name not in _COMPOSED]  # noqa: SIM118
 _REVISION_FIELDS = (
     "number",
@@ -64,14 +64,21 @@ class Fetched:
         ]
 
 
-async def fetch(connection: AsyncConnection, *, after: int, until: int) -> Fetched:
-    """The memories whose last change lies in this stretch of the audit chain."""
-    changed = tables.memories.c.seq.between(after + 1, until)
-    query = select(tables.memories).where(changed).order_by(tables.memories.c.seq)
-    memories = (await connection.execute(query)).all()
+async def changed_after(connection: AsyncConnection, seq: int) -> Fetched:
+    return await _fetch(connection, tables.memories.c.seq > seq)
+
+
+async def created_between(connection: AsyncConnection, first: int, last: int) -> Fetched:
+    return await _fetch(connection, tables.memories.c.first_seq.between(first, last))
+
+
+async def _fetch(connection: AsyncConnection, chosen: ColumnElement[bool]) -> Fetched:
+    """In the order in which they were written, so that every daemon's copy ranks alike."""
+    query = select(tables.memories).where(chosen)
+    memories = sorted(await connection.execute(query), key=attrgetter("first_seq"))
     parts: dict[Table, _Rows] = {}
     for table in _PARTS if memories else ():
-        theirs = table.c.memory_id.in_(select(tables.memories.c.id).where(changed))
+        theirs = table.c.memory_id.in_(select(tables.memories.c.id).where(chosen))
         found = await connection.execute(select(table).where(theirs).order_by(*table.primary_key))
         parts[table] = found.all()
     return Fetched(memories, parts)
@@ -80,7 +87,8 @@ async def fetch(connection: AsyncConnection, *, after: int, until: int) -> Fetch
 async def store(connection: AsyncConnection, before: Record | None, after: Record) -> None:
     """Write what differs between two states of one memory."""
     if before is None:
-        await connection.execute(insert(tables.memories), _memory_row(after))
+        row = _memory_row(after) | {"first_seq": after.seq}
+        await connection.execute(insert(tables.memories), row)
     else:
         this = tables.memories.c.id == after.id
         await connection.execute(update(tables.memories).where(this), _memory_row(after))

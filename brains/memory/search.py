@@ -1,6 +1,6 @@
 """Finding memories by what they say and by what they cite, and putting them in order."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -30,12 +30,14 @@ _FADED = 0.7  # the least that is left of an unused memory's score
 _HALF_FADED_AFTER = timedelta(days=90)
 _ALIKE = 0.6  # the share of terms from which two results count as saying the same
 _SAID_ALREADY = 0.6
+_RIVAL = 0.5  # less relevant than this, a conflicting memory disagrees on something else
 
 
 @dataclass(slots=True)
 class _Candidate:
     record: Record
     assessed: Assessment
+    relevance: float
     score: float
 
 
@@ -70,11 +72,16 @@ async def search(
     found = most_relevant(shelves, query, vector, 2 * limit + 5, admit)
     records = [scene.holdings.records[each.entry.id] for each in found]
     candidates = [
-        _Candidate(record, assessed, each.relevance * _standing(scene, record, assessed, last_used))
+        _Candidate(
+            record,
+            assessed,
+            each.relevance,
+            each.relevance * _standing(scene, record, assessed, last_used),
+        )
         for each, record, assessed in zip(found, records, await scene.assess(records), strict=True)
         if assessed.revision.number == each.entry.revision
     ]
-    ordered = await _with_conflicts(scene, _diversified(candidates, limit), wanted)
+    ordered = _with_conflicts(_diversified(candidates, limit))
     return [
         Match(scene.show(each.record, each.assessed), min(each.score, 1.0))
         for each in ordered
@@ -153,22 +160,19 @@ def _diversified(candidates: list[_Candidate], limit: int) -> list[_Candidate]:
     return sorted(candidates, key=lambda each: -each.score)
 
 
-async def _with_conflicts(
-    scene: Scene, ranked: Sequence[_Candidate], wanted: Callable[[Record], bool]
-) -> list[_Candidate]:
-    """Memories that contradict each other come together, so that no reader gets one side only."""
-    ordered: dict[str, _Candidate] = {}
+def _with_conflicts(ranked: Sequence[_Candidate]) -> list[_Candidate]:
+    """Contradicting answers to the query come together, so that no reader gets one side only."""
+    waiting = {each.record.id: each for each in ranked}
+    ordered = []
     for best in ranked:
-        if best.record.id in ordered:
-            continue
-        linked = scene.linked(best.record, "conflict")
-        others = [other for other in linked if other.id not in ordered and wanted(other)]
-        group = [best]
-        if others:
-            assessed = await scene.assess(others)
-            group += (_Candidate(*each, best.score) for each in zip(others, assessed, strict=True))
-        ordered |= {each.record.id: each for each in sorted(group, key=_credit, reverse=True)}
-    return list(ordered.values())
+        if waiting.pop(best.record.id, None):
+            rivals = (waiting.get(id) for id in best.record.linked("conflict"))
+            group = [each for each in rivals if each and each.relevance >= _RIVAL * best.relevance]
+            for each in group:
+                each.score = best.score
+                del waiting[each.record.id]
+            ordered += sorted([best, *group], key=_credit, reverse=True)
+    return ordered
 
 
 def _credit(candidate: _Candidate) -> tuple[bool, int, datetime]:

@@ -66,7 +66,7 @@ class Changed(NamedTuple):
 
 
 class Memories:
-    """`revision`, where a verb takes it, is the one that the caller read; None skips the check."""
+    """A verb's `revision` and `seen` are those that the caller read. None skips that check."""
 
     def __init__(self, ledger: Ledger, copy_path: Path, *, clock: Clock = utc_now) -> None:
         self._ledger = ledger
@@ -198,7 +198,7 @@ class Memories:
         """Still true: add the present code as evidence."""
         record = await self._active(view, caller, id)
         assessed = await amending.reviewed(view, record, revision, seen)
-        write = amending.verification(view, record, assessed, revisit_when)
+        write = await amending.verification(view, record, assessed, revisit_when, self.desk.clock())
         return await self._answer(view, caller, await gate.admit(self.desk, view, caller, *write))
 
     async def correct(
@@ -225,15 +225,23 @@ class Memories:
         revision: int | None = None,
         *,
         helpful: bool,
+        seen: str | None = None,
     ) -> Memory:
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await lifecycle.feedback(edit, record, helpful=helpful)
         return await self._show(view, caller, record)
 
     async def supersede(
-        self, view: Viewpoint, caller: Caller, id: str, revision: int | None = None, *, by: str
+        self,
+        view: Viewpoint,
+        caller: Caller,
+        id: str,
+        revision: int | None = None,
+        *,
+        by: str,
+        seen: str | None = None,
     ) -> Memory:
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await lifecycle.supersede(edit, view, record, edit.find(view.project_id, by))
         return await self._show(view, caller, record)
 
@@ -247,19 +255,31 @@ class Memories:
         return Page(*await review.queue(scene, limit, offset))
 
     async def approve(
-        self, view: Viewpoint, caller: Caller, id: str, revision: int | None = None
+        self,
+        view: Viewpoint,
+        caller: Caller,
+        id: str,
+        revision: int | None = None,
+        *,
+        seen: str | None = None,
     ) -> Memory:
         caller.require_operator("approve a memory")
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await lifecycle.approve(edit, record)
         return await self._show(view, caller, record)
 
     async def keep(
-        self, view: Viewpoint, caller: Caller, id: str, revision: int | None = None
+        self,
+        view: Viewpoint,
+        caller: Caller,
+        id: str,
+        revision: int | None = None,
+        *,
+        seen: str | None = None,
     ) -> Memory:
         """Dismiss a dispute, and the marks of conflict or duplication."""
         caller.require_operator("settle a dispute")
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await lifecycle.keep(edit, record)
         return await self._show(view, caller, record)
 
@@ -271,17 +291,24 @@ class Memories:
         revision: int | None = None,
         *,
         pinned: bool = True,
+        seen: str | None = None,
     ) -> Memory:
         caller.require_operator("pin a memory")
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await lifecycle.pin(edit, record, pinned=pinned)
         return await self._show(view, caller, record)
 
     async def reject(
-        self, view: Viewpoint, caller: Caller, id: str, revision: int | None = None
+        self,
+        view: Viewpoint,
+        caller: Caller,
+        id: str,
+        revision: int | None = None,
+        *,
+        seen: str | None = None,
     ) -> Memory:
         caller.require_operator("reject a memory")
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await forgetting.reject(edit, record)
         return await self._show(view, caller, record)
 
@@ -293,9 +320,10 @@ class Memories:
         revision: int | None = None,
         *,
         purge: bool = False,
+        seen: str | None = None,
     ) -> Memory:
         caller.require_operator("forget a memory")
-        async with self._changing(view, caller, id, revision) as (edit, record):
+        async with self._changing(view, caller, id, revision, seen) as (edit, record):
             record = await forgetting.forget(edit, record, purge=purge)
         memory = await self._show(view, caller, record)
         if not purge:
@@ -330,8 +358,8 @@ class Memories:
         """For one thread: embed a few texts that lack this model's vector. True if more do."""
         return self._follower.embed_next(embedder)
 
-    def close(self) -> None:
-        self._follower.close()
+    async def close(self) -> None:
+        await self._follower.close()
 
     async def _scene(self, view: Viewpoint, caller: Caller, *, inspecting: bool = False) -> Scene:
         _require_reach(view, caller)
@@ -347,13 +375,13 @@ class Memories:
 
     @asynccontextmanager
     async def _changing(
-        self, view: Viewpoint, caller: Caller, id: str, revision: int | None
+        self, view: Viewpoint, caller: Caller, id: str, revision: int | None, seen: str | None
     ) -> AsyncIterator[tuple[Edit, Record]]:
         _require_reach(view, caller)
         async with self.desk.editing(caller) as edit:
             record = edit.find(view.project_id, id)
-            if revision is not None and not revision == len(record.revisions) == 1:
-                await amending.reviewed(view, record, revision)
+            if seen is not None or len(record.revisions) > 1 or revision not in (None, 1):
+                await amending.reviewed(view, record, revision, seen)
             yield edit, record
 
     async def _show(self, view: Viewpoint, caller: Caller, record: Record) -> Memory:

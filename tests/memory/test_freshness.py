@@ -182,7 +182,7 @@ async def test_the_worklist_leads_with_lost_facts(shop, cited):
 
 async def test_a_decision_is_revisited_on_a_date_or_an_edit(world, shop, clock):
     day = f"{clock().year + 1}-06-01"
-    await shop.say(ANN, "We stay on threads", kind="decision", revisit_when=day)
+    dated = await shop.say(ANN, "We stay on threads", kind="decision", revisit_when=day)
     edit = await shop.say(ANN, "We keep sockets", kind="decision", revisit_when="net.py::fetch")
 
     async def due():
@@ -190,6 +190,8 @@ async def test_a_decision_is_revisited_on_a_date_or_an_edit(world, shop, clock):
         records = (await world.memories.records(shop.project_id)).records
         return [revisit_due(record, shop.view, clock()) for record in records]
 
+    for memory in (dated, edit):  # too early to count
+        await shop.verify(ANN, memory.id, 1)
     assert await due() == [None, None]
     clock.skip(days=800)
     shop.set_retries(5)

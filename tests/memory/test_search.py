@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from brains.errors import DiskFull
 from brains.index.vectors import quantized
 from brains.memory import rows
 from brains.memory.local.neighbours import Neighbours
+from brains.memory.periods import period_in
 from tests.support.memories import ANN, BOB, PERSON, WordEmbedder, World
 
 RETRIES = "Uploads are retried three times before the job fails"
@@ -55,7 +57,7 @@ async def test_vectors_find_other_words_and_keywords_what_has_no_vector_yet(worl
     await stocked.say(ANN, "Weekly bills are large")
     query = "bills posted weekly"
     found = await stocked.texts(BOB, query, vector=embedder.embed(query))
-    assert found[:2] == ["Weekly bills are large", OTHERS[0]]
+    assert found[:2] == [OTHERS[0], "Weekly bills are large"]
 
 
 async def test_vectors_are_kept_across_restarts_and_never_mixed(world, stocked):
@@ -123,7 +125,7 @@ async def test_reads_write_nothing(world, stocked):
 async def test_a_memory_is_stored_though_the_model_fails(world, stocked):
     class Choking(WordEmbedder):
         def embed(self, text):
-            if text == RETRIES:
+            if text == RETRIES.lower():
                 raise RuntimeError("out of memory")
             return super().embed(text)
 
@@ -202,3 +204,23 @@ def test_sketches_keep_the_nearest_of_many_vectors():
         near = neighbours.near(query)
         assert len(near) < 1500
         assert near[neighbours.cosines(query, near).argmax()] == slot
+
+
+@pytest.mark.parametrize("when", ["in March", "on 4th March, 2024", "March 4", "2024-03"])
+async def test_a_date_in_the_query_favours_what_was_recorded_then(shop, when):
+    for text, month in [("We chose Redis", 3), ("We chose Kafka", 6), ("Cats purr", 3)]:
+        await shop.say(ANN, text, origin="log", recorded_at=datetime(2024, month, 4, tzinfo=UTC))
+    assert await shop.texts(BOB, f"what we chose {when}") == ["We chose Redis", "We chose Kafka"]
+    assert period_in("what we chose may march on") is None
+
+
+async def test_a_note_is_lifted_by_a_match_from_the_same_sitting(world, shop):
+    notes = [("Exports go to Parquet", 1), ("The writer is slow", 1), ("Cats purr", 1)]
+    for text, day in [*notes, ("The login is slow", 9)]:
+        await shop.say(ANN, text, origin="log", recorded_at=datetime(2024, 1, day, tzinfo=UTC))
+    first = (await shop.list(BOB)).items[-1]
+    await shop.feedback(BOB, first.id, helpful=True)
+    for _ in ("as it was written", "as it is read back"):
+        found = await shop.texts(BOB, "why are parquet exports slow")
+        assert found == ["Exports go to Parquet", "The writer is slow", "The login is slow"]
+        await world.restart()

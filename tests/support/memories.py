@@ -69,7 +69,7 @@ class World:
         self.memories = Memories(self.ledger, self.folder / "copy.db", clock=self.clock)
 
     async def close(self):
-        self.memories.close()
+        await self.memories.close()
         await self.ledger.close()
 
     async def restart(self):

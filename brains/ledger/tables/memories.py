@@ -27,6 +27,7 @@ memories = Table(
     Column("id", Text, primary_key=True),
     Column("project_id", Text, ForeignKey("projects.id"), nullable=False),
     Column("seq", BigInteger, nullable=False, index=True),  # the audit row of its last change
+    Column("first_seq", BigInteger, nullable=False, index=True),
     Column("revision", Integer, nullable=False),
     Column("scope", Text, nullable=False),
     Column("kind", Text, nullable=False),

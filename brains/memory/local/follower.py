@@ -12,6 +12,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.index.embedder import Embedder
+from brains.index.embedding import as_words
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables.core import audit, head
 from brains.memory import rows
@@ -73,8 +74,8 @@ class Follower:
         uses, self._unsaved_uses = self._unsaved_uses, {}
         await anyio.to_thread.run_sync(self._cache.keep_uses, uses)
 
-    def close(self) -> None:
-        self._cache.keep_uses(self._unsaved_uses)
+    async def close(self) -> None:
+        await self.save_uses()
         self._cache.close()
 
     def embed_next(self, embedder: Embedder) -> bool:
@@ -100,7 +101,7 @@ class Follower:
         if entry not in shelf.slots:
             return False
         cached = self._cache.vector(embedder.identity, text)
-        vector = embedder.embed(text) if cached is None else cached
+        vector = embedder.embed(as_words(text)) if cached is None else cached
         with self._vector_lock:
             if (slot := shelf.slots.get(entry)) is not None:
                 shelf.put_vector(slot, vector)
@@ -112,7 +113,7 @@ class Follower:
         if end == self.position:
             return
         if self.position is not None and await _leads_to(connection, self.position):
-            changed = await rows.fetch(connection, after=self.position.sequence, until=end.sequence)
+            changed = await rows.changed_after(connection, self.position.sequence)
             self._apply(changed.records())
         else:
             await self._rebuild(connection, end)
@@ -125,8 +126,9 @@ class Follower:
             holdings.apply(page.records())
 
         for after in range(0, end.sequence, _PAGE):
-            page = await rows.fetch(connection, after=after, until=after + _PAGE)
+            page = await rows.created_between(connection, after + 1, after + _PAGE)
             await anyio.to_thread.run_sync(take_in, page)
+        holdings.restore_order()
         texts = [each.text for each in holdings.unembedded]
         await anyio.to_thread.run_sync(self._cache.drop_vectors_except, texts)
         self.last_used = await anyio.to_thread.run_sync(self._cache.uses) | self.last_used

@@ -1,7 +1,7 @@
 """Every record of the ledger, with the ways to find one."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from brains.memory.local.shelf import Entry, Shelf
@@ -31,18 +31,21 @@ class Holdings:
         self._tagged: dict[Hashable, set[str]] = {}
         self._by_digest: dict[str, tuple[str, ...]] = {}
 
-    def apply(self, changed: Iterable[Record]) -> None:
+    def apply(self, changed: Sequence[Record]) -> None:
+        """Texts are shelved in the order given."""
         added: dict[ShelfKey, list[tuple[Record, Revision]]] = defaultdict(list)
         removed: dict[ShelfKey, list[Entry]] = defaultdict(list)
         for record in changed:
-            before = self.records.pop(record.id, None)
-            self.records[record.id] = record
+            before = self.records.get(record.id)
             was, now = set(_shelved(before)), set(_shelved(record))
             for key, number in was - now:
                 removed[key].append(Entry(record.id, number))
             for key, number in sorted(now - was, key=lambda place: place[1]):
                 added[key].append((record, record.revision(number)))
             self._file(before, record)
+        for record in sorted(changed, key=lambda record: record.seq):
+            self.records.pop(record.id, None)
+            self.records[record.id] = record
         for key in added.keys() | removed.keys():
             shelf = self.shelves.get(key) or Shelf()
             shelf.update(added[key], removed[key])
@@ -51,6 +54,10 @@ class Holdings:
                 Unembedded(shelf, Entry(record.id, revision.number), revision.text)
                 for record, revision in added[key]
             )
+
+    def restore_order(self) -> None:
+        """After records were applied in batches that did not follow their last changes."""
+        self.records = dict(sorted(self.records.items(), key=lambda item: item[1].seq))
 
     def with_text(self, digest: str) -> list[Record]:
         return [self.records[id] for id in self._by_digest.get(digest, ())]

@@ -27,6 +27,7 @@ class Shelf:
         self.slots: dict[Entry, int] = {}  # of the living
         self.neighbours: Neighbours | None = None
         self.mean_length = 1.0
+        self.recorded = np.zeros(0, "datetime64[s]")  # by slot
 
     def update(self, added: Sequence[tuple[Record, Revision]], removed: Iterable[Entry]) -> None:
         gone = [self.slots.pop(entry) for entry in removed]
@@ -36,6 +37,8 @@ class Shelf:
             self.entries.append(entry)
         bags = Bags.of(count_terms(_keywords(revision)) for _, revision in added)
         self.postings = self.postings.updated(bags, gone)
+        times = np.array([int(each.recorded_at.timestamp()) for _, each in added], "datetime64[s]")
+        self.recorded = np.concatenate([self.recorded, times])
         lengths = self.postings.lengths[self.postings.alive]
         self.mean_length = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
 

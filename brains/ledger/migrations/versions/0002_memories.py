@@ -81,6 +81,7 @@ def _create_memories() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("project_id", sa.Text, sa.ForeignKey("projects.id"), nullable=False),
         sa.Column("seq", sa.BigInteger, nullable=False, index=True),
+        sa.Column("first_seq", sa.BigInteger, nullable=False, index=True),
         sa.Column("revision", sa.Integer, nullable=False),
         sa.Column("scope", sa.Text, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
