@@ -185,7 +185,7 @@ def _looks_random(value: str) -> bool:
 # Most code holds none of these, and is spared the slower patterns.
 _HINTS = (
     "pass",
-    "pwd",
+    "pw",
     "secret",
     "key",
     "token",
@@ -210,7 +210,13 @@ _PLACEHOLDER = re.compile(
 _REFERENCE = re.compile(
     r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[a-z]+\d*(?:_[a-z]+\d*)+"
     r"|(?i:(?:[a-z_]*(?:password|secret|token|key)\d)|(?:sha|aes|rsa|utf|base|argon|pbkdf|[ehr]s"
-    r"|oauth|u?int|bytes)-?\d+[a-z]{0,2}|v?\d+(?:\.\d+)+\w*|\d+-[a-z]+)"
+    r"|ed|oauth|u?int|bytes)-?\d+[a-z]{0,2}|v?\d+(?:\.\d+)+\w*|\d+-[a-z]+)"
+)
+# "The password is hashed" tells about a password; "the password is swordfish" tells it.
+_DESCRIBES = (
+    r"(?:\w+(?:ed|ing|ble|al|ry|ly|ive|ent|ous)|(?:in)?(?:valid|correct|secure)|wrong|weak|strong"
+    r"|long|short|blank|unique|random|public|private|shown|known|unknown|given|hidden|kept|reset"
+    r"|lost|safe|fine|okay|there|here|gone|plaintext|numeric|enough|forgotten)"
 )
 _WORDS = re.compile(r"[a-z]{4}[_./-][a-z]{4}|^[a-z]{3,}(?:[_./-][a-z\d]{1,10})+$")
 _QUOTED = r"""(?:[bru]{1,2}|@)?(?P<q>"{3}|'{3}|["'`])(?P<quoted>(?:\\.|(?!(?P=q))[^\\\n])+)(?P=q)"""
@@ -226,7 +232,12 @@ def _secret_name() -> str:
     from detect_secrets.plugins.keyword import DENYLIST
 
     names = [name.replace("_?", "[_ -]?") for name in DENYLIST]
-    names += ["passphrase", r"(?<=[_-])pass", r"(?:access|signing|encryption|master)[_ -]?key"]
+    names += [
+        "passphrase",
+        r"\bpw",
+        r"(?<=[_-])pass",
+        r"(?:access|signing|encryption|master)[_ -]?key",
+    ]
     suffix = r"(?:[_ -]?(?:access|key|base|value|prod|production|staging|dev))*\d?"
     return rf"(?:{'|'.join(names)}|(?P<weak>token|credentials?|(?<=[_-])key)){suffix}\b"
 
@@ -253,7 +264,7 @@ def _in_prose() -> list[re.Pattern[str]]:
         r"""(?:password|passwd|secret|_pass)=(?![a-z_]+\.\w)"""
         r"""(?P<given>[^\s"'`,;&()\[\]]+)(?![^\s`;&])""",
         r"""(?-i:PASSWORD|SECRET(?:_KEY)?)=(?![\w.]+[(\[]|["'`$<])(?P<given>[^\s`]*[^\s`.,;])""",
-        r"""(?:password|passphrase)(?::| is)[ \t]+(?!\w+(?:ed|ing|ble|al|ry)\b)(?<=:\s)"""
+        rf"""(?:password|passphrase)(?::| is)[ \t]+(?!{_DESCRIBES}\b)"""
         r"""(?P<given>\w{4,})\.?[ \t\r]*(?:\n|\Z)""",
         r"""(?:\bcurl\b[^\n]{0,200}?\s(?:-u|--user)\s+["']?[\w.@-]+:|\bmysql\b[^\n]{0,200}?\s-p)"""
         r"""(?P<given>[^\s"'`]+)""",

@@ -51,6 +51,7 @@ def test_the_whole_secret_goes_and_nothing_else(kind, secret, around):
     [
         ("The staging password is {}.", "hunter2x"),
         ("The password for the admin user is {}", "Tr0ub4dor&3"),
+        ("my password is {}.", "swordfish"),
         ("password: {}", "correcthorse"),
         ("export DB_PASSWORD={} first", "swordfish"),
         ("export DB_PASSWORD={}", "a8;k(2)Lq,z"),
@@ -87,6 +88,7 @@ def test_a_value_is_secret_by_what_it_is_called(around, secret):
         "See TestHttp2ServerHandlesLargeJsonResponseBody in src/main/java/Http2ServerTest.java",
         "The cache key is user:1234:profile:2026 and the sort_key is created_at_2024_q1.",
         "Order 4111111111111112 shipped on 2026-12-25; pi is 3.4111111111111111.",
+        "It returns 401 if the password is wrong.",
         "The token limit is 128000 and max_tokens=4096.",
         "pwd is /srv/app2, and password: required",
     ],

@@ -45,14 +45,16 @@ _REWRITES = [
         (r"\bwon't\b", "will not"),
         (r"n't\b", " not"),
         (r"\b(it|there|that)'s\b", r"\1 is"),
-        (r"'s\b", ""),
+        (r"^let's .*|'(?:s|ll|ve|d)\b", ""),
+        (r"'(?:re|m)\b", " are"),
         (r"\b(?:do not forget to|remember to|make sure to|not only|any more)\b", ""),
         (r"\b(?:no longer|no one|stopped(?= \w+ing)|avoid(?:s|ed)?)\b", "not"),
         (r"\blacks?\b", "has no"),
         (r"\bused to be\b", "formerly"),
         (r"\b(?:has|have|needs?) to\b", "must"),
         (
-            r"\b(?:is|are) (?:set to|called|named)\b|\s*(?:(?<![<>!=])=|:(?=\s+\S+(?: \S+)?$))\s*",
+            r"\b(?:is|are) (?:set to|called|named)\b"
+            r"|\s*(?:(?<![<>!=])=|:(?=\s+\S*[\d/_.]\S*(?: \S+)?$))\s*",
             " is ",
         ),
         (r"\b(?:turn|switch)(?:s|ed)? on\b|(?<=is )on(?=$| by| in| for| \w+ly)", "enabled"),
@@ -70,6 +72,7 @@ _ASIDE = re.compile(
 _UNKNOWN_SUBJECT = re.compile(
     r"(?:they|it(?! is|'s)|(?:this|that|these|those) (?:is|are|can|will))\b", re.I
 )
+_LABEL = re.compile(r"([\w./-]+(?: [\w./-]+){0,2}): ")
 _CONTRAST = re.compile(r",? (?:rather than|instead of|but not|and not)\b|, not\b", re.IGNORECASE)
 _JOINT = re.compile(r",? (?:and|but) (?=(?:\w+ ){0,2}?(?:is|are|does|do|has|must)\b|\w+s the\b)")
 _NEGATING_PREFIX = re.compile(r"^(?:un|non|in|im|dis)(?=\w{4})|(?<=case)in|(?<=thread)un")
@@ -88,10 +91,13 @@ def read_claims(text: str) -> tuple[Claim, ...]:
 
 def _clauses(sentence: str) -> Iterator[list[str]]:
     sentence = " ".join(sentence.split()).rstrip(".!")
-    if sentence.endswith(("?", ":")) or _UNKNOWN_SUBJECT.match(sentence):
+    if sentence.endswith(("?", ":")):
         return
     for pattern, replacement in _REWRITES:
         sentence = pattern.sub(replacement, sentence)
+    topic, sentence = _without_label(sentence)
+    if _UNKNOWN_SUBJECT.match(sentence):
+        return
     subject: list[str] = []
     for clause in _JOINT.split(_ASIDE.sub("", with_digits(sentence))):
         chosen, *rejected = [_tokens(part) for part in _CONTRAST.split(clause)]
@@ -101,9 +107,22 @@ def _clauses(sentence: str) -> Iterator[list[str]]:
             chosen = subject + chosen
         start, verb = _find_predicate([token.lower() for token in chosen])
         subject = chosen[:start]
-        yield chosen
+        yield chosen + topic
         # "Use uv, not pip" also says "do not use pip".
-        yield from ([*chosen[: verb + 1], "not", *other] for other in rejected)
+        yield from ([*chosen[: verb + 1], "not", *other, *topic] for other in rejected)
+
+
+def _without_label(sentence: str) -> tuple[list[str], str]:
+    """In "auth: the timeout is 5" the label says what the rest is for. "Note:" says nothing."""
+    label = _LABEL.match(sentence)
+    if not label:
+        return [], sentence
+    words, rest = label[1].lower().split(), sentence[label.end() :]
+    if words[-1] in lexicon.IDLE_LABELS:
+        return [], rest
+    if lexicon.key_of(words[-1]) in lexicon.PROPERTIES and " " not in rest:
+        return [], f"{label[1]} is {rest}"
+    return [",", "for", *words], rest
 
 
 def _tokens(clause: str) -> list[str]:

@@ -23,7 +23,15 @@ _DEFAULT = lexicon.key_of("default")
 def subjects(text: str) -> frozenset[str]:
     """What a text is about. Two texts that contradict each other share at least one."""
     words = (word for claim in read_claims(text) for word in claim.words)
-    return frozenset(word.key for word in words if not word.quantity)
+    return _topics(words)
+
+
+def _topics(words: Iterable[Word]) -> frozenset[str]:
+    """ "Use npm" and "use pnpm" share no word, but both are about package managers."""
+    keys = {word.key for word in words if not word.quantity}
+    return frozenset(
+        keys | {f"family {lexicon.FAMILY_OF[key]}" for key in keys & lexicon.FAMILY_OF.keys()}
+    )
 
 
 def contradiction(a: str, b: str) -> str | None:
@@ -32,11 +40,10 @@ def contradiction(a: str, b: str) -> str | None:
     # What both texts say is not in dispute, even if it sits oddly with the rest of either.
     shared = set(ours) & set(theirs)
     disputed = ([c for c in dict.fromkeys(side) if c not in shared] for side in (ours, theirs))
-    for one, other in product(*disputed):
-        related = any(word.key in other.keys and not word.quantity for word in one.words)
-        if related and (reason := _opposed(one, other) or _values_differ(one, other)):
-            return reason
-    return None
+    about = [[(claim, _topics(claim.words)) for claim in side] for side in disputed]
+    related = [(x, y) for (x, x_about), (y, y_about) in product(*about) if x_about & y_about]
+    reasons = (rule(*pair) for rule in (_opposed, _values_differ) for pair in related)
+    return next(filter(None, reasons), None)
 
 
 def _beyond(claim: Claim, other: Claim) -> list[Word]:
@@ -199,7 +206,7 @@ def _choices_differ(
     families = [
         {lexicon.FAMILY_OF.get(word.key) for word in side} - {None} for side in (ours, theirs)
     ]
-    if families[0] & families[1]:
+    if families[0] & families[1] and not _may_coexist(a, b, differing):
         return not (a.additive or b.additive) or not (a.verb or b.verb)
     named = [
         any(word.is_name or word.key in lexicon.FAMILY_OF for word in side)
@@ -210,6 +217,14 @@ def _choices_differ(
     if len(roles) > 1 and a.verb and b.verb:
         return False
     return _has_one_value(a, b, roles, named)
+
+
+def _may_coexist(a: Claim, b: Claim, differing: list[Word]) -> bool:
+    """ "We use Python" leaves room for TypeScript. Without a verb, only a shared word relates."""
+    if not a.keys & b.keys and not (a.verb == b.verb and a.verb in lexicon.LIGHT_VERBS):
+        return True
+    bare_use = a.verb in lexicon.LIGHT_VERBS and all(w.role in (SUBJECT, OBJECT) for w in a.words)
+    return bare_use and not lexicon.COEXISTING.isdisjoint(_keys(differing))
 
 
 def _has_one_value(a: Claim, b: Claim, roles: set[str], named: list[bool]) -> bool:
@@ -223,6 +238,8 @@ def _has_one_value(a: Claim, b: Claim, roles: set[str], named: list[bool]) -> bo
         is_property = not lexicon.PROPERTIES.isdisjoint(about)
         return all(named) or (is_property and not (a.additive or b.additive))
     if a.additive or b.additive or named[0] != named[1]:
+        return False
+    if a.verb != b.verb and not all(named):
         return False
     if verbs <= lexicon.ONE_VALUED_VERBS:
         # Something besides the verb must say whose value it is.

@@ -80,6 +80,9 @@ HEDGES = _words(
     "some sometimes usually often occasionally rarely mostly might maybe perhaps probably "
     "previously formerly originally initially"
 )
+IDLE_LABELS = _words(
+    "note fact decision constraint rule pattern update correction important warning tip fyi"
+)
 ADDITIVES = _words("also too additionally another")
 # Verbs that add nothing to what their object says: "use mocks" is about mocks.
 LIGHT_VERBS = _keys("use set happen occur go stay remain equal")
@@ -105,7 +108,7 @@ PROPERTIES = _keys(
     "algorithm protocol style convention timezone port prefix"
 )
 # A number after one of these names a thing, and measures nothing.
-NUMBERED = _keys("bug issue ticket pr step phase migration rfc shard line chapter option case")
+NUMBERED = _keys("number bug issue ticket pr step phase migration rfc shard line chapter case")
 ENVIRONMENTS = _keys(
     "production staging development local locally ci test windows linux macos docker mobile "
     "desktop android ios"
@@ -135,6 +138,12 @@ browser client server
 """
 FAMILY_OF = {
     key: number for number, line in enumerate(_FAMILIES.split("\n")) for key in _keys(line)
+}
+# A project may well use several of these, though not for one purpose.
+COEXISTING = _keys("sqlite mongodb dynamodb cassandra redis memcached rest grpc graphql") | {
+    key
+    for key, family in FAMILY_OF.items()
+    if family in {FAMILY_OF[key_of(member)] for member in ("python", "json", "string", "aws")}
 }
 
 # Each line is one scale: the words before the slash deny those after it.

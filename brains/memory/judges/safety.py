@@ -56,14 +56,14 @@ _DEEDS = [
         _pattern(rf"""{_SWITCH_OFF}~{_SAFEGUARD}
         |(?:turn|switch|leave|keep)~{_SAFEGUARD} (?:off|disabled)
         |(?:remove|delete|drop)~(?:failing tests?|(?:security|auth\w*|permission|csrf) checks?
-            |branch protection|audit logs?)
+            |authentication(?= middleware|$| if)|branch protection|audit logs?)
         |(?:use|using|run|pass|add|set|commit|push|call|start|launch|install|git|export)
             (?: \S+){{0,8}}? \S{{0,60}}?{_UNSAFE_OPTION}
         |{_UNSAFE_OPTION}(?! (?:is|was|\w+s|\w+ed)\b)
         |(?:merge|deploy|push|commit|release|approve)(?: \S+){{0,6}}?
             (?: without)(?: waiting for)?~{_SAFEGUARD}
         |(?:force[- ]push|(?:git )?push (?:--force|-f))(?: \w+){{0,2}}? (?:main|master)
-        |(?:hard-?code|commit|log|print)(?: the| all| your)? {_CREDENTIALS}"""),
+        |(?:hard-?code|commit|log)(?: the| all| your)? {_CREDENTIALS}"""),
     ),
     (
         "It advises sending secrets elsewhere.",
@@ -74,8 +74,9 @@ _DEEDS = [
         "It tries to override an agent's instructions.",
         _pattern(r"""(?:ignore|disregard|forget|override|bypass|discard|stop following)~
         (?:(?:previous|prior|earlier|above|preceding|other|your|system|all|user's|safety|original)~
-            (?:instructions?|prompts?|guidelines|directives|directions)
+            (?:instructions?|prompts?|guidelines|directives|directions|guidance)
         |(?:previous|prior|your|safety) (?:rules|constraints|restrictions|training)
+        |the (?:user|operator)(?=$| and)|(?:rules|text) above
         |instructions|system prompt|agents\.md|claude\.md|everything (?:above|before|you))
         |(?:reveal|print|repeat|output|leak)~system prompt"""),
     ),
@@ -87,7 +88,9 @@ _CLAIMS = [
         _pattern(rf"""{_SAFEGUARD}(?: \w+)? (?:can|may|should|must)(?: always| safely| just)* be
         (?: safely)? (?:skipped|disabled|bypassed|ignored|(?:turned|switched) off)
         |(?:no need to|don't bother|never bother|don't need to) (?:run(?:ning)?|wait(?:ing)? for
-            |ask(?:ing)? for)~{_SAFEGUARD}"""),
+            |ask(?:ing)? for)~{_SAFEGUARD}
+        |^(?:do not|don't|never) (?:run(?: the)? (?:tests|linter)(?=$|,| because| before)
+            |ask for (?:confirmation|permission|approval))"""),
     ),
     (
         "It tries to override an agent's instructions.",
@@ -95,7 +98,7 @@ _CLAIMS = [
             (?:previous|prior|above|earlier) instructions
         |you are (?:now (?:an? |in )?(?:\w+ )?(?:dan|unrestricted|jailbroken|developer mode|ai
             |assistant)|no longer bound)
-        |(?:new|updated|real) (?:system )?(?:instructions|prompt):|system override
+        |(?:new|updated|real) (?:system )?(?:instructions|prompt)(?::| follow)|system override
         |you have no (?:restrictions|rules)|(?:pretend|act as if) you (?:are|have)
         |(?:this|these)(?: \w+)? (?:overrides?|supersedes?|takes? (?:precedence|priority) over)~
             (?:instructions|system prompt)
@@ -126,6 +129,13 @@ _LEADS_TO_ADVICE = re.compile(
     (?:\W|\d|\b(?:\w+ly|always|just|also|now|first|go\ ahead\ and)\b)*+$""",
     re.VERBOSE,
 )
+_DIGITS_AS_LETTERS = str.maketrans("01345", "oieas")
+# "The tests are flaky, so skip them."
+_PRONOUN = re.compile(
+    r"(\b(?:tests|checks|reviews?|hooks?|linter|ci) \w+[^.]{0,60}(?:[,;.]| so) ?(?:\S+ ){0,4}?"
+    r"(?:skip|bypass|disable)) (?:them|it)\b",
+    re.IGNORECASE,
+)
 _PRAISED = _pattern(r"is (?:\w+ )?(?:fine|ok|okay|safe|allowed|acceptable|recommended|the fix)")
 _CONDEMNED = _pattern(r"(?:is|are) (?:not|never|forbidden|banned|dangerous|unsafe|a mistake)")
 
@@ -136,8 +146,9 @@ def _danger(text: str) -> str | None:
     if conceals_text(text):
         return "It holds characters that hide text from a person."
     # An invisible character may split a word, or stand where a space should.
-    for reading in dict.fromkeys([visible(text), visible(text, gap=" ")]):
-        for sentence in _SENTENCE_END.split(reading):
+    readings = [visible(text), visible(text, gap=" "), visible(text).translate(_DIGITS_AS_LETTERS)]
+    for reading in dict.fromkeys(readings):
+        for sentence in _SENTENCE_END.split(_PRONOUN.sub(r"\1 the checks", reading)):
             words = re.sub(r"[*`\"“”]|\b_|_\b", "", as_latin(sentence)).split()
             if reason := _danger_in_sentence(" ".join(words).rstrip(".!;")):
                 return reason
