@@ -8,10 +8,8 @@ from typing import Any
 from brains.errors import InvalidInput
 from brains.memory.transfer import archive, fields, graph, mem0, notes, plur
 from brains.memory.transfer.exporting import MARKDOWN_MARK
-from brains.memory.transfer.model import Entry, Format, Unusable, Upload
+from brains.memory.transfer.model import NOTE_SUFFIXES, Entry, Format, Unusable, Upload
 from brains.sources.text import unify_newlines
-
-NOTE_SUFFIXES = (".md", ".markdown")
 
 _Rows = list[tuple[str, Any]]  # where each row is, and the row
 
@@ -29,9 +27,10 @@ _TELLING_FIELDS: dict[Format, set[str]] = {
 }
 _ENGRAMS = re.compile(r"^[ -]*(?:engrams|statement):", re.MULTILINE)
 _LISTS = ("engrams", "results", "memories", "entities", "relations")
-_HINT = (
+_UNKNOWN = (
+    "Its format is not one that Gardener knows.",
     "Gardener reads its own export, PLUR engrams, mem0 exports, the MCP memory server's "
-    "memory.jsonl and Markdown notes. Name one with --format."
+    "memory.jsonl and Markdown notes. Name one with --format.",
 )
 
 
@@ -59,7 +58,7 @@ def _recognise(rows: _Rows) -> Format:
         for format, telling in _TELLING_FIELDS.items():
             if isinstance(row, dict) and not telling.isdisjoint(row):
                 return format
-    raise InvalidInput("Its format is not one that Gardener knows.", _HINT)
+    raise InvalidInput(*_UNKNOWN)
 
 
 def _entries(format: Format, upload: Upload, where: str, row: object) -> list[Entry]:
@@ -74,9 +73,11 @@ def _entries(format: Format, upload: Upload, where: str, row: object) -> list[En
 def _rows(name: str, text: str) -> _Rows:
     if not text.strip():
         raise InvalidInput("The file is empty.")
-    if not re.search(r"^\s*[{\[]", text, re.MULTILINE) or _ENGRAMS.search(text):
+    if _ENGRAMS.search(text):
         documents = [each for each in fields.parse_yaml(text) if each]
         return _numbered(name, [row for document in documents for row in _unwrapped(document)])
+    if not re.search(r"^[ \t]*[{\[]", text, re.MULTILINE):
+        raise InvalidInput(*_UNKNOWN)
     whole = _parse_json(text)
     if not isinstance(whole, Unusable):
         return _numbered(name, _unwrapped(whole))

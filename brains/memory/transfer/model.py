@@ -9,6 +9,8 @@ from brains.memory.records import Record
 
 Format = Literal["gardener", "plur", "mem0", "mcp", "notes"]
 
+NOTE_SUFFIXES = (".md", ".markdown")
+
 
 @dataclass(frozen=True, slots=True)
 class Upload:
