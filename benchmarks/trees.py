@@ -8,8 +8,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
-
 
 def source_tree(name: str, version: str, *, sdist: bool = False) -> Path:
     """A release's unpacked wheel, or its source distribution. Copy it before you edit it."""
@@ -26,7 +24,7 @@ def source_tree(name: str, version: str, *, sdist: bool = False) -> Path:
 
 def cached(name: str, fetch: Callable[[Path], Path]) -> Path:
     """The folder of this name in the cache. `fetch` makes it, in the folder that it is given."""
-    cache = Path(os.environ.get("BENCHMARK_CACHE") or platformdirs.user_cache_dir("gardener-trees"))
+    cache = Path(os.environ.get("BENCHMARK_CACHE") or Path.home() / ".cache/gardener-trees")
     tree = cache / name
     if not tree.exists():
         cache.mkdir(parents=True, exist_ok=True)

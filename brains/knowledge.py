@@ -10,6 +10,7 @@ from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
 from brains.membership import Membership
 from brains.memory.viewpoint import Viewpoint
+from brains.reconcile.instructions import STALE_INSTRUCTION, InstructionInspector
 from brains.reconcile.reconciler import Outcome, Reconciler
 
 
@@ -21,7 +22,10 @@ class Knowledge:
         self.membership = membership
         self.index = index
         self.judge = Judge()
-        self.reconciler = Reconciler(commons.ledger, commons.memories)
+        self.instructions = InstructionInspector(())
+        self.reconciler = Reconciler(
+            commons.ledger, commons.memories, inspectors={STALE_INSTRUCTION: self.instructions}
+        )
 
 
 @dataclass(frozen=True)
@@ -53,4 +57,5 @@ class View:
         )
 
     async def reconcile(self) -> Outcome:
+        self.knowledge.instructions.extra_globs = self.instructions
         return await self.knowledge.reconciler.run(await self.viewpoint())

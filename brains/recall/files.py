@@ -14,7 +14,6 @@ from brains.recall.ranking import chunk_scores
 from brains.sources.roots import FileKey
 
 _ANOTHER_FROM_THE_SAME_FILE = 0.75
-_CANDIDATES_PER_HIT = 20
 
 
 def search_files(
@@ -31,7 +30,9 @@ def search_files(
         admitted &= np.fromiter((admits(entry.key) for entry in search.entries), np.bool_)
     scores = chunk_scores(search, question.query, terms, vector, admitted)
     hits: list[Hit] = []
-    for score, entry, place in _spread(search, scores, question.limit * _CANDIDATES_PER_HIT):
+    # Room for the files that turn out to have changed.
+    most = question.limit * (5 if checkout.lag.behind else 1)
+    for score, entry, place in _spread(search, scores, most):
         parsed = None if checkout.outdated(entry.key) else checkout.snapshot.parsed(entry.digest)
         if parsed is None:
             continue
@@ -60,8 +61,12 @@ def _spread(search: Search, scores: Scores, most: int) -> Iterator[tuple[float, 
     """
     slots = np.flatnonzero(scores)
     if len(slots) > most:
+        # Each file's best keeps its score, so nothing below the `most` best of those can be wanted.
         values = scores.take(slots)
-        slots = slots[values >= np.partition(values, -most)[-most]]
+        firsts = np.flatnonzero(np.diff(search.owners.take(slots), prepend=-1))
+        bests = np.maximum.reduceat(values, firsts)
+        if len(bests) >= most:
+            slots = slots[values >= np.partition(bests, -most)[-most]]
     numbers = search.owners.take(slots).tolist()
     taken: Counter[int] = Counter()
     ranked = []

@@ -54,7 +54,7 @@ class Registry:
                 async with supervisor.view(timeout_ms / 1000) as view:
                     yield view
         finally:
-            if not was_warm:
+            if not was_warm or self.commons.memories.unembedded:
                 self.background.wake()
             await self._evict()
 

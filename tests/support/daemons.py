@@ -59,13 +59,14 @@ class Garden:
         self.daemon = None
         self._stack = AsyncExitStack()
 
-    async def start(self, settings="", embedder=None):
+    async def start(self, settings="", embedder=None, load_model=None):
         """`settings` is added to the file at the first start; a restart keeps the file."""
         self.home.create()
         if not self.home.settings.exists():
             embedding = "true" if embedder else "false"
             self.home.settings.write_text(SETTINGS.format(embedding=embedding) + settings)
-        self.daemon = await self._stack.enter_async_context(serving(self.home, lambda _: embedder))
+        running = serving(self.home, load_model or (lambda _: embedder))
+        self.daemon = await self._stack.enter_async_context(running)
         self.operator = await self.client((self.home.tokens / "operator").read_text())
         self.agent = await self.client((self.home.tokens / "agent").read_text())
         return self

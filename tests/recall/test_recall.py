@@ -1,0 +1,160 @@
+"""Recall through the library's public `Brain`, which needs no daemon."""
+
+import pytest
+
+from brains import Brain, GardenerError
+from brains.index.embedder import DEFAULT_MODEL, OnnxEmbedder
+from brains.recall.budget import tokens_in
+from tests.support.repos import git, make_repo, write
+
+SHOP = {
+    "shop/cart.py": (
+        "class Cart:\n"
+        "    def add_item(self, item):\n"
+        "        self.items.append(item)\n\n"
+        "    def total(self):\n"
+        "        return sum(item.price for item in self.items)\n"
+    ),
+    "shop/views.py": "def buy(cart):\n" + "    cart.add_item(add_item)\n" * 5,
+    "tests/test_cart.py": "def test_add_item():\n    Cart().add_item(1)\n",
+    "docs/guide.md": "# Guide\n\n## Refunds\n\nMoney goes back within a week.\n",
+}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return make_repo(tmp_path / "shop", SHOP)
+
+
+@pytest.fixture
+async def brain(root, tmp_path):
+    async with Brain.open(root, state=tmp_path / "state") as brain:
+        yield brain
+
+
+async def paths(brain, query, **options):
+    return [hit.path for hit in (await brain.recall(query, **options)).hits]
+
+
+@pytest.mark.parametrize("query", ["add_item", "Cart.add_item", "`add_item()`", "Cart::add_item"])
+async def test_a_name_finds_its_definition_first(brain, query):
+    hit = (await brain.recall(query)).hits[0]
+    assert (hit.source, hit.path, hit.symbol) == ("code", "shop/cart.py", "Cart.add_item")
+    assert hit.text == "\n".join(SHOP[hit.path].split("\n")[hit.start_line - 1 : hit.end_line])
+
+
+@pytest.mark.parametrize("query", ["addItem", "adding items", "additem"])
+async def test_identifiers_match_split_and_whole(brain, query):
+    assert "shop/cart.py" in await paths(brain, query)
+
+
+async def test_a_document_is_found_by_section(brain):
+    [hit] = (await brain.recall("money back")).hits
+    assert (hit.source, hit.symbol, hit.start_line) == ("document", "Refunds", 3)
+
+
+async def test_sources_and_paths_narrow_the_search(brain, root):
+    query = "cart refunds"
+    assert await paths(brain, query, sources=["document"]) == ["docs/guide.md"]
+    for narrow in ("tests", "./tests/", "**/test_*.py", f"{root}/tests", "@shop/tests"):
+        assert await paths(brain, query, paths=[narrow]) == ["tests/test_cart.py"]
+    assert await paths(brain, query, paths=["test"]) == []
+
+
+async def test_a_query_is_text_in_any_script(brain, root):
+    texts = {
+        "连接池": "数据库连接池的大小是十",
+        "池": "数据库连接池的大小是十",
+        "キャッシュ": "キャッシュは毎晩消去されます",
+        "데이터베이스": "데이터베이스를 매일 백업합니다",
+        "ฐานข้อมูล": "สำรองฐานข้อมูลทุกวัน",
+        "डेटाबेस": "डेटाबेस रोज़ सहेजा जाता है।",
+        "СОЕДИНЕНИЕ": "Это соединение закрыто",
+        "cafe": "Le cafe\u0301 est ouvert",
+        "to be": "To be, or else",
+    }
+    write(root, {f"notes/{len(text)}{ord(text[0])}.md": text for text in texts.values()})
+    for query, text in texts.items():
+        assert (await brain.recall(query)).hits[0].text == text
+
+
+@pytest.mark.parametrize(
+    "noise", ['"', "NOT", "AND (", "*", "col:", "'; DROP TABLE files;--", "\0"]
+)
+async def test_a_query_is_never_syntax(brain, noise):
+    assert (await paths(brain, f"{noise} refunds"))[0] == "docs/guide.md"
+
+
+@pytest.mark.parametrize("query", ["", "  ", "x" * 20_001])
+async def test_an_empty_or_endless_query_is_refused(brain, query):
+    with pytest.raises(GardenerError, match="The query is"):
+        await brain.recall(query)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+async def test_a_file_reads_the_same_however_it_was_saved(brain, root, encoding, newline):
+    text = 'import os\n\n\ndef greet():\n    return "Voilà, un café très spécial"\n'
+    write(root, {"greet.py": text.replace("\n", newline).encode(encoding)})
+    hit = (await brain.recall("café")).hits[0]
+    assert (hit.symbol, hit.start_line, hit.text) == ("greet", 4, text[12:-1])
+
+
+async def test_memories_stand_beside_code_and_know_when_it_changed(brain, root):
+    memory = await brain.remember("The total ignores tax.", anchors=["shop/cart.py::Cart.total"])
+
+    async def freshness():
+        hits = (await brain.recall("cart total tax")).hits
+        assert "Cart.total" in [hit.symbol for hit in hits]
+        return next(hit.freshness for hit in hits if hit.id == memory.id)
+
+    assert await freshness() == "fresh"
+    write(root, {"shop/cart.py": SHOP["shop/cart.py"].replace("item.price", "item.price * 1.2")})
+    assert await freshness() == "changed"
+
+
+async def test_an_answer_keeps_to_its_budget_and_still_holds_the_match(brain, root):
+    filler = "    value = compute(value)\n" * 30
+    long = f"def work():\n{filler}    raise Needle()\n{filler}"
+    write(root, {f"many/m{number}.py": long for number in range(40)})
+    write(root, {"wide.txt": "word " * 400 + "Needle " + "word " * 100})
+    answer = await brain.recall("Needle", limit=50, budget=1000)
+    assert sum(tokens_in(hit.text) for hit in answer.hits) <= 1000
+    assert len(answer.hits) + answer.omitted == 41
+    assert 10 < answer.omitted < 41
+    assert f"left out {answer.omitted} and shortened" in answer.notes[0]
+    for hit in answer.hits + (await brain.recall("Needle", paths=["wide.txt"], budget=100)).hits:
+        lines = (root / hit.path).read_text().split("\n")[hit.start_line - 1 : hit.end_line]
+        assert "Needle" in hit.text
+        assert hit.text in "\n".join(lines)
+
+
+async def test_one_file_does_not_crowd_out_the_rest(brain, root):
+    write(root, {"big.py": "".join(f"def f{n}():\n    return widget\n" for n in range(500))})
+    write(root, {"small.py": "def other(a, b, c):\n    return a + b + c + widget\n"})
+    assert "small.py" in await paths(brain, "widget", limit=5)
+
+
+async def test_the_watched_tree_is_never_written(brain, root):
+    def stamps():
+        return {file: file.stat().st_mtime_ns for file in root.rglob("*")}
+
+    before = stamps()
+    await brain.remember("Refunds take a week.", anchors=["docs/guide.md#Refunds"])
+    assert await paths(brain, "refunds", sources=["document"]) == ["docs/guide.md"]
+    assert stamps() == before
+    assert git(root, "status", "--porcelain") == ""
+
+
+async def test_the_real_model_finds_by_meaning_and_invents_nothing(root, tmp_path):
+    async with Brain.open(root, state=tmp_path / "state", model=DEFAULT_MODEL) as brain:
+        await brain.ingest()
+        answer = await brain.recall("reimbursement policy")
+        assert (answer.hits[0].symbol, answer.notes) == ("Refunds", [])
+        assert (await brain.recall("volcanic eruptions")).hits == []
+
+
+def test_a_model_that_is_cut_short_is_refused(tmp_path):
+    write(tmp_path, {"model.onnx": b"\x08\x07", "tokenizer.json": "{}"})
+    with pytest.raises(GardenerError, match="cannot be loaded"):
+        OnnxEmbedder(str(tmp_path))
