@@ -8,6 +8,7 @@ import random
 import re
 import subprocess
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
@@ -27,10 +28,17 @@ _RANGES = 200
 _ROUNDS = 2
 # Pygments takes some keywords and `%i` for names, and some comments among JSX attributes for code.
 _KEYWORDS = {"as", "dyn", "get", "if", "infer", "is", "keyof", "mut", "set", "type", "where"}
-_KEYWORDS |= {"expr", "ident", "tt", "ty"}  # in Rust's macros
+_KEYWORDS |= {"expr", "ident", "item", "pat", "tt", "ty"}  # in Rust's macros
 _NO_NAME_AFTER = re.compile(r"//|/\*|%$")
 _PAIRS = "== != === !== <= >= + - += -= ++ -- || && true false True False break continue and or"
 _SWAPS = dict(zip(_PAIRS.split()[::2], _PAIRS.split()[1::2], strict=True))
+
+
+class Edit(NamedTuple):
+    ref: str
+    at: int
+    old: str
+    new: str
 
 
 def measure(package: Package) -> Tally:
@@ -139,24 +147,52 @@ def _judge_edits(
     cited: dict[str, Evidence],
     chance: random.Random,
 ) -> None:
-    """Edit one token in every function at once."""
-    edited = []
-    for file in files:
-        text, edits = file.text, list(_edits(file))
-        for symbol in reversed(_functions(file)):
-            ref = f"{file.key.path}::{symbol.name}"
-            inside = [edit for edit in edits if symbol.start <= edit[0] < symbol.end]
-            if inside and ref in cited:
-                at, old, new = chance.choice(inside)
-                text = text[:at] + new + text[at + len(old) :]
-                edited.append((ref, f"{old!r} to {new!r} in {text[max(at - 30, 0) : at + 30]!r}"))
+    """Edit one token in every function, for speed all at once.
+
+    An edit that breaks the syntax can hide its neighbours, so each unknown is tried again alone.
+    """
+    batch = {file: list(_choose_edits(file, cited, chance)) for file in files}
+    unknown = _try_edits(product, tally, batch, cited)
+    while unknown:
+        alone = {file: [edits.pop()] for file, edits in unknown.items()}
+        for (edit,) in _try_edits(product, tally, alone, cited).values():
+            tally["edit"] += 1
+            tally.note("edit unknown", edit)
+        unknown = {file: edits for file, edits in unknown.items() if edits}
+
+
+def _try_edits(
+    product: Trial, tally: Tally, batch: dict[SourceFile, list[Edit]], cited: dict[str, Evidence]
+) -> dict[SourceFile, list[Edit]]:
+    """Returns the edits whose verdict is unknown, and counts the others."""
+    for file, edits in batch.items():
+        text = file.text
+        for _, at, old, new in reversed(edits):
+            text = text[:at] + new + text[at + len(old) :]
         (product.tree / file.key.path).write_text(text, "utf-8")
     product.ingest()
-    for ref, edit in edited:
-        tally["edit"] += 1
-        freshness = product.judge(cited[ref]).freshness
-        if freshness in HOLDS or freshness == "unknown":
-            tally.note("edit missed" if freshness in HOLDS else "edit unknown", f"{ref}: {edit}")
+    unknown: dict[SourceFile, list[Edit]] = {}
+    for file, edits in batch.items():
+        for edit in edits:
+            freshness = product.judge(cited[edit.ref]).freshness
+            if freshness == "unknown":
+                unknown.setdefault(file, []).append(edit)
+                continue
+            tally["edit"] += 1
+            if freshness in HOLDS:
+                tally.note("edit missed", edit)
+    return unknown
+
+
+def _choose_edits(
+    file: SourceFile, cited: dict[str, Evidence], chance: random.Random
+) -> Iterator[Edit]:
+    possible = list(_edits(file))
+    for symbol in _functions(file):
+        ref = f"{file.key.path}::{symbol.name}"
+        inside = [edit for edit in possible if symbol.start <= edit[0] < symbol.end]
+        if inside and ref in cited:
+            yield Edit(ref, *chance.choice(inside))
 
 
 def _edits(file: SourceFile) -> Iterator[tuple[int, str, str]]:
