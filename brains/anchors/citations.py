@@ -13,6 +13,7 @@ from brains.anchors.views import Span, view_of
 from brains.anchors.wording import Term, is_code_like, terms
 from brains.errors import GardenerError
 from brains.sources.checkout import Checkout, SourceFile
+from brains.sources.languages import language_of
 from brains.sources.parsed import Symbol
 from brains.sources.roots import FileKey
 
@@ -128,9 +129,14 @@ def _name(
     return Citation(term.text, target, files.get(target.key))
 
 
+def defined_in(checkout: Checkout, short_name: str) -> list[FileKey]:
+    """The code files that define a name. A document's heading is no definition."""
+    return [key for key in checkout.defining(short_name) if language_of(key.path)]
+
+
 def _homes(checkout: Checkout, name: str) -> Sequence[FileKey]:
     *qualifiers, short = name.split(".")
-    keys = checkout.defining(short)
+    keys = defined_in(checkout, short)
     if qualifiers and len(keys) > _MOST_FILES:
         owners = set(checkout.defining(qualifiers[-1]))
         return [key for key in keys if key in owners or qualifiers[-1] in key.path]

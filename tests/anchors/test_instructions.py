@@ -71,6 +71,16 @@ def test_a_move_matters_only_to_a_line_that_gives_the_path(project):
     ]
 
 
+def test_a_whole_path_is_not_excused_by_being_the_end_of_the_new_one(project):
+    commit(project.folder, {"NOTES.md": "Notes"})
+    instruct(project, "See `src/`.", "See [this](NOTES.md).", "`retry` is in src/net.py.")
+    project.move("src", "app/src")
+    project.move("NOTES.md", "app/NOTES.md")
+    assert [(line, kind) for line, kind, _ in findings(project)] == [
+        (n, "moved") for n in (1, 2, 3)
+    ]
+
+
 def test_what_is_gone_or_renamed_fails(project):
     instruct(project, "Use `retry()`.", "Use `parse()`.", "See `src/util/text.py`.")
     project.write({"src/net.py": RETRY.replace("retry", "again")})
@@ -86,6 +96,8 @@ def test_a_name_that_is_now_imported_is_only_a_warning(project):
     instruct(project, "Use `retry()`.")
     project.write({"src/net.py": f"from tenacity import retry\n{PARSE}"})
     assert [kind for _, kind, _ in findings(project)] == ["changed"]
+    project.write({"src/net.py": f"import os\n{PARSE}\nretry(parse)\n", "api.md": "# retry\n"})
+    assert [kind for _, kind, _ in findings(project)] == ["gone"]
 
 
 def test_a_value_that_became_a_constant_is_not_lost(project):

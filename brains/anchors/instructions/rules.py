@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from brains.anchors import facts, refs
 from brains.anchors.capture import target_of
-from brains.anchors.citations import ending_in, spellings
+from brains.anchors.citations import defined_in, ending_in, spellings
 from brains.anchors.evidence import Evidence
 from brains.anchors.instructions import past
 from brains.anchors.instructions.baselines import Cited, Line
@@ -49,11 +49,11 @@ class Present:
         self._top = checkout.roots[0].path
 
     def problem(self, line: Line, cited: Cited, verdict: Verdict) -> Problem | None:
-        evidence, path = cited
+        evidence = cited.evidence
         if verdict.freshness in ("fresh", "unknown") or self._is_out_of_sight(evidence):
             return None
         if evidence.form == "mention":
-            return self._of_path(evidence, path or "", verdict)
+            return self._of_path(line, cited, verdict)
         problem = self._of_content(line, cited, verdict)
         is_about_existence = problem and problem.kind in ("gone", "moved")
         return problem if is_about_existence or not line.no_history else None
@@ -71,15 +71,29 @@ class Present:
         submodules = (self._top / parent / ".git" for parent in _parents(path))
         return any(map(os.path.lexists, submodules)) or past.is_ignored(self._top, path)
 
-    def _of_path(self, evidence: Evidence, given: str, verdict: Verdict) -> Problem | None:
-        if self.resolves(Term(given, "path", True)):
+    def _of_path(self, line: Line, cited: Cited, verdict: Verdict) -> Problem | None:
+        given = cited.path or ""
+        term = _term(line, cited)
+        # A bare name that is gone may have stood for all files of its kind, as `README.md` does.
+        is_vague = "/" not in given and verdict.place is None
+        if self.resolves(term, in_full=self._was_in_full(term, cited) and not is_vague):
             return None
         if verdict.place:
             return Problem("moved", f"`{given}` is now {verdict.place}")
         return Problem("gone", f"`{given}` is {verdict.reason}")
 
+    def _was_in_full(self, term: Term, cited: Cited) -> bool:
+        """Whether the line gave the whole path, and not just its end."""
+        return any(key.path == cited.evidence.path.rstrip("/") for key in self._spellings(term))
+
+    def _has_left(self, line: Line, cited: Cited, path: str) -> bool:
+        """Whether code that is now at `path` has left the file that the line gives."""
+        if cited.path is None or path == cited.evidence.path:
+            return False
+        return self._was_in_full(_term(line, cited), cited) or not path.endswith(f"/{cited.path}")
+
     def _of_content(self, line: Line, cited: Cited, verdict: Verdict) -> Problem | None:
-        evidence, given = cited
+        evidence = cited.evidence
         name = f"`{evidence.ref}`"
         if verdict.place is None:
             if self._lives_on(cited):
@@ -89,7 +103,7 @@ class Present:
         if is_renamed and not self._still_names(cited, verdict):
             kind: Kind = "changed" if self._lives_on(cited) else "gone"
             return Problem(kind, f"{name} was renamed to {verdict.place}")
-        if given and verdict.path != evidence.path and not _fits(given, verdict.place.path):
+        if self._has_left(line, cited, verdict.place.path):
             return Problem("moved", f"{name} moved from {evidence.path} to {verdict.place.path}")
         if verdict.freshness == "moved":
             return None
@@ -122,19 +136,19 @@ class Present:
     def _lives_on(self, cited: Cited) -> bool:
         """Whether the name still means something: it may be imported, inherited or set now."""
         evidence, given = cited
-        if evidence.form != "symbol":
+        if evidence.form != "symbol" or given:
             return False
         name = _short(evidence.symbol)
         file = self._checkout.file(evidence.place.key(self._checkout.roots))
-        if isinstance(file, SourceFile) and name in vocabulary(file.text) and not given:
-            return True
-        return not given and bool(self._checkout.defining(name))
+        is_bound = isinstance(file, SourceFile) and _binds(file, name)
+        return is_bound or bool(defined_in(self._checkout, name))
 
-    def resolves(self, term: Term) -> bool:
+    def resolves(self, term: Term, *, in_full: bool = False) -> bool:
         """Whether the path names anything now."""
         if any(os.path.exists(self._top / key.path) for key in self._spellings(term)):
             return True
-        return term.kind != "link" and bool(ending_in(self._checkout, refs.parse(term.text).path))
+        may_be_an_ending = term.kind != "link" and not in_full
+        return may_be_an_ending and bool(ending_in(self._checkout, refs.parse(term.text).path))
 
     def absent(self, line: Line) -> Iterator[tuple[Term, list[str]]]:
         """The line's paths that named nothing then and name nothing now, with where they point."""
@@ -168,8 +182,18 @@ class Present:
         return spellings(self._checkout, plain, self._folder)
 
 
-def _fits(given: str, path: str) -> bool:
-    return f"/{path}".endswith("/" + re.sub(r"^(?:@|\.{0,2}/)+", "", given))
+def _binds(file: SourceFile, name: str) -> bool:
+    """Whether the file imports or sets the name. A call that was left behind does not count."""
+    word = re.escape(name)
+    imported = rf"(?:import|from|use|using)\b[^\n({{]*(?:[({{][^)}}]*)?\b{word}\b"
+    assigned = rf"(?:self\.|this\.|@)?{word}[ \t]*(?::[^\n=]*)?=(?!=)[^\n]*(?<!,)$"
+    return bool(re.search(rf"^[ \t]*(?:{imported}|{assigned})", file.text, re.MULTILINE))
+
+
+def _term(line: Line, cited: Cited) -> Term:
+    """The line's words for the cited file. A link is the most exact."""
+    found = [t for t in terms(line.text) if refs.parse(t.text).path == cited.path]
+    return min(found, key=lambda term: term.kind != "link")
 
 
 def _short(symbol: str | None) -> str:
