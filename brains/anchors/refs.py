@@ -17,6 +17,7 @@ from brains.sources.parsed import Symbol
 from brains.sources.roots import FileKey, Root
 
 _LINES = re.compile(r"(?P<path>.+?)(?::|#L)(?P<first>\d{1,9})(?:[-–]L?(?P<last>\d{1,9}))?")
+_NO_NAME = re.compile("[\\0\\ud800-\\udfff]")
 _FORMS = "Cite src/a.py, src/a.py::Class.method, src/a.py:10-20 or docs/a.md#Heading."
 
 
@@ -51,7 +52,7 @@ def parse(ref: str) -> Ref:
 
 def key_of(roots: Sequence[Root], path: str) -> FileKey | None:
     """Where a path points, or None if that is outside the roots. The file need not exist."""
-    if "\0" in path:
+    if _NO_NAME.search(path):
         return None
     if path.startswith(("/", "~/")):
         return _below_a_root(roots, os.path.expanduser(path))

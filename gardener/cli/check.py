@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from brains.errors import InvalidInput
+from gardener.cli.output import one_line, plain
 
 if TYPE_CHECKING:
     from brains.anchors.instructions.findings import Finding
@@ -158,23 +159,18 @@ def _message(result: _Result) -> str:
         message += f", +{change.added} -{change.removed} lines"
     if change.commit:
         message += f" ({change.commit[:8]}: {change.subject})"
-    return _printable(message)
-
-
-def _printable(text: str) -> str:
-    """Names and commit subjects are others' text, and must not steer a terminal or a CI log."""
-    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+    return one_line(message)
 
 
 def _as_text(result: _Result, level: str, *, with_diff: bool) -> str:
-    path = _printable(os.path.relpath(result.top / result.finding.path))
+    path = one_line(os.path.relpath(result.top / result.finding.path))
     diff = result.change.diff.splitlines() if with_diff else []
     lines = [f"{path}:{result.finding.line}: {level}: {_message(result)}"]
-    return "\n".join(lines + [f"    {_printable(line)}" for line in diff])
+    return "\n".join(lines + [f"    {plain(line)}" for line in diff])
 
 
 def _as_annotation(result: _Result, level: str) -> str:
-    path = _printable(result.finding.path).replace("%", "%25")
+    path = one_line(result.finding.path).replace("%", "%25")
     path = path.replace(":", "%3A").replace(",", "%2C")
     place = f"file={path},line={result.finding.line},title=Stale citation"
     command = "notice" if level == "accepted" else level

@@ -1,6 +1,11 @@
+from contextlib import suppress
+
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from brains.anchors.capture import MAX_ANCHORS, capture, recapture
+from brains.anchors.judge import Judge
 from brains.anchors.trees import WorkTree
 from brains.errors import InvalidInput, Unavailable
 from brains.sources.roots import Root
@@ -39,6 +44,11 @@ def project(tmp_path):
         "logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0",
     }
     return Project(tmp_path / "shop", files)
+
+
+@pytest.fixture
+def checkout(project):
+    return project.checkout
 
 
 @pytest.mark.parametrize(
@@ -189,3 +199,17 @@ def test_no_secret_reaches_evidence_or_a_diff(project, ref):
     assert verdict.freshness == "changed"
     assert change.diff.count("MASKED_") == 2
     assert "hunter" not in f"{evidence} {verdict} {change}"
+
+
+PIECES = ["src/", "net.py", "::", "retry", "0x_", "1e999", "](", "..", *"#:-3`)/@~ é\0\n\ud800"]
+
+
+@settings(
+    max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
+def test_any_text_is_taken_and_any_ref_is_taken_or_refused(checkout, text):
+    taken = capture(checkout, text, ["src/net.py::retry"])
+    with suppress(InvalidInput):
+        taken += capture(checkout, "", [text])
+    assert {Judge().judge(checkout, evidence, text).freshness for evidence in taken} == {"fresh"}

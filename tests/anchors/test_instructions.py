@@ -217,6 +217,13 @@ def test_a_root_may_be_a_subfolder_and_need_not_come_first(project, tmp_path):
     ]
 
 
+def test_a_damaged_record_of_acceptances_stops_nothing(project):
+    instruct(project, "See `src/net.py`.")
+    project.delete("src/net.py")
+    project.write({".gardener-accepted.toml": "<<<<<<< HEAD"})
+    assert findings(project) == [(1, "gone", "`src/net.py` is gone")]
+
+
 def test_a_finding_keeps_its_subject_and_message_as_lines_shift(project):
     instruct(project, "See `src/net.py`.")
     project.delete("src/net.py")

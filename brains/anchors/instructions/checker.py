@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from brains.anchors.evidence import Evidence, Place
 from brains.anchors.instructions import past
-from brains.anchors.instructions.accepted import Acceptance, read_accepted
+from brains.anchors.instructions.accepted import Acceptance
 from brains.anchors.instructions.baselines import Baselines, Cited, Line
 from brains.anchors.instructions.rules import Kind, Present, Problem
 from brains.anchors.judge import Judge
@@ -55,9 +55,11 @@ class Checker:
         self._existed: Recent[tuple[str, str], bool] = Recent(5_000)
         self._renames: Recent[str, str] = Recent(5_000)
 
-    def check(self, checkout: Checkout, paths: Sequence[str]) -> Iterator[Finding]:
+    def check(
+        self, checkout: Checkout, paths: Sequence[str], acceptances: Sequence[Acceptance]
+    ) -> Iterator[Finding]:
         """The root must be the checkout's first."""
-        accepted = {entry[:3]: entry for entry in read_accepted(self._folder)}
+        accepted = {entry[:3]: entry for entry in acceptances}
         texts = {path: text for path in paths if (text := self._read(path))}
         for path, lines in self._baselines.lines(texts).items():
             present = Present(checkout, posixpath.dirname(path))

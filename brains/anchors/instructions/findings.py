@@ -1,15 +1,18 @@
 """The stale citations in instruction files, for `gardener check` and the daemon alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 
 from brains.anchors.diffs import difference
 from brains.anchors.evidence import Place
+from brains.anchors.instructions.accepted import Acceptance, read_accepted
 from brains.anchors.instructions.checker import Checker, Finding
 from brains.anchors.instructions.files import instruction_files
 from brains.anchors.verdicts import Change
+from brains.errors import InvalidInput
 from brains.sources.checkout import Checkout
 from brains.sources.roots import FileKey, Root
 
@@ -24,11 +27,19 @@ class Instructions:
         self._lock = Lock()
 
     def findings(self, checkout: Checkout, extra_globs: Sequence[str] = ()) -> list[Finding]:
-        """What is stale in all instruction files, less what was accepted."""
-        found = self.check(checkout, instruction_files(checkout, extra_globs))
+        """What is stale in all instruction files, less what was accepted.
+
+        A damaged record of acceptances accepts nothing here, so that it cannot stop a reconcile.
+        """
+        found = self.check(checkout, instruction_files(checkout, extra_globs), _accepted_if_sound)
         return [finding for finding in found if not finding.accepted]
 
-    def check(self, checkout: Checkout, files: Sequence[FileKey]) -> list[Finding]:
+    def check(
+        self,
+        checkout: Checkout,
+        files: Sequence[FileKey],
+        accepted: Callable[[Path], list[Acceptance]] = read_accepted,
+    ) -> list[Finding]:
         """What is stale in these files, accepted or not."""
         found = []
         with self._lock:
@@ -37,7 +48,7 @@ class Instructions:
                     checker = self._by_root.get(root) or Checker(root)
                     self._by_root[root] = checker
                     name = Place.of(checkout.roots, FileKey(root.name, "")).root
-                    stale = checker.check(_seen_from(root, checkout), paths)
+                    stale = checker.check(_seen_from(root, checkout), paths, accepted(root.path))
                     found += [replace(finding, root=name) for finding in stale]
         return found
 
@@ -48,6 +59,13 @@ class Instructions:
         root = next((r for r in checkout.roots if r.name == finding.root), checkout.roots[0])
         explain = self._by_root[root].judge.explain if with_commit else difference
         return explain(_seen_from(root, checkout), *finding.judged)
+
+
+def _accepted_if_sound(folder: Path) -> list[Acceptance]:
+    try:
+        return read_accepted(folder)
+    except InvalidInput:
+        return []
 
 
 class _Reordered:
