@@ -3,7 +3,7 @@ DIR ?= .
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint format lock
+.PHONY: run test lint format bench soak lock
 
 run: $(READY) ## Watch DIR (this checkout by default) and show a first recall
 	$(BIN)/gardener up "$(DIR)"
@@ -21,6 +21,12 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+bench: $(READY) ## About 40 minutes; ARGS="--only Gardener" takes two
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+soak: $(READY) ## The long forms of the state machine, the crash test and the soak
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 lock: ## Resolve pyproject.toml into requirements.lock
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

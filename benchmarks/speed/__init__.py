@@ -1,0 +1,1 @@
+"""Freshness, speed and memory on Django, beside ripgrep and two peers: `make bench`."""
