@@ -1,22 +1,42 @@
 """The ASGI application."""
 
 import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
+from starlette.routing import Route
 
 from gardener.server import routes
+from gardener.server.agents.agents import Agents
 from gardener.server.daemon import Daemon
 from gardener.server.failures import Failure, explain_failures
 from gardener.server.guard import Guard
+from gardener.server.mcp import McpEndpoint
 
 
 def build_app(daemon: Daemon) -> FastAPI:
-    # FastAPI's own documentation pages load their script from the network.
-    app = FastAPI(title="Gardener", version=version("gardenerd"), docs_url=None, redoc_url=None)
-    app.state.daemon = daemon
+    agents = Agents(daemon)
+    mcp = McpEndpoint(agents)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with agents.running():
+            yield
+            await mcp.close()
+
+    app = FastAPI(
+        title="Gardener",
+        version=version("gardenerd"),
+        lifespan=lifespan,
+        docs_url=None,  # FastAPI's own documentation pages load their script from the network
+        redoc_url=None,
+    )
+    app.state.daemon, app.state.agents = daemon, agents
+    app.router.routes += [Route("/mcp", mcp), Route("/mcp/", mcp)]
     app.add_middleware(Guard, daemon=daemon)
     explain_failures(app)
     documented_token = Depends(HTTPBearer(auto_error=False))  # `Guard` is what checks it

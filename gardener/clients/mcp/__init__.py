@@ -1,0 +1,1 @@
+"""The MCP tools: their definitions, the protocol, and the thin client on stdio."""

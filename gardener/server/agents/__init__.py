@@ -1,0 +1,1 @@
+"""What agents are told, unasked or through tools, and what is learned from them."""
