@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from brains.anchors.evidence import Evidence
-from brains.index.terms import query_terms
+from brains.index.terms import STOP_WORDS, count_terms
 from brains.memory.judges.contradiction import contradiction, subjects
 from brains.memory.local.holdings import Holdings, ShelfKey
 from brains.memory.records import LIVE, Citation, Realm, Record, Revision
 
-_CANDIDATES = 24  # from each realm
+_STOP_TERMS = frozenset(count_terms(" ".join(STOP_WORDS)))
+_CANDIDATES = 16  # from each realm
 _NEAR_DUPLICATE = 0.75  # the share of their terms that two texts have in common
 
 
@@ -76,12 +77,13 @@ def contradicted(holdings: Holdings, new: Record) -> list[Record]:
 
 def near_duplicates(holdings: Holdings, record: Record) -> list[Record]:
     text, cited = record.latest.text, _given(record.latest)
+    terms = telling_terms(text)
     linked = {link.other_id for link in record.links}
     return [
         other
         for other in _candidates(holdings, record, [record.realm])
         if other.id not in linked
-        and likeness(query_terms(text), query_terms(other.latest.text)) >= _NEAR_DUPLICATE
+        and likeness(terms, telling_terms(other.latest.text)) >= _NEAR_DUPLICATE
         and _numbers(text) == _numbers(other.latest.text)
         and (not cited or not (theirs := _given(other.latest)) or _same_code(cited, theirs))
         and _overlap_in_time(record, other)
@@ -89,13 +91,16 @@ def near_duplicates(holdings: Holdings, record: Record) -> list[Record]:
     ]
 
 
-def likeness(terms: Iterable[int], others: Iterable[int]) -> float:
-    ours, theirs = set(terms), set(others)
+def telling_terms(text: str) -> set[int]:
+    return count_terms(text).keys() - _STOP_TERMS
+
+
+def likeness(ours: set[int], theirs: set[int]) -> float:
     return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
 def _candidates(holdings: Holdings, record: Record, realms: Iterable[Realm]) -> Iterator[Record]:
-    terms = query_terms(record.latest.text)
+    terms = telling_terms(record.latest.text)
     seen = {record.id, record.supersedes, record.proposal and record.proposal.id}
     for realm in realms:
         if shelf := holdings.shelves.get(ShelfKey(realm, current=True)):

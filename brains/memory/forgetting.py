@@ -1,6 +1,6 @@
 """Taking a text out of service for good, and erasing it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -16,7 +16,7 @@ _ACTIONS = {"rejected": "reject", "forgotten": "forget"}
 async def reject(edit: Edit, record: Record) -> Record:
     """Turn one memory down. Its text stays in service where another memory already has it."""
     digests = {revision.digest for revision in record.standing()} - _digests_of_target(edit, record)
-    rejected = await _end(edit, record, "rejected")
+    rejected = await end(edit, record, "rejected")
     await lifecycle.close_proposals(edit, record.id)
     for digest in sorted(digests):
         await refusals.refuse(edit.tx, record, digest, "rejected")
@@ -28,17 +28,19 @@ async def forget(edit: Edit, record: Record, *, purge: bool) -> Record:
     digests = {revision.digest for revision in record.revisions} - _digests_of_target(edit, record)
     family = [record, *edit.holdings.proposals_for(record.id)]
     for member in family:
-        await _end(edit, member, "forgotten", purge=purge)
+        await end(edit, member, "forgotten", purge=purge)
     for digest in sorted(digests):
         refusal = await refusals.refuse(edit.tx, record, digest, "forgotten")
         for copy in edit.holdings.with_text(digest):
             beyond = copy.scope == "global" and record.scope != "global"
             if copy.id not in edit.saved and refusals.covers(refusal, copy) and not beyond:
-                await _withdraw(edit, copy, digests, purge=purge)
+                await withdraw(edit, copy, digests, purge=purge)
     return edit.saved[record.id]
 
 
-def what_remains(holdings: Holdings, purged: Record, *, scrubbed: bool) -> str:
+def what_remains(
+    holdings: Holdings, purged: Record, backups: Sequence[str], *, scrubbed: bool
+) -> str:
     """Where a purged text may still be, as far as the ledger knows."""
     elsewhere = {
         record.id
@@ -49,6 +51,8 @@ def what_remains(holdings: Holdings, purged: Record, *, scrubbed: bool) -> str:
     notes = ["The text is erased."]
     if elsewhere:
         notes.append(f"Memories outside this one's scope still say it: {len(elsewhere)}.")
+    if backups:
+        notes.append(f"These backups still hold it: {', '.join(backups)}.")
     if not scrubbed:
         notes.append("The database's write-ahead log may hold it until that is recycled.")
     return " ".join(notes)
@@ -60,10 +64,10 @@ def _digests_of_target(edit: Edit, record: Record) -> set[str]:
     return {revision.digest for revision in target.standing()} if target else set()
 
 
-async def _withdraw(edit: Edit, copy: Record, digests: Collection[str], *, purge: bool) -> None:
+async def withdraw(edit: Edit, copy: Record, digests: Collection[str], *, purge: bool) -> None:
     """A memory that only used to say this keeps its present text."""
     if all(each.digest in digests for each in copy.standing()):
-        await _end(edit, copy, "forgotten", purge=purge)
+        await end(edit, copy, "forgotten", purge=purge)
         await lifecycle.close_proposals(edit, copy.id)
         return
     for revision in copy.revisions:
@@ -75,7 +79,7 @@ async def _withdraw(edit: Edit, copy: Record, digests: Collection[str], *, purge
     await edit.save(copy, "withdraw", purged=purge)
 
 
-async def _end(edit: Edit, record: Record, status: _Ending, *, purge: bool = False) -> Record:
+async def end(edit: Edit, record: Record, status: _Ending, *, purge: bool = False) -> Record:
     ended = replace(record, status=status, pinned=False, disputed=False, wait_reason=None)
     if purge:
         revisions = tuple(map(_erased, record.revisions))

@@ -64,7 +64,8 @@ async def admit(
                 known = await _reinforce(edit, view, known, new)
             return Admission(known, new.latest, repeat=True)
 
-        new = _ruled(edit, view, new, draft.hold, amendment)
+        # While the ledger is locked the holdings stand still, so a thread may read them.
+        new = await anyio.to_thread.run_sync(_ruled, edit, view, new, draft.hold, amendment)
         if dry_run:
             return Admission(new, new.latest)
         if new.status == "active":
@@ -210,7 +211,7 @@ def _ruled(
             raise InvalidInput(f"The correction was rejected. {_objection(new)}")
         return replace(new, wait_reason=_objection(new))
 
-    target = amendment and edit.get(amendment.target.id)
+    target = edit.get(amendment.target.id) if amendment else None
     verifying = new.proposal is not None and new.proposal.verb == "verify"
     contradicted = [] if verifying else consistency.contradicted(edit.holdings, new)
     new = _judged(new, _judge_consistency(edit, new, contradicted, verifying))

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import anyio.to_thread
+
 from brains.errors import Conflict, Forbidden, InvalidInput
 from brains.memory import authority, consistency, refusals
 from brains.memory.desk import Edit
@@ -11,9 +13,13 @@ from brains.memory.viewpoint import Viewpoint
 
 async def activate(edit: Edit, record: Record, action: str) -> Record:
     """Start serving a record, or carry out what it proposes. Returns the memory that is served."""
+    first_served = record.recorded_at
+    if edit.get(record.id):  # it has waited, and what it contradicts may have changed
+        first_served = edit.now
+        found = await anyio.to_thread.run_sync(consistency.contradicted, edit.holdings, record)
+        record = replace(record, links=frozenset(Link(each.id, "conflict") for each in found))
     if record.proposal:
         return await _carry_out(edit, record)
-    first_served = edit.now if edit.get(record.id) else record.recorded_at
     record = replace(
         record,
         status="active",
@@ -187,6 +193,7 @@ async def _correct(edit: Edit, target: Record, corrected: Revision, proposed: Re
         authority=authority.OF_PERSON if target.by_person else proposed.authority,
         confirmed_by=frozenset(),
         disputed=False,
+        links=proposed.links,
     )
     reworded = corrected.digest != proposed.latest.digest
     for revision in target.standing() if proposed.retires else ():
@@ -208,13 +215,12 @@ async def _correct(edit: Edit, target: Record, corrected: Revision, proposed: Re
 
 
 async def _save_with_conflicts(edit: Edit, record: Record, action: str, **detail: object) -> Record:
-    """Links were about another text or another time, so they are all found anew."""
-    contradicted = [each.id for each in consistency.contradicted(edit.holdings, record)]
-    for other_id in sorted({link.other_id for link in record.links} - set(contradicted)):
+    """Its earlier links were about another text or another time, so the other ends go too."""
+    contradicted, before = record.linked("conflict"), edit.get(record.id) or record
+    for other_id in sorted({link.other_id for link in before.links} - set(contradicted)):
         other = edit.get(other_id)
         if other and (links := _without(other, record.id)) != other.links:
             await edit.save(replace(other, links=links), "unlink", other=record.id)
-    record = replace(record, links=frozenset(Link(id, "conflict") for id in contradicted))
     record = await edit.save(record, action, digest=record.latest.digest, **detail)
     for other_id in contradicted:
         await link_to(edit, other_id, Link(record.id, "conflict"))

@@ -61,7 +61,10 @@ async def fates(scene: Scene, ids: Iterable[str]) -> list[Fate]:
     }
     served = [record for record in known.values() if record and scene.admits(record)]
     memories = {memory.id: memory for memory in await scene.show_all(served)}
-    return [Fate(id, record and record.status, memories.get(id)) for id, record in known.items()]
+    return [
+        Fate(id, record.status if record else None, memories.get(id))
+        for id, record in known.items()
+    ]
 
 
 async def bearing_on(

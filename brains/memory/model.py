@@ -91,6 +91,7 @@ class Memory:
     proposal: Proposal | None = None
     origin: str | None = None
     seen: str | None = None  # a digest of the cited code as it is now
+    backups: tuple[str, ...] = ()  # in the answer to a purge: those that still hold the text
     repeat: bool = False  # the write found this memory there already
     note: str | None = None  # why it waits, or what the call did
 

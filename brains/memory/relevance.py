@@ -123,7 +123,8 @@ def _in_context(slots: Slots, scores: Scores, recorded: NDArray[np.datetime64]) 
         )
         beside[step:] = np.maximum(beside[step:], scores[:-step] * together)
         beside[:-step] = np.maximum(beside[:-step], scores[step:] * together)
-    return (scores + np.minimum(beside - scores, scores) / 2).astype(np.float32)
+    lifted: Scores = scores + np.minimum(beside - scores, scores) / 2
+    return lifted
 
 
 def _take(

@@ -13,7 +13,8 @@ _ORDER: tuple[Concern, ...] = ("quarantined", "pending", "disputed", "conflictin
 
 
 def count(holdings: Holdings, project_id: str) -> Waiting:
-    return Waiting(**Counter(concern for concern, _, _ in _concerns(holdings, project_id)))
+    counts: Counter[str] = Counter(concern for concern, _, _ in _concerns(holdings, project_id))
+    return Waiting(**counts)
 
 
 async def queue(scene: Scene, limit: int, offset: int) -> tuple[list[ReviewItem], int]:
@@ -57,7 +58,7 @@ def _concerns(
 
     for record in filter(here, holdings.needing_attention()):
         if record.status == "pending" or record.status == "quarantined":
-            targets = [record.proposal and record.proposal.id, record.supersedes]
+            targets = [record.proposal.id if record.proposal else None, record.supersedes]
             yield (
                 record.status,
                 record,

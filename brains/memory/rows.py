@@ -20,7 +20,9 @@ from brains.memory.model import Proposal
 from brains.memory.records import Citation, Link, Record, Revision
 
 _COMPOSED = {"first_seq", "revision", "revisit_on", "proposes", "target_id", "target_revision"}
-_PLAIN = [name for name in tables.memories.c.keys() if name not in _COMPOSED]  # noqa: SIM118
+_MEMORY_COLUMNS, _REVISION_COLUMNS = tables.memories.c.keys(), tables.revisions.c.keys()
+_PLAIN = [name for name in _MEMORY_COLUMNS if name not in _COMPOSED]
+_REPETITIVE = frozenset({"project_id", "scope", "kind", "status", "owner", "origin", "author"})
 _REVISION_FIELDS = (
     "number",
     "text",
@@ -50,7 +52,7 @@ class Fetched:
         )
         return [
             Record(
-                **{name: _shared(fields[name]) for name in _PLAIN},
+                **_picked(fields, _PLAIN),
                 revisit_on=row.revisit_on and _evidence_from(row.revisit_on),
                 proposal=row.proposes
                 and Proposal(row.proposes, row.target_id, row.target_revision),
@@ -60,7 +62,7 @@ class Fetched:
                 or _NOTHING,
             )
             for row in self.memories
-            for fields in (row._mapping,)
+            for fields in (dict(zip(_MEMORY_COLUMNS, row, strict=True)),)
         ]
 
 
@@ -150,14 +152,14 @@ def _memory_row(record: Record) -> dict[str, Any]:
 
 
 def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
-    fields = row._mapping
+    fields = dict(zip(_REVISION_COLUMNS, row, strict=True))
     own = (piece for piece in evidence if piece.revision == row.number)
     citations = []
     for _, pieces in groupby(own, attrgetter("anchor")):
         texts = [piece.evidence for piece in pieces]
         citations.append(Citation(tuple(map(_evidence_from, filter(None, texts))), None in texts))
     return Revision(
-        **{name: _shared(fields[name]) for name in _REVISION_FIELDS},
+        **_picked(fields, _REVISION_FIELDS),
         judgements=_judgements(row[-2 * len(tables.JUDGES) :]),
         citations=tuple(citations),
     )
@@ -165,7 +167,8 @@ def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
 
 @lru_cache(maxsize=256)  # most memories were told the same, and can share it
 def _judgements(columns: tuple[Any, ...]) -> tuple[Judgement, ...]:
-    return tuple(map(Judgement, tables.JUDGES, columns[::2], columns[1::2]))
+    said = zip(tables.JUDGES, columns[::2], columns[1::2], strict=True)
+    return tuple(Judgement(*each) for each in said)
 
 
 def _evidence_json(evidence: Evidence) -> str:
@@ -174,6 +177,10 @@ def _evidence_json(evidence: Evidence) -> str:
 
 def _evidence_from(text: str) -> Evidence:
     return Evidence(**{name: _shared(value) for name, value in json.loads(text).items()})
+
+
+def _picked(fields: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: _shared(fields[name]) if name in _REPETITIVE else fields[name] for name in names}
 
 
 def _shared(value: Any) -> Any:

@@ -8,10 +8,9 @@ from fnmatch import fnmatchcase
 from brains.anchors.evidence import Place
 from brains.anchors.refs import key_of
 from brains.anchors.verdicts import STALE
-from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory import authority
-from brains.memory.consistency import likeness
+from brains.memory.consistency import likeness, telling_terms
 from brains.memory.freshness import Assessment
 from brains.memory.local.shelf import Entry
 from brains.memory.model import Kind, Match
@@ -82,11 +81,9 @@ async def search(
         if assessed.revision.number == each.entry.revision
     ]
     ordered = _with_conflicts(_diversified(candidates, limit))
-    return [
-        Match(scene.show(each.record, each.assessed), min(each.score, 1.0))
-        for each in ordered
-        if wanted(scene.holdings.records[each.record.id])
-    ][:limit]
+    # Judging may have let a write in, so the predicate is asked again, of the present record.
+    served = [each for each in ordered if wanted(scene.holdings.records[each.record.id])][:limit]
+    return [Match(scene.show(each.record, each.assessed), min(each.score, 1.0)) for each in served]
 
 
 async def citing(scene: Scene, paths: Iterable[str]) -> list[tuple[Record, Assessment]]:
@@ -152,7 +149,7 @@ def _diversified(candidates: list[_Candidate], limit: int) -> list[_Candidate]:
     for each in candidates:
         if len(said) >= min(limit, 50):
             break
-        terms = set(query_terms(each.assessed.revision.text))
+        terms = telling_terms(each.assessed.revision.text)
         if any(likeness(terms, other) >= _ALIKE for other in said):
             each.score *= _SAID_ALREADY
         else:

@@ -330,7 +330,10 @@ class Memories:
             return memory
         scrubbed = await self._ledger.scrub()
         holdings = await self._follower.follow()
-        return replace(memory, note=forgetting.what_remains(holdings, record, scrubbed=scrubbed))
+        digests = [each.digest for each in record.revisions]
+        backups = tuple(map(str, await self._ledger.backups_holding(digests)))
+        note = forgetting.what_remains(holdings, record, backups, scrubbed=scrubbed)
+        return replace(memory, note=note, backups=backups)
 
     async def refusals(self, view: Viewpoint, caller: Caller) -> builtins.list[Refusal]:
         caller.require_operator("list refusals")

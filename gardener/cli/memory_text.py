@@ -34,8 +34,6 @@ def print_outcome(memory: Json) -> None:
         say("This was already known, so nothing was added.")
     if memory["note"]:
         say(memory["note"], "yellow")
-    for backup in memory.get("backups", ()):
-        say(f"This backup still holds the text: {backup}", "yellow")
 
 
 def print_history(history: Json) -> None:

@@ -1,11 +1,10 @@
 """Memories through a real daemon's HTTP interface."""
 
 import asyncio
-import sqlite3
-from contextlib import closing
 
 import pytest
 
+from brains.clock import utc_now
 from tests.support.memories import FETCH
 from tests.support.repos import make_repo, write
 
@@ -116,20 +115,14 @@ async def test_withheld_text_is_in_no_answer_to_another_agent(garden, root):
 
 async def test_a_forgotten_memory_stays_away_and_a_purge_names_backups(garden, root):
     await garden.remember("shop", "Downloads use a mirror")
-    garden.home.backups.mkdir(exist_ok=True)
-
-    def back_up(name):
-        with (
-            closing(sqlite3.connect(garden.home.ledger)) as ledger,
-            closing(sqlite3.connect(garden.home.backups / name)) as backup,
-        ):
-            ledger.backup(backup)
-
-    back_up("before.db")
+    backups = garden.daemon.commons.ledger.backups
+    before = backups.take("migration", "test", utc_now())
     memory = await garden.remember("shop", THREE)
-    back_up("after.db")
+    after = backups.take("migration", "test", utc_now())
     purged = await act(garden, memory, "forget", purge=True)
-    assert purged["backups"] == [str(garden.home.backups / "after.db")]
+    assert str(after) in purged["backups"]
+    assert str(before) not in purged["backups"]
+    assert str(after) in purged["note"]
 
     await garden.stop()
     await garden.start()

@@ -3,7 +3,7 @@
 Triggers, which only the migration can hold, keep a refused text out and a refusal in place.
 """
 
-from typing import Final
+from typing import Literal
 
 from sqlalchemy import (
     BigInteger,
@@ -19,7 +19,12 @@ from sqlalchemy import (
 
 from brains.ledger.tables.base import UtcDateTime, metadata
 
-JUDGES: Final = ("safety", "quality", "time", "consistency")
+JUDGES: tuple[Literal["safety", "quality", "time", "consistency"], ...] = (
+    "safety",
+    "quality",
+    "time",
+    "consistency",
+)
 
 memories = Table(
     "memories",

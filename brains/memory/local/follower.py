@@ -114,7 +114,7 @@ class Follower:
             return
         if self.position is not None and await _leads_to(connection, self.position):
             changed = await rows.changed_after(connection, self.position.sequence)
-            self._apply(changed.records())
+            self._apply(await anyio.to_thread.run_sync(changed.records))
         else:
             await self._rebuild(connection, end)
         self.position = end
@@ -153,7 +153,7 @@ async def _leads_to(connection: AsyncConnection, position: Position) -> bool:
     if position.sequence == 0:
         return True
     query = select(audit.c.hash).where(audit.c.sequence == position.sequence)
-    return await connection.scalar(query) == position.hash
+    return bool(await connection.scalar(query) == position.hash)
 
 
 def _start_over(holdings: Holdings) -> None:

@@ -1,6 +1,6 @@
 """Writing, reading and governing memories."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -9,7 +9,6 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from brains.anchors.verdicts import Freshness
-from brains.memory.backups import backups_holding
 from brains.memory.model import Draft, History, Kind, Memory, Refusal, ReviewItem, Scope, Status
 from brains.recall.recall import query_vector
 from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging, TheView, TheViewpoint
@@ -70,11 +69,6 @@ class Plan(Body):
 class MemoryList:
     memories: list[Memory]
     total: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Forgotten(Memory):
-    backups: list[str]  # after a purge, those that still hold the text
 
 
 @dataclass
@@ -228,13 +222,8 @@ async def forget(
     daemon: TheDaemon,
     view: TheViewpoint,
     caller: TheCaller,
-) -> Forgotten:
-    memory = await daemon.commons.memories.forget(view, caller, id, **body.model_dump())
-    backups: list[str] = []
-    if body.purge:
-        backups = await backups_holding(daemon.commons.ledger, daemon.home.backups, id)
-    shown = {field.name: getattr(memory, field.name) for field in fields(memory)}
-    return Forgotten(**shown, backups=backups)
+) -> Memory:
+    return await daemon.commons.memories.forget(view, caller, id, **body.model_dump())
 
 
 @router.post("/check_plan")
