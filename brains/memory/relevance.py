@@ -19,6 +19,15 @@ from brains.memory.local.shelf import Entry, Shelf, highest
 from brains.memory.periods import Period, period_in
 
 _UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet
+# Nor can a small store tell that these say little. They are what requests are phrased in.
+_EVERYDAY = frozenset(
+    query_terms(
+        """add all also always any change check code each file find fix get go here just keep know
+        let like look make may more must need never new no not now one only other out please put
+        see show some still sure take tell thing try up use want way work"""
+    )
+)
+_EVERYDAY_WEIGHT = 0.25
 _FULL_QUERY = 3.0  # rare words; of a longer query, a text need only answer a part
 _SATURATION = 0.9
 _LENGTH_EFFECT = 0.3
@@ -27,7 +36,7 @@ _KEYWORD_POOL = 400
 _KEYWORD_SHARE = 0.8
 _MEANING_SHARE = 0.6
 _UNRELATED_COSINE = 0.15
-_PARAPHRASE = ((0.35, 0.6, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
+_PARAPHRASE = ((0.22, 0.55, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
 _LEAST_RELEVANCE = 0.11
 
 _IN_THE_PERIOD = 0.5
@@ -68,6 +77,8 @@ def _coverage(shelves: Sequence[Shelf], terms: Sequence[int]) -> list[Scores]:
     for term in terms:
         matches = [shelf.postings.matches(term) for shelf in shelves]
         weight = rarity(max(1, sum(len(slots) for slots, _ in matches)), texts)
+        if term in _EVERYDAY:
+            weight *= _EVERYDAY_WEIGHT
         asked += weight
         for shelf, score, (slots, counts) in zip(shelves, scores, matches, strict=True):
             lengths = shelf.postings.lengths.take(slots) * (_LENGTH_EFFECT / shelf.mean_length)

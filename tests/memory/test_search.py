@@ -38,6 +38,14 @@ async def test_scores_are_absolute(stocked):
     assert await stocked.search(BOB, "what is the colour of the button?") == []
 
 
+async def test_an_everyday_word_alone_does_not_make_a_memory_bear(stocked):
+    await stocked.say(ANN, "The frontend uses Vue")
+    [match] = await stocked.search(BOB, "which database do we use?")
+    assert match.score < 0.3
+    [match] = await stocked.search(BOB, "which frontend do we use?")
+    assert match.score > 0.5
+
+
 @pytest.mark.parametrize("query", ["数据库", '"数据库" OR (x*', "数据库\0\udc80"])
 async def test_a_query_is_text_in_any_script(stocked, query):
     assert await stocked.texts(BOB, query) == [OTHERS[2]]
