@@ -49,6 +49,7 @@ class Search:
     chunks: Postings = field(default_factory=Postings)
     paths: Postings = field(default_factory=Postings)  # a document for each entry
     owners: Slots = field(default_factory=lambda: np.zeros(0, np.int32))  # each slot's entry
+    starts: Slots = field(default_factory=lambda: np.zeros(1, np.int32))  # and one past the last
     roles: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
     is_document: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     file_lengths: Scores = field(default_factory=lambda: np.zeros(0, np.float32))
@@ -76,6 +77,7 @@ class Search:
             chunks=chunks,
             paths=self.paths.updated(Bags.of(count_terms(entry.key.path) for entry in new), dead),
             owners=np.append(self.owners, owners + len(self.entries)),
+            starts=np.append(self.starts, np.array([entry.slots.stop for entry in new], np.int32)),
             roles=np.append(self.roles, np.array([entry.role for entry in new], np.uint8)),
             is_document=np.append(
                 self.is_document, np.array([entry.source == "document" for entry in new], np.bool_)
@@ -108,6 +110,17 @@ class Search:
 
     def definitions(self, name: str) -> Slots:
         return self.chunks.matches(definition_term(name))[0]
+
+    def first_slots(self, numbers: NDArray[np.intp]) -> Slots:
+        """Of those of these entries that have any."""
+        firsts = self.starts.take(numbers)
+        return firsts[firsts < self.starts.take(numbers + 1)]
+
+    def sums_by_file(self, of_chunks: Scores) -> Scores:
+        sums = np.zeros(len(self.entries), np.float32)
+        filled = self.starts[:-1] < self.starts[1:]
+        sums[filled] = np.add.reduceat(of_chunks, self.starts[:-1][filled])
+        return sums
 
     @cached_property
     def _file_damping(self) -> Scores:

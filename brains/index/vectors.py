@@ -48,23 +48,15 @@ class Vectors:
             np.concatenate([known_norms, _norms(matrix)]),
         )
 
-    def similarities(self, query: Vector, size: int) -> Scores:
-        """The cosine of the query with each of the first `size` slots; NaN without a vector."""
+    def cosines(self, query: Vector, size: int) -> tuple[Slots, Scores]:
+        """The slots below `size` that have a vector, and the cosine of each with the query."""
         slots, norms = self._rows
-        cosines = np.full(size, np.nan, np.float32)
-        if len(slots):
-            products = np.concatenate(
-                [
-                    np.asarray(simsimd.dot(query, block[: len(slots) - start])).reshape(-1)
-                    for start, block in zip(
-                        range(0, len(slots), _BLOCK_ROWS), self._blocks, strict=False
-                    )
-                ],
-                dtype=np.float32,
-            )
-            known = slots < size
-            cosines[slots[known]] = (products / (norms * _norms(query[None])))[known]
-        return cosines
+        products = np.empty(len(slots), np.float32)
+        for start in range(0, len(slots), _BLOCK_ROWS):
+            block = self._blocks[start // _BLOCK_ROWS][: len(slots) - start]
+            products[start : start + len(block)] = np.asarray(simsimd.dot(query, block))
+        known = slots < size
+        return slots[known], (products / (norms * _norms(query[None])))[known]
 
 
 def _norms(matrix: Vector) -> Scores:

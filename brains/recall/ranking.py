@@ -1,7 +1,8 @@
-"""One score for every chunk, from its words, its name, its file and its meaning."""
+"""One score for every chunk, from its words, its name and its meaning, and those of its file."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,18 +10,34 @@ from numpy.typing import NDArray
 from brains.index.postings import Scores
 from brains.index.roles import Role
 from brains.index.search import Search
-from brains.index.terms import in_name, split_identifier, words
+from brains.index.terms import STOP_WORDS, in_name, split_identifier, words
 from brains.index.vectors import Vector
 
-# Each kind of evidence is scaled so that the best in the index has 1, and then weighted.
-WEIGHTS = {"words": 1.0, "name": 0.3, "file": 0.6, "path": 0.4, "meaning": 1.0, "named": 0.3}
-PRIORS = {
+
+class Weights(NamedTuple):
+    """Each kind of evidence is scaled so that the best in the index has 1. These sum to 1.
+
+    A file that is about the query counts for more than a chunk that happens to match it.
+    """
+
+    words: float = 0.14
+    name: float = 0.03
+    meaning: float = 0.08
+    definition: float = 0.06  # of a name that the query mentions
+    file_words: float = 0.28
+    file_names: float = 0.06
+    file_meaning: float = 0.23
+    path: float = 0.12
+
+
+WEIGHTS = Weights()
+_PRIORS = {
     Role.SOURCE: 1.0,
-    Role.DOCUMENT: 0.8,
-    Role.OTHER: 0.8,
-    Role.EXAMPLE: 0.7,
-    Role.TEST: 0.65,
-    Role.BULK: 0.5,
+    Role.DOCUMENT: 0.85,
+    Role.OTHER: 0.85,
+    Role.EXAMPLE: 0.75,
+    Role.TEST: 0.7,
+    Role.BULK: 0.55,
 }
 _ASKED_FOR = {
     Role.TEST: {"test", "tests", "spec", "specs", "fixture", "fixtures"},
@@ -28,9 +45,13 @@ _ASKED_FOR = {
     Role.EXAMPLE: {"example", "examples", "sample", "demo", "benchmark"},
     Role.BULK: {"translation", "translations", "locale", "vendored", "lockfile"},
 }
+_PRIOR_WHEN_ASKED_FOR = 0.9
+
 _UNRELATED = 0.1  # the cosine of texts that have nothing to do with each other
 _RELATED = 0.3  # below it, meaning alone makes no hit
-_NAME = re.compile(r"[\w$]+(?:(?:\.|::|#)[\w$]+)*[?!]?")
+_DEFINITIONS_FROM = 0.85  # where a query is just a name, only its definitions score above this
+_NAME = re.compile(r"[\w$]+(?:(?:\.|::|#)[\w$]+)*")
+_MOST_NAMES = 100
 
 
 def chunk_scores(
@@ -40,53 +61,80 @@ def chunk_scores(
     vector: Vector | None,
     admitted: NDArray[np.bool_],
 ) -> Scores:
-    """In (0, 1) for a hit, and 0 for any other slot. `admitted` says which files may answer."""
-    in_chunk, in_file = search.keyword_scores(terms)
-    in_path = search.paths.scores(terms)
-    possible = search.chunks.alive & admitted.take(search.owners)
-    keywords = _scaled(in_chunk)
-    found = (in_chunk > 0) | (in_path > 0).take(search.owners)
+    """In (0, 1] for a hit, and 0 for any other slot. `admitted` says which files may answer."""
+    in_words, in_file = map(_scaled, search.keyword_scores(terms))
+    in_names, in_file_names = map(_scaled, search.keyword_scores([in_name(t) for t in terms]))
+    in_path = _scaled(search.paths.scores(terms))
+    meaning, related = _meaning(search, vector, in_words)
 
-    total = WEIGHTS["words"] * keywords
-    total += WEIGHTS["name"] * _scaled(search.chunks.scores(map(in_name, terms)))
-    of_file = WEIGHTS["file"] * _scaled(in_file) + WEIGHTS["path"] * _scaled(in_path)
-    total += of_file.take(search.owners)
-    if vector is not None and len(search.vectors):
-        cosines = search.vectors.similarities(vector, len(search.chunks))
-        found |= cosines >= _RELATED
-        meaning = _scaled(np.fmax(cosines - _UNRELATED, 0) * search.chunks.alive)
-        # A chunk that waits for its vector must not lose to every chunk that has one.
-        total += WEIGHTS["meaning"] * np.where(np.isnan(cosines), 0.9 * keywords, meaning)
-    else:
-        total += WEIGHTS["meaning"] * keywords
+    of_file = (
+        WEIGHTS.file_words * in_file
+        + WEIGHTS.file_names * in_file_names
+        + WEIGHTS.file_meaning * _scaled(_pooled(search, meaning))
+        + WEIGHTS.path * in_path
+    )
+    total = of_file.take(search.owners)
+    total += WEIGHTS.words * in_words
+    total += WEIGHTS.name * in_names
+    total += WEIGHTS.meaning * meaning
     for name in _names_in(query):
         slots = search.definitions(name)
-        total[slots] += WEIGHTS["named"]
-    total *= _priors(query).take(search.roles).take(search.owners)
-    total *= 0.8 / max(float(total.max(initial=0)), sum(WEIGHTS.values()) * 0.8)
+        if len(slots):  # a name that many files define says little about any of them
+            total[slots] += WEIGHTS.definition / len(np.unique(search.owners[slots]))
+
+    priors = _priors(query).take(search.roles) * admitted * search.paths.alive
+    total *= priors.take(search.owners)
+    found = related | (in_words > 0)
+    found[search.first_slots(np.flatnonzero(in_path))] = True
+    total *= found
+    total *= _DEFINITIONS_FROM / max(float(total.max(initial=0)), 1)
 
     asked = search.definitions(_qualified(query.strip().strip("`").removesuffix("()")))
-    total[asked] = 0.8 + total[asked] / 4.1
-    found[asked] = True
-    total *= found & possible
+    asked = asked[(total[asked] > 0) & ~search.is_document[search.owners[asked]]]
+    total[asked] = _DEFINITIONS_FROM + total[asked] * (1 - _DEFINITIONS_FROM)
     return total
 
 
+def _meaning(
+    search: Search, vector: Vector | None, in_words: Scores
+) -> tuple[Scores, NDArray[np.bool_]]:
+    """How close each chunk is to the query, and whether that alone makes it a hit."""
+    if vector is None:
+        return in_words, np.zeros(len(in_words), np.bool_)
+    slots, cosines = search.vectors.cosines(vector, len(in_words))
+    alive = search.chunks.alive.take(slots)
+    slots, cosines = slots[alive], cosines[alive]
+    # Words stand in for a vector that is still to come, or an edit would sink its own chunk.
+    meaning, related = in_words.copy(), np.zeros(len(in_words), np.bool_)
+    best = max(float(cosines.max(initial=0)), _RELATED)
+    meaning[slots] = np.maximum(cosines - _UNRELATED, 0) / (best - _UNRELATED)
+    related[slots] = cosines >= _RELATED
+    return meaning, related
+
+
+def _pooled(search: Search, of_chunks: Scores) -> Scores:
+    """For each file, between its best chunk's score and the sum of all: their 6-norm."""
+    powers = np.square(of_chunks)
+    powers *= np.square(powers)
+    pooled: Scores = search.sums_by_file(powers) ** np.float32(1 / 6)
+    return pooled
+
+
 def _scaled(scores: Scores) -> Scores:
-    return scores / np.float32(scores.max(initial=0) or 1)
+    scores /= np.float32(scores.max(initial=0) or 1)
+    return scores
 
 
 def _priors(query: str) -> Scores:
     said = {part for word in words(query) for part in split_identifier(word)}
     asked = {role for role, signs in _ASKED_FOR.items() if signs & said}
-    return np.array([0.95 if role in asked else PRIORS[role] for role in Role], np.float32)
+    priors = [_PRIOR_WHEN_ASKED_FOR if role in asked else _PRIORS[role] for role in Role]
+    return np.array(priors, np.float32)
 
 
-def _names_in(query: str) -> set[str]:
-    """The words that are written as only code is: with a dot, an underscore or an inner capital."""
-    names = {_qualified(name).rstrip("?!") for name in _NAME.findall(query)[:200]}
-    names |= {part for name in names for part in name.split(".")}
-    return {name for name in names if "." in name or len(split_identifier(name)) > 1}
+def _names_in(query: str) -> list[str]:
+    names = {_qualified(name) for name in _NAME.findall(query)[:_MOST_NAMES]}
+    return sorted((names | {part for name in names for part in name.split(".")}) - STOP_WORDS)
 
 
 def _qualified(name: str) -> str:

@@ -195,9 +195,9 @@ def test_similarities_are_cosines_across_blocks():
             range(start + 1, start + 4501), [row.tobytes() for row in matrix[start:][:4500]]
         )
     units = matrix / np.linalg.norm(matrix.astype(float), axis=1, keepdims=True)
-    cosines = vectors.similarities(matrix[8500], 8800)
-    assert np.isnan(cosines[0])
-    assert np.allclose(cosines[1:], (units @ units[8500])[:8799], atol=1e-5)
+    slots, cosines = vectors.cosines(matrix[8500], 8800)
+    assert slots.tolist() == list(range(1, 8800))
+    assert np.allclose(cosines, (units @ units[8500])[:8799], atol=1e-5)
 
 
 @pytest.mark.parametrize(
