@@ -94,6 +94,8 @@ class Roster:
             raise InvalidInput(f"{folder!r} is not an absolute path.")
         place = Path(os.path.realpath(folder))
         holder, root = self._holder(place)
+        if holder and await self._drop_if_removed(holder):  # its folder now holds something else
+            holder, root = self._holder(place)
         # A worktree may lie inside the checkout that it was made from, and is not part of it.
         nested = root is None or any(
             (each / ".git").is_file() for each in (place, *place.parents) if root in each.parents
@@ -110,11 +112,17 @@ class Roster:
 
     async def drop_removed_worktrees(self) -> None:
         for supervisor in list(self._registry.supervisors.values()):
-            parent = self._registry.supervisors.get(supervisor.brain.worktree_of or "")
-            root = supervisor.roots[0].path
-            if parent and await asyncio.to_thread(_dropped_by_git, root, parent.roots[0].path):
-                _log.info("worktree_dropped", brain=supervisor.name)
-                await self.remove(DAEMON, supervisor.name)
+            await self._drop_if_removed(supervisor)
+
+    async def _drop_if_removed(self, supervisor: Supervisor) -> bool:
+        parent = self._registry.supervisors.get(supervisor.brain.worktree_of or "")
+        root = supervisor.roots[0].path
+        if not parent or not await asyncio.to_thread(_dropped_by_git, root, parent.roots[0].path):
+            return False
+        _log.info("worktree_dropped", brain=supervisor.name)
+        with suppress(NotFound):  # another request has dropped it meanwhile
+            await self.remove(DAEMON, supervisor.name)
+        return True
 
     async def _save(self, name: str, values: Mapping[str, Any] | None) -> None:
         await self._registry.apply(await asyncio.to_thread(save_brain, self._path, name, values))
@@ -186,9 +194,10 @@ def _require_authority(caller: Caller, action: str) -> None:
 
 def _dropped_by_git(root: Path, parent_root: Path) -> bool:
     """A worktree on a disk that is not mounted is gone too, but git still lists it."""
-    repository = None if root.exists() else Repository.containing(parent_root)
-    if repository is None:
-        return False
+    linked = root.exists() and any((each / ".git").is_file() for each in (root, *root.parents))
+    repository = None if linked else Repository.containing(parent_root)
+    if repository is None or root == repository.common_dir.parent / repository.prefix:
+        return False  # git lists the main work tree apart, and never drops it
     links = (repository.common_dir / "worktrees").glob("*/gitdir")
     tops = [
         (link.parent / os.fsdecode(link.read_bytes()).strip()).resolve().parent for link in links

@@ -38,7 +38,7 @@ def hook_input(name, folder, session="one", **fields):
     return {"hook_event_name": name, "session_id": session, "cwd": str(folder), **fields}
 
 
-async def run_hook(home, stdin, *arguments, **options):
+async def run_hook(home, given, *arguments, **options):
     """What a real hook process prints. It must exit 0 and say nothing on stderr."""
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "gardener", "hook", *arguments),
@@ -46,7 +46,7 @@ async def run_hook(home, stdin, *arguments, **options):
         **{"stdin": -1, "stdout": -1, "stderr": -1} | options,
     )
     out, errors = await process.communicate(
-        json.dumps(stdin).encode() if isinstance(stdin, dict) else stdin
+        json.dumps(given).encode() if isinstance(given, dict) else given
     )
     assert (process.returncode, errors) == (0, b"")
     return out

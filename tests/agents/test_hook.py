@@ -1,0 +1,121 @@
+"""The hook as a process: it exits 0, silently, whatever it is given and whoever listens."""
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from gardener import lock
+from gardener.home import Home
+from tests.support.conversations import (
+    FACT,
+    PATIENT,
+    QUESTION,
+    edit_charge,
+    environment,
+    hook_input,
+    run_hook,
+)
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home.at(tmp_path / "elsewhere")
+    home.create()
+    (home.tokens / "agent").write_text("token")
+    return home
+
+
+def listen_at(home, port):
+    home.address.write_text(json.dumps({"url": f"http://127.0.0.1:{port}"}))
+
+
+def prompt(folder="/"):
+    return hook_input("UserPromptSubmit", folder, prompt=QUESTION)
+
+
+async def test_bad_input_and_options_print_nothing_where_good_input_does(garden, shop, fact):
+    for stdin in (
+        b"",
+        b"\xff{",
+        b"[]",
+        b"[" * 100_000,
+        prompt(shop) | {"prompt": 7},
+        prompt(shop) | {"hook_event_name": "Notification"},
+        prompt(shop.parent),
+        hook_input("Stop", shop, last_assistant_message=QUESTION),
+    ):
+        assert await run_hook(garden.home, stdin, *PATIENT) == b""
+    assert await run_hook(garden.home, prompt(shop), "--deadline-ms", "soon") == b""
+    assert await run_hook(garden.home, prompt(shop), "--as", "nobody", *PATIENT) == b""
+
+    huge = prompt(shop) | {"prompt": f"{QUESTION} \ud83d" + " the" * 1_000_000}
+    output = json.loads(await run_hook(garden.home, huge, "--unknown", *PATIENT))
+    assert output.keys() == {"hookSpecificOutput"}
+    assert output["hookSpecificOutput"].keys() == {"hookEventName", "additionalContext"}
+    assert FACT in output["hookSpecificOutput"]["additionalContext"]
+
+
+async def test_a_notice_that_could_not_be_printed_is_given_again(garden, shop, talk, fact):
+    await talk.ask()
+    edit_charge(shop)
+    reader, writer = os.pipe()
+    os.close(reader)
+    await run_hook(garden.home, prompt(shop), *PATIENT, stdout=writer)
+    os.close(writer)
+    assert b"Retracted" in await run_hook(garden.home, prompt(shop), *PATIENT)
+    assert await run_hook(garden.home, prompt(shop), *PATIENT) == b""
+
+
+async def test_it_gives_up_on_a_daemon_that_is_absent_starting_or_paused(home):
+    """None of these ever answers, so a hook that waited would never end."""
+    assert await run_hook(home, prompt()) == b""
+    with lock.holding(home), socket.create_server(("127.0.0.1", 0)) as never_accepting:
+        assert await run_hook(home, prompt()) == b""
+        listen_at(home, never_accepting.getsockname()[1])
+        assert await asyncio.gather(*(run_hook(home, prompt()) for _ in range(5))) == [b""] * 5
+    assert not home.log.exists()  # it started no daemon
+
+
+async def test_it_passes_its_deadline_and_gives_up_on_an_endless_answer(home):
+    requests = []
+
+    async def drip(reader, writer):
+        requests.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        while not writer.is_closing():
+            writer.write(b" ")
+            await asyncio.sleep(0.05)
+
+    async with await asyncio.start_server(drip, "127.0.0.1", 0) as server:
+        with lock.holding(home):
+            listen_at(home, server.sockets[0].getsockname()[1])
+            deadline_ms = 250
+            while not requests:  # on a busy machine it may give up before it has asked
+                deadline_ms *= 2
+                assert await run_hook(home, prompt(), "--deadline-ms", str(deadline_ms)) == b""
+    passed = requests[0].partition(b"Gardener-Deadline-Ms: ")[2].split()[0]
+    assert 0 <= int(passed) < deadline_ms
+
+
+async def test_it_gives_up_on_a_stdin_that_never_closes(home):
+    reader, writer = os.pipe()
+    assert await run_hook(home, None, stdin=reader) == b""
+    os.close(reader)
+    os.close(writer)
+
+
+def test_the_hook_and_the_loop_import_only_the_standard_library(home):
+    script = """
+import sys
+before = set(sys.modules)
+import gardener.__main__, gardener.clients.hook, gardener.clients.claude
+from gardener import inject
+print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+    found = subprocess.check_output([sys.executable, "-c", script], env=environment(home))
+    assert set(found.split()) == {b"brains", b"gardener"}
