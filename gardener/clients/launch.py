@@ -1,4 +1,4 @@
-"""Starting and stopping the daemon from another process."""
+"""Starting and stopping the daemon from another process: through systemd, where it is in charge."""
 
 import os
 import signal
@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from brains.errors import Unavailable
+from brains.errors import Conflict, Unavailable
 from gardener import lock
+from gardener.clients import service
 from gardener.clients.http import daemon_url
 from gardener.home import Home
 
@@ -23,6 +24,35 @@ def ensure_running(home: Home) -> bool:
     if daemon_url(home):
         return False
     home.create()
+    if lock.is_held(home):  # another command is starting it
+        _wait(lambda: bool(daemon_url(home)) or not lock.is_held(home), _START_TIMEOUT_S)
+    if daemon_url(home):
+        return False
+    if service.manages(home):
+        service.start()
+    else:
+        _start_in_background(home)
+    return True
+
+
+def stop(home: Home) -> bool:
+    """Returns once no daemon runs, and whether one did. Agents' clients will not start it again."""
+    was_running = lock.is_held(home)
+    if not was_running and (url := os.environ.get("GARDENER_URL")):
+        raise Conflict(
+            f"GARDENER_URL names the daemon at {url}, which is not this user's to stop.",
+            "For the system unit, run `sudo systemctl stop gardener`.",
+        )
+    home.create()
+    home.stopped.touch(mode=0o600)
+    if service.manages(home):
+        service.stop()  # which also calls off a restart that is due
+    was_running |= _signal_holder(home)
+    home.stopped.touch(mode=0o600)  # one that was still starting has removed it
+    return was_running
+
+
+def _start_in_background(home: Home) -> None:
     if home.log.exists() and home.log.stat().st_size > _LARGEST_LOG_BYTES:
         home.log.replace(home.log.with_suffix(".log.1"))
     home.log.touch(mode=0o600)
@@ -45,13 +75,9 @@ def ensure_running(home: Home) -> bool:
     if not daemon_url(home):
         said = home.log.read_bytes()[logged:].decode(errors="replace").strip()[-2000:]
         raise Unavailable(f"Gardener did not start.\n{said}", f"Its log is {home.log}.")
-    return True
 
 
-def stop(home: Home) -> bool:
-    """Returns once no daemon runs, and whether one did. Agents' clients will not start it again."""
-    home.create()
-    home.stopped.touch(mode=0o600)
+def _signal_holder(home: Home) -> bool:
     _wait(lambda: bool(lock.holder(home)) or not lock.is_held(home), _START_TIMEOUT_S)
     process_id = lock.holder(home)
     if process_id is None:
@@ -60,7 +86,6 @@ def stop(home: Home) -> bool:
         os.kill(process_id, signal.SIGTERM)
     if not _wait(lambda: not lock.is_held(home), _STOP_TIMEOUT_S):
         raise Unavailable(f"Gardener (process {process_id}) has not stopped.", f"See {home.log}.")
-    home.stopped.touch(mode=0o600)  # one that was still starting has removed it
     return True
 
 
