@@ -1,8 +1,9 @@
 """Checking the audit chain."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Row, RowMapping, select
 
 from brains.ledger.chain import link_hash
 from brains.ledger.ledger import Ledger
@@ -35,18 +36,27 @@ async def verify(ledger: Ledger) -> ChainReport:
         end = (await connection.execute(select(head))).one()
         page = select(audit).order_by(audit.c.sequence).limit(_PAGE)
         while True:
-            found = await connection.execute(page.where(audit.c.sequence > checked))
-            if not (rows := found.mappings().all()):
+            found = await connection.execute(page.where(audit.c.sequence > (start := checked)))
+            try:
+                for row in found.mappings():
+                    if fault := _fault(row, checked, previous, end):
+                        return broken(fault)
+                    checked, previous = checked + 1, row["hash"]
+            except (ValueError, TypeError):  # SQLite lets any value into any column
+                return broken("cannot be read")
+            if checked == start:
                 break
-            for row in rows:
-                if row["sequence"] != checked + 1:
-                    return broken("is missing")
-                if row["sequence"] > end.sequence:
-                    return broken("lies past the recorded end of the chain")
-                last = row["sequence"] == end.sequence
-                if row["hash"] != link_hash(previous, row) or (last and row["hash"] != end.hash):
-                    return broken("does not match its hash")
-                checked, previous = checked + 1, row["hash"]
     if checked < end.sequence:
         return broken(f"is missing: the chain was cut off, and should reach row {end.sequence}")
     return ChainReport(checked)
+
+
+def _fault(row: RowMapping, checked: int, previous_hash: str, end: Row[Any]) -> str | None:
+    if row["sequence"] != checked + 1:
+        return "is missing"
+    if row["sequence"] > end.sequence:
+        return "lies past the recorded end of the chain"
+    last = row["sequence"] == end.sequence
+    if row["hash"] != link_hash(previous_hash, row) or (last and row["hash"] != end.hash):
+        return "does not match its hash"
+    return None

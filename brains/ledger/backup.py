@@ -22,10 +22,17 @@ _DAY = timedelta(days=1)
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(r"(daily|migration|manual|replaced)-(\d{8}T\d{6}\.\d{6}Z)(?:-(\w+))?\.db")
 _DRAFT = ".gardener-draft-"
+_MAKE_ROOM = "Free some room and try again."
 
 
-class Unsound(InvalidInput):
+class Unsound(Unavailable):
     """A file is not a whole ledger."""
+
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(
+            f"{path} is not a sound ledger: {fault}. Nothing was changed.",
+            "`gardener doctor` checks the ledger and names the latest backup.",
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,18 +115,25 @@ class Backups:
         return self.folder / f"{kind}-{now.astimezone(UTC):{_STAMP}}{suffix}.db"
 
 
+def not_for_postgres() -> InvalidInput:
+    return InvalidInput(
+        "This ledger is on PostgreSQL, and only a SQLite ledger is backed up and restored here.",
+        "Use the database's own `pg_dump` and `pg_restore`.",
+    )
+
+
 def copy_ledger(source: Path, target: Path) -> None:
     """One moment of a ledger that may be in use. `target` appears whole, or not at all."""
     with drafting(target.parent) as draft:
         with (
-            _explained(source, target),
+            _explained(source, f"copied to {target}"),
             reading(source) as original,
             closing(sqlite3.connect(draft)) as copy,
         ):
             original.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # one file, which a read leaves alone
             if fault := _fault_of(copy):
-                raise Unsound(f"{source} is not a sound ledger: {fault}.")
+                raise Unsound(source, fault)
         put_in_place(draft, target)
 
 
@@ -130,6 +144,12 @@ def put_in_place(draft: Path, target: Path) -> None:
             Path(f"{target}{suffix}").unlink(missing_ok=True)
         draft.replace(target)
         _flush(target.parent)
+
+
+def check_soundness(path: Path) -> None:
+    with _explained(path, "read"), reading(path) as connection:
+        if fault := _fault_of(connection):
+            raise Unsound(path, fault)
 
 
 def is_ledger(path: Path) -> bool:
@@ -163,6 +183,8 @@ def _fault_of(connection: sqlite3.Connection) -> str | None:
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if not {"schema_version", "head", "audit"} <= tables:
         return "it is some other program's database" if tables else "it is empty"
+    if connection.execute("SELECT count(*) FROM head, schema_version").fetchall() != [(1,)]:
+        return "it does not say which ledger it is"
     return None
 
 
@@ -184,18 +206,16 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def _explained(source: Path, target: Path) -> Iterator[None]:
+def _explained(source: Path, done: str) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
         match error.sqlite_errorcode & 0xFF:
             case sqlite3.SQLITE_FULL:
-                raise _full(target) from None
+                raise DiskFull(f"{source} cannot be {done}: {error}.", _MAKE_ROOM) from None
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                raise Unsound(f"{source} is not a sound ledger: {error}.") from None
-        raise Unavailable(
-            f"{source} cannot be copied to {target}: {error}.", "Check the permissions of both."
-        ) from None
+                raise Unsound(source, str(error)) from None
+        raise Unavailable(f"{source} cannot be {done}: {error}.", "Check permissions.") from None
 
 
 @contextmanager
@@ -203,10 +223,7 @@ def _writing(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        message = f"{place} cannot be written: {error.strerror}."
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise _full(place) from None
-        raise Unavailable(f"{place} cannot be written: {error.strerror}.") from None
-
-
-def _full(place: Path) -> DiskFull:
-    return DiskFull(f"The disk of {place} is too full for a backup.", "Free some room.")
+            raise DiskFull(message, _MAKE_ROOM) from None
+        raise Unavailable(message) from None

@@ -39,20 +39,20 @@ def refuse_newer(found: str | None) -> None:
         )
 
 
-async def migrate(connection: AsyncConnection, to: str | None = None) -> None:
-    """Run the migrations that are due, or those up to `to`, inside the caller's transaction."""
+async def migrate(connection: AsyncConnection) -> None:
+    """Run the migrations that are due, inside the caller's transaction."""
     while not _alembic_in_use.acquire(blocking=False):  # noqa: ASYNC110 - may be another loop's
         await anyio.sleep(0.01)
     try:
-        await connection.run_sync(_upgrade, to or latest())
+        await connection.run_sync(_upgrade)
     finally:
         _alembic_in_use.release()
 
 
-def _upgrade(connection: Connection, to: str) -> None:
+def _upgrade(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, to)
+    command.upgrade(config, latest())

@@ -11,7 +11,7 @@ from brains.callers import Caller
 from brains.clock import utc_now
 from brains.errors import InvalidInput
 from brains.ledger import audit
-from brains.ledger.backup import Backups, copy_ledger, drafting, put_in_place
+from brains.ledger.backup import Backups, Unsound, copy_ledger, drafting, put_in_place
 from brains.ledger.ledger import Ledger, Transaction
 from brains.ledger.tables.core import brains, head
 from brains.memory.endings import Endings
@@ -41,10 +41,13 @@ async def restore(
         memories = Memories(draft, copy.with_name("search.db"))
         try:
             await _check_chain(draft, file, force=force)
-            replaced = await run_sync(backups.set_aside, utc_now()) if place.exists() else None
             endings = Endings()
-            for source in (*(each.path for each in backups.all()), copy):
-                await run_sync(endings.read, source)
+            await run_sync(endings.read, copy)
+            if endings.unread:
+                raise Unsound(file, "its memories cannot be read")
+            replaced = await run_sync(backups.set_aside, utc_now()) if place.exists() else None
+            for backup in backups.all():
+                await run_sync(endings.read, backup.path)
             async with memories.desk.editing(caller) as edit:
                 await _begin_anew(edit.tx, daemon_id)
                 carried = await endings.apply(edit)

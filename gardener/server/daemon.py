@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import Any
 from uuid import uuid4
 
 import structlog
@@ -17,6 +18,7 @@ from brains.ledger.ledger import Ledger
 from brains.recall.answer import Question, Recall
 from brains.recall.recall import recall
 from gardener.home import Home, write_private
+from gardener.server.backups import Safekeeping
 from gardener.server.tokens import Tokens
 from gardener.settings import Settings
 from gardener.tending.registry import Registry
@@ -38,10 +40,12 @@ class Daemon:
         self.tokens = Tokens(home.tokens)
         url = settings.ledger.url
         ledger = Ledger(url.get_secret_value() if url else home.ledger)
-        self.commons = Commons(ledger, home.indexes, _daemon_id(home))
+        self.commons = Commons(ledger, home.indexes, daemon_id(home))
         self.registry = Registry(home, settings, self.commons, load_model)
         self.roster = Roster(self.registry)
         self.schedules = Schedules()
+        self.safekeeping = Safekeeping(self.registry)
+        self._under_way: dict[str, asyncio.Task[Any]] = {}
         self._patrolled_sequence: int | None = None
 
     @property
@@ -59,16 +63,26 @@ class Daemon:
                 ("warming", self.registry.start),
                 ("schedules", self.schedules.run),
                 ("settings", self._follow_settings),
+                ("safekeeping", self.safekeeping.run),
             )
         ]
         try:
             yield
         finally:
+            tasks += self._under_way.values()
             for task in tasks:
                 task.cancel()
             await self.registry.stop()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.commons.close()
+
+    def shared(
+        self, name: str, work: Callable[[], Coroutine[None, None, Any]]
+    ) -> asyncio.Task[Any]:
+        """Work that outlasts a caller who gives up on it. The next caller joins it."""
+        if name not in self._under_way or self._under_way[name].done():
+            self._under_way[name] = asyncio.create_task(work())
+        return self._under_way[name]
 
     async def recall(
         self, name: str, caller: Caller, question: Question, deadline_ms: float | None = None
@@ -123,7 +137,7 @@ class Daemon:
             listening = True
 
 
-def _daemon_id(home: Home) -> str:
+def daemon_id(home: Home) -> str:
     if not home.daemon_id.exists():
         write_private(home.daemon_id, uuid4().hex)
     return home.daemon_id.read_text().strip()

@@ -34,8 +34,7 @@ async def secret(world, shop, file):
 
 
 async def put_back(world, file, daemon_id="test", **options):
-    """The world's search copy lives on, as it was before the restore."""
-    await world.ledger.close()
+    await world.restart()  # which leaves the ledger closed until its next use
     return await restore(file, world.location, PERSON, daemon_id, **options)
 
 

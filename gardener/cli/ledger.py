@@ -1,0 +1,111 @@
+"""`backup`, `restore` and `ledger …`."""
+
+import asyncio
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brains.callers import Caller
+from brains.clock import utc_now
+from brains.errors import Conflict, InvalidInput, NotFound
+from brains.ledger.backup import Backups, copy_ledger, drafting, is_ledger, not_for_postgres
+from gardener import lock
+from gardener.cli.common import JsonOption, as_operator
+from gardener.cli.output import plural, print_json, say
+from gardener.clients.http import daemon_url
+from gardener.home import Home
+from gardener.settings_file import load_settings
+
+app = typer.Typer(help="Look after the ledger as a whole.", no_args_is_help=True)
+
+# These run the daemon's files, like `down`, and need no terminal. Scripts may say so all the same.
+_AlwaysOperator = Annotated[bool, typer.Option("--operator", hidden=True)]
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file, or an earlier backup to replace.")],
+    operator: _AlwaysOperator = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a checked copy of the ledger. The daemon may be running."""
+    home, target = Home.from_environment(), file.expanduser().resolve()
+    _check_target(target, home)
+    if daemon_url(home):
+        with drafting(target.parent) as download:
+            download.write_bytes(as_operator().send("GET", "/v1/backup", None, None))
+            copy_ledger(download, target)
+    else:
+        _require_sqlite(home)
+        if not home.ledger.exists():
+            raise NotFound(f"There is no ledger at {home.ledger} yet.", "`gardener up` makes it.")
+        copy_ledger(home.ledger, target)
+    if home.ledger.exists():
+        Backups(home.ledger).link_to(target, utc_now())
+    size = target.stat().st_size
+    if as_json:
+        print_json({"path": str(target), "bytes": size})
+    else:
+        say(f"Backed up to {target} ({size / 1e6:,.1f} MB).", "green")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup.")],
+    force: Annotated[bool, typer.Option("--force", help="Accept a broken audit chain.")] = False,
+    operator: _AlwaysOperator = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Replace the ledger with a backup. What was forgotten since stays forgotten."""
+    from brains.memory import restoring
+    from gardener.server.daemon import daemon_id
+
+    home = Home.from_environment()
+    if url := os.environ.get("GARDENER_URL"):
+        raise Conflict(
+            f"GARDENER_URL names the daemon at {url}, and a restore works on this user's files.",
+            "Run it as that daemon's user, with its GARDENER_HOME; see docs/service.md.",
+        )
+    _require_sqlite(home)
+    os.umask(0o077)
+    with lock.holding(home):
+        person = Caller("operator", "operator")
+        done = asyncio.run(
+            restoring.restore(file.expanduser(), home.ledger, person, daemon_id(home), force=force)
+        )
+    replaced, unread = done.replaced and str(done.replaced), list(map(str, done.unread))
+    if as_json:
+        print_json(asdict(done) | {"replaced": replaced, "unread": unread})
+        return
+    say(f"Restored {plural(done.memories, 'active memory', 'active memories')}.", "green")
+    if done.refusals_carried or done.memories_ended:
+        refusals = plural(done.refusals_carried, "later refusal")
+        ended = plural(done.memories_ended, "memory", "memories")
+        say(f"Carried forward {refusals}; {ended} stayed forgotten or rejected.")
+    for path in unread:
+        say(f"Not all of {path} can be read: what only it knew as forgotten is back.", "yellow")
+    if replaced:
+        say(f"The ledger that was there is kept as {replaced}.")
+    say("Start the daemon with `gardener up`.")
+
+
+def _require_sqlite(home: Home) -> None:
+    if load_settings(home.settings).ledger.url:
+        raise not_for_postgres()
+
+
+def _check_target(target: Path, home: Home) -> None:
+    if not target.parent.is_dir():
+        raise InvalidInput(f"There is no folder {target.parent}.", "Make it first.")
+    if target.is_dir():
+        raise InvalidInput(f"{target} is a folder.", f"Name a file, as in {target}/gardener.db.")
+    ledger = home.ledger.resolve()
+    if target.parent == ledger.parent and target.name.partition("-")[0] == ledger.name:
+        raise InvalidInput(f"{target} is the ledger itself.", "Name another file.")
+    if target.exists() and not (target.is_file() and (is_ledger(target) or _is_empty(target))):
+        raise Conflict(f"{target} exists, and is not a backup.", "Name another file.")
+
+
+def _is_empty(file: Path) -> bool:
+    return file.stat().st_size == 0
