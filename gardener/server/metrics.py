@@ -1,9 +1,12 @@
 """Metrics, made from what is observed at each scrape. So a removed brain leaves no series."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from importlib.metadata import version
 from itertools import accumulate, product
 from typing import get_args
 
@@ -12,13 +15,15 @@ from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
     HistogramMetricFamily,
+    InfoMetricFamily,
     Metric,
 )
 from prometheus_client.registry import Collector
 
-from brains.errors import Unavailable
-from brains.knowledge import View
+from brains.clock import utc_now
+from brains.errors import GardenerError
 from gardener.server.daemon import Daemon
+from gardener.tending.glance import view_if_warm
 from gardener.tending.observed import DURATION_BOUNDS_S, Durations, ReconcileOutcome
 from gardener.tending.supervisor import Supervisor
 from gardener.tending.ticker import Trigger
@@ -26,8 +31,13 @@ from gardener.tending.ticker import Trigger
 ALERT_KINDS = (
     *("stale_memory", "stale_instruction", "revisit", "block_boundary"),
     *("reconcile_conflict", "reconcile_overdue", "ticks_failing", "watcher_missed"),
-    *("root_unreachable", "index_rebuilt", "settings"),
+    *("root_unreachable", "index_rebuilt", "settings", "audit_broken", "backup_failed"),
+    "other",
 )
+
+_LEDGER_TIMEOUT_S = 3  # Prometheus gives up after 10, and would then call the daemon down
+_VERSION = version("gardenerd")
+_STARTED_AT = utc_now()
 
 
 @dataclass
@@ -39,17 +49,37 @@ class _Scraped(Collector):
 
 
 async def scrape(daemon: Daemon) -> bytes:
-    """It warms no brain, and passes no barrier."""
+    """It warms no brain and passes no barrier. What the ledger is slow to tell is left out."""
+    alerts = daemon.shared("scrape of alerts", lambda: _alerts(daemon))
+    memories = daemon.shared("scrape of memories", lambda: _memories(daemon))
+    ended, _ = await asyncio.wait([alerts, memories], timeout=_LEDGER_TIMEOUT_S)
+    told = {
+        task: family for task in (alerts, memories) if task in ended and (family := task.result())
+    }
     brains = list(daemon.registry.supervisors.values())
-    families = [*_counters(brains), *_gauges(brains), *ProcessCollector(registry=None).collect()]
-    ledger_up = GaugeMetricFamily("gardener_ledger_up", "Whether the ledger answered this scrape.")
-    reached = False
-    with suppress(Unavailable):
-        await daemon.commons.ledger.sequence()
-        families += [await _alerts(daemon, brains), await _memories(brains)]
-        reached = True
-    ledger_up.add_metric([], reached)
-    return generate_latest(_Scraped([*families, ledger_up]))
+    families = [
+        *_counters(brains),
+        *_gauges(brains),
+        *told.values(),
+        *_of_the_daemon(daemon, ledger_up=alerts in told),
+        *ProcessCollector(registry=None).collect(),
+    ]
+    return generate_latest(_Scraped(families))
+
+
+def _of_the_daemon(daemon: Daemon, *, ledger_up: bool) -> Iterator[Metric]:
+    chain, backups = daemon.safekeeping.chain, daemon.commons.ledger.backups
+    backed_up_at = backups and (_timestamp(backups.last_taken_at(utc_now())) or 0)
+    patrol_interval_s = daemon.settings.tending.patrol_interval_s
+    for name, meaning, value in (
+        ("start_timestamp_seconds", "When the daemon started.", _STARTED_AT.timestamp()),
+        ("patrol_interval_seconds", "The setting patrol_interval_s.", patrol_interval_s),
+        ("ledger_up", "Whether the ledger answered this scrape.", ledger_up),
+        ("audit_chain_ok", "Whether the audit chain held when checked.", chain and chain.ok),
+        ("last_backup_timestamp_seconds", "When the last backup was taken, or 0.", backed_up_at),
+    ):
+        yield GaugeMetricFamily(f"gardener_{name}", meaning, value)
+    yield InfoMetricFamily("gardener_build", "The version that runs.", {"version": _VERSION})
 
 
 def _counters(brains: Sequence[Supervisor]) -> Iterator[Metric]:
@@ -122,29 +152,34 @@ def _timestamp(moment: datetime | None) -> float | None:
     return None if moment is None else moment.timestamp()
 
 
-async def _alerts(daemon: Daemon, brains: Sequence[Supervisor]) -> Metric:
+async def _alerts(daemon: Daemon) -> Metric | None:
+    """None if the ledger is out of reach."""
+    brains = list(daemon.registry.supervisors.values())
+    try:
+        names = {(await each.membership.registration()).brain_id: each.name for each in brains}
+        counts = await daemon.commons.alerts.counts(list(names))
+    except GardenerError:
+        return None
     family = GaugeMetricFamily("gardener_alerts_open", "Open alerts.", labels=["brain", "kind"])
-    names = {(await brain.membership.registration()).brain_id: brain.name for brain in brains}
-    counts = await daemon.commons.alerts.counts(list(names))
     for brain_id, name in names.items():
-        for kind in dict.fromkeys((*ALERT_KINDS, *counts[brain_id])):
-            family.add_metric([name, kind], counts[brain_id][kind])
+        kinds = Counter(
+            each if each in ALERT_KINDS else "other" for each in counts[brain_id].elements()
+        )
+        for kind in ALERT_KINDS:
+            family.add_metric([name, kind], kinds[kind])
     return family
 
 
-async def _memories(brains: Sequence[Supervisor]) -> Metric:
+async def _memories(daemon: Daemon) -> Metric:
     family = GaugeMetricFamily(
         "gardener_memories",
         "Active memories, as a warm brain sees them.",
         labels=["brain", "freshness"],
     )
-    for brain in brains:
-        session = brain.session
-        if not (brain.warm and session and session.index.catalogue.loaded):
-            continue
-        caught_up = session.scanned and not session.ticker.catching_up
-        checkout = await session.checkout(caught_up=caught_up, off=not brain.brain.enabled)
-        viewpoint = await View(session.knowledge, checkout).viewpoint()
-        for freshness, count in (await session.knowledge.reconciler.freshness(viewpoint)).items():
-            family.add_metric([brain.name, freshness], count)
+    for brain in list(daemon.registry.supervisors.values()):
+        with suppress(GardenerError):  # the ledger is away, or the brain was closed meanwhile
+            if view := await view_if_warm(brain):
+                counts = await view.knowledge.reconciler.freshness(await view.viewpoint())
+                for freshness, count in counts.items():
+                    family.add_metric([brain.name, freshness], count)
     return family
