@@ -1,0 +1,1 @@
+"""The checks of `gardener doctor`. They start, migrate and download nothing."""

@@ -1,0 +1,160 @@
+import asyncio
+import os
+import shlex
+import socket
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from brains.clock import utc_now
+from gardener.cli.checkups import roots
+from gardener.cli.checkups.rounds import examine
+from gardener.cli.connect import connect
+from gardener.clients import service
+from tests.support import systemctl
+from tests.support.repos import make_repo
+
+
+@pytest.fixture
+async def shop(garden, tmp_path, monkeypatch):
+    """A healthy brain in a running daemon, which the commands of this process reach."""
+    variables = systemctl.install(tmp_path / "manager")
+    variables |= {"GARDENER_HOME": garden.home.data, "CODEX_HOME": tmp_path / "codex"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    await garden.start()
+    await garden.add("shop", repo := make_repo(tmp_path / "shop", {"src/a.py": "alpha = 1\n"}))
+    await garden.remember("shop", "Deploys need a ticket.")
+    return repo
+
+
+async def findings(garden, level):
+    found = await asyncio.to_thread(list, examine(garden.home))
+    return [each for each in found if each.level == level]
+
+
+async def the_problem(garden, check):
+    (problem,) = await findings(garden, "problem")
+    assert problem.check == check
+    return problem
+
+
+async def mend(garden, problem):
+    """Runs the remedy as it is printed."""
+    gardener = f'gardener() {{ {shlex.quote(sys.executable)} -m gardener "$@"; }}'
+    command = ["sh", "-c", f"{gardener}; {problem.remedy}"]
+    await asyncio.to_thread(subprocess.run, command, check=True, stdin=subprocess.DEVNULL)
+    assert await findings(garden, "problem") == []
+
+
+async def test_a_healthy_set_up_has_no_problem_with_or_without_the_daemon(garden, shop):
+    await asyncio.to_thread(connect, "claude", "shop", yes=True)
+    healthy = {"settings", "roots", "model", "ledger", "clients"}
+    assert {each.check for each in await findings(garden, "ok")} >= healthy | {"daemon"}
+    await garden.stop()
+    assert {each.check for each in await findings(garden, "ok")} >= healthy
+    assert await findings(garden, "problem") == []
+
+
+def test_the_command_exits_1_on_a_problem_and_starts_nothing(shell):
+    shell.home.settings.write_text("[tending]\ndebounce = 1\n")
+    before = set(shell.home.data.rglob("*"))
+    said = shell("doctor", status=1).stdout
+    assert "tending.debounce: unknown key" in said
+    assert f"${{EDITOR:-vi}} {shell.home.settings}" in said
+    assert set(shell.home.data.rglob("*")) == before
+
+
+async def test_a_missing_root(garden, shop):
+    await garden.stop()
+    shop.rename(shop.with_name("moved"))
+    assert "gardener brain remove shop" in (await the_problem(garden, "roots")).remedy
+
+
+async def test_a_repository_that_git_refuses(garden, shop):
+    await garden.stop()
+    (shop / ".git/config").write_text("[broken")
+    assert f"git -C {shop} status" in (await the_problem(garden, "roots")).remedy
+
+
+async def test_too_few_watches(garden, shop, tmp_path, monkeypatch):
+    (tmp_path / "max_user_watches").write_text("1\n")
+    (tmp_path / "max_user_instances").write_text("128\n")
+    monkeypatch.setattr(roots, "INOTIFY_LIMITS", tmp_path)
+    assert "fs.inotify.max_user_watches=524288" in (await the_problem(garden, "inotify")).remedy
+
+
+async def test_a_model_that_does_not_load(garden, shop, tmp_path, monkeypatch):
+    await garden.stop()
+    (tmp_path / "model.onnx").write_text("cut short")
+    monkeypatch.setenv("GARDENER_EMBEDDING__ENABLED", "true")
+    monkeypatch.setenv("GARDENER_EMBEDDING__MODEL", str(tmp_path))
+    assert "[embedding] model" in (await the_problem(garden, "model")).remedy
+
+
+@pytest.mark.parametrize("fault", ["damaged", "deleted"])
+async def test_a_lost_ledger_is_mended_by_the_command_given(garden, shop, fault):
+    garden.daemon.commons.ledger.backups.take("daily", "a", utc_now())
+    await garden.stop()
+    garden.home.ledger.unlink()
+    if fault == "damaged":
+        garden.home.ledger.write_text("not a database " * 100)
+    await mend(garden, await the_problem(garden, "ledger"))
+    await garden.start()
+    assert (await garden.call("GET", "/v1/brains/shop/memories"))["total"] == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("UPDATE audit SET actor = 'eve' WHERE sequence = 2", "Audit row 2"),
+        ("UPDATE schema_version SET version_num = '9999'", "newer Gardener"),
+    ],
+)
+async def test_a_ledger_that_something_else_wrote(garden, shop, change, said):
+    await garden.stop()
+    with closing(sqlite3.connect(garden.home.ledger)) as connection, connection:
+        connection.execute(change)
+    assert said in (await the_problem(garden, "ledger")).message
+
+
+async def test_tokens_that_others_can_read(garden, shop):
+    (garden.home.tokens / "operator").chmod(0o644)
+    await mend(garden, await the_problem(garden, "tokens"))
+
+
+async def test_a_port_that_is_taken(garden, shop, monkeypatch):
+    await garden.stop()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setenv("GARDENER_SERVER__PORT", str(taken.getsockname()[1]))
+        assert "[server] port" in (await the_problem(garden, "daemon")).remedy
+
+
+async def test_a_unit_that_failed_or_is_of_another_installation(
+    garden, shop, tmp_path, monkeypatch
+):
+    service.install(garden.home)
+    (tmp_path / "manager/state").write_text("failed")
+    assert "journalctl --user" in (await the_problem(garden, "service")).remedy
+    monkeypatch.setattr(sys, "executable", os.devnull)
+    assert "gardener service install" in (await the_problem(garden, "service")).remedy
+
+
+@pytest.mark.parametrize("fault", ["revoked", "hooks gone"])
+async def test_a_client_that_cannot_get_through(garden, shop, fault):
+    await asyncio.to_thread(connect, "claude", "shop", yes=True)
+    if fault == "revoked":
+        await garden.call("DELETE", "/v1/tokens/claude-shop")
+    else:
+        (shop / ".claude/settings.local.json").unlink()
+    await mend(garden, await the_problem(garden, "clients"))
+
+
+async def test_another_users_daemon_is_only_asked(garden, shop, monkeypatch):
+    monkeypatch.setenv("GARDENER_URL", garden.daemon.url)
+    assert [each.check for each in await findings(garden, "ok")] == ["daemon"]
+    monkeypatch.setenv("GARDENER_TOKEN", "a wrong one")
+    assert "GARDENER_TOKEN" in (await the_problem(garden, "daemon")).remedy
