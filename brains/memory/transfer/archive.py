@@ -57,7 +57,7 @@ def _line(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def check_version(header: Row) -> None:
-    if header.get("format") == NAME and header.get("version") != VERSION:
+    if header.get("format") == NAME and str(header.get("version")) != str(VERSION):
         raise InvalidInput(
             f"The export is of version {header.get('version')}, and this Gardener reads {VERSION}.",
             "Upgrade Gardener.",
