@@ -1,0 +1,33 @@
+"""Every brain at a glance. Looking warms nothing."""
+
+from fastapi import APIRouter, Request, Response
+
+from gardener.server.console.health import headline, health_of, waiting_everywhere
+from gardener.server.console.rendering import Done, render
+from gardener.server.given import Body, TheCaller, TheDaemon
+
+router = APIRouter()
+
+
+class Switch(Body):
+    enabled: bool
+
+
+@router.get("/")
+async def overview(request: Request, daemon: TheDaemon, caller: TheCaller) -> Response:
+    supervisors = await daemon.registry.visible_to(caller)
+    healths = [await health_of(each, daemon.commons, caller) for each in supervisors]
+    said = headline(healths, await waiting_everywhere(daemon.commons)) if healths else None
+    return render(request, "overview", {"healths": healths, "headline": said})
+
+
+@router.get("/console/pulse")
+async def pulse() -> Done:
+    """For the pages that must not change under their reader, but say when the daemon is lost."""
+    return Done("The daemon is running.")
+
+
+@router.post("/console/brains/{name}/switch")
+async def switch(name: str, body: Switch, daemon: TheDaemon, caller: TheCaller) -> Done:
+    await daemon.roster.update(caller, name, {"enabled": body.enabled})
+    return Done(f"{name} is {'on' if body.enabled else 'off'}.")

@@ -1,0 +1,181 @@
+"""What only a browser can show: keys, live updates, and what becomes of typed text."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support.consoles import PAGES, B
+from tests.support.daemons import until
+
+_FLAGS = (
+    *("--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--remote-debugging-port=0"),
+)
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    """The address of one browser for all tests, each of which has an event loop of its own."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("The console's browser tests need Chromium on PATH.")
+    command = [program, *_FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    log = tmp_path_factory.mktemp("log") / "chromium.log"
+    with log.open("w") as output, subprocess.Popen(command, stderr=output) as process:
+        yield process, log
+        process.terminate()
+
+
+@pytest.fixture
+async def page(chromium, shop):
+    process, log = chromium
+
+    def address():
+        assert process.poll() is None, log.read_text()
+        return log.read_text().partition("DevTools listening on ")[2].partition("\n")[0]
+
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.connect_over_cdp(await until(address, 60))
+        url = shop.garden.daemon.url
+        page = await (await browser.new_context(base_url=url)).new_page()
+        faults = []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
+        await page.goto(await shop.link())
+        yield page
+        await page.context.close()
+    assert faults == []
+
+
+async def keys(page, *pressed):
+    for key in pressed:
+        await page.keyboard.press(key)
+
+
+async def test_the_overview_is_live_and_says_when_it_is_not(shop, page):
+    heading, switch = page.get_by_role("heading", level=1), page.get_by_role("switch")
+    await shop.remember("`retries` gives 3 tries.", "retries")
+    await switch.focus()
+    shop.edit(retries=5)
+    await expect(heading).to_have_text("1 memory needs your review")
+    await expect(switch).to_be_focused()
+
+    await keys(page, "Space")
+    await expect(heading).to_have_text("Nothing is being watched")
+    await expect(switch).not_to_be_checked()
+    assert (await shop.garden.status("shop"))["state"] == "off"
+
+    await shop.garden.call("DELETE", "/v1/tokens/operator")
+    await expect(page.get_by_text("You are signed out.")).to_be_visible()
+    await shop.garden.stop()
+    await expect(page.get_by_text("The daemon is not answering.")).to_be_visible()
+
+
+async def test_the_review_is_worked_through_by_keyboard(shop, page):
+    pending = await shop.remember("Prices must be whole cents.", kind="constraint")
+    wrong = await shop.remember("`retries` gives 3 tries.", "retries")
+    still_true = await shop.remember("`timeout` is a constant.", "timeout")
+    useless = await shop.remember("`workers` was chosen by guesswork.", "workers")
+    shop.edit(retries=5, timeout=60, workers=4)
+    await page.goto(f"{B}/review")
+
+    await keys(page, "a")
+    await expect(page.locator(f"#stale-{wrong}")).to_be_focused()
+    await keys(page, "c", "5")  # the lost fact is selected, ready to be typed over
+    shop.edit(retries=6)
+    await keys(page, "Control+Enter")
+    await expect(page.locator(f"#stale-{wrong} .problem")).to_contain_text("has changed since")
+    await expect(page.locator(f"#stale-{wrong} ins")).to_contain_text("return 6")
+    await expect(page.locator("textarea:focus")).to_have_value("`retries` gives 5 tries.")
+    await keys(page, "Backspace", "6", "Control+Enter")
+
+    await expect(page.locator(f"#stale-{still_true}")).to_be_focused()
+    await keys(page, "j", "f", "Escape", "k", "v")
+    await expect(page.locator(f"#stale-{useless}")).to_be_focused()
+    await keys(page, "f", "Enter")
+    await expect(page.get_by_text("Nothing to review")).to_be_visible()
+
+    memories = [await shop.memory(id) for id in (pending, wrong, still_true, useless)]
+    assert [each["status"] for each in memories] == ["active", "active", "active", "forgotten"]
+    assert [each["freshness"] for each in memories[1:3]] == ["fresh", "fresh"]
+    assert memories[1]["text"] == "`retries` gives 6 tries."
+
+
+async def test_a_bulk_decision_passes_over_what_changed_since_it_was_shown(shop, page):
+    ids = {name: await shop.remember(f"`{name}` is set in the code.", name) for name in shop.limits}
+    pending = await shop.remember("Prices must be whole cents.", kind="constraint")
+    shop.edit(retries=5, timeout=60, workers=4)
+    await page.goto(f"{B}/review")
+
+    await keys(page, "X")
+    shop.edit(timeout=90)
+    await keys(page, "v")
+    await expect(page.locator("#toast")).to_contain_text("Done with 2 of 3. 1 failed")
+    await expect(page.locator(".card")).to_have_count(2)
+    await expect(page.locator(f"#stale-{ids['timeout']} .select")).not_to_be_checked()
+    await keys(page, "r", "Enter")
+    await expect(page.locator(".card")).to_have_count(1)
+
+    verdicts = [(await shop.memory(id))["freshness"] for id in ids.values()]
+    assert verdicts == ["fresh", "changed", "fresh"]
+    assert (await shop.memory(pending))["status"] == "rejected"
+
+
+async def test_the_block_editor_holds_the_lease_and_a_conflict_keeps_what_was_typed(shop, page):
+    async def lease():
+        return (await shop.call("GET", "blocks"))["lease"]
+
+    async def released():
+        return await lease() is None
+
+    await shop.put_block("app", "The limits.")
+    await page.goto(f"{B}/blocks/edit?block=app")
+    assert (await until(lease))["holder"] == "operator"
+
+    await page.get_by_label("Purpose").fill("Mine.")
+    await shop.put_block("app", "Theirs.")
+    await page.get_by_label("Paths").fill("!app/")
+    await keys(page, "Control+Enter")
+    await expect(page.locator(".problem")).to_contain_text("no paths")
+    await expect(page.locator("[aria-busy]")).to_have_count(0)
+    await page.get_by_label("Paths").fill("app/")
+    await keys(page, "Control+Enter")
+    await expect(page.locator(".problem")).to_contain_text("nothing was saved")
+    await expect(page.locator("#saved")).to_contain_text("Theirs.")
+    await expect(page.get_by_label("Purpose")).to_have_value("Mine.")
+
+    await keys(page, "Control+Enter")
+    await expect(page.locator("#block-app")).to_contain_text("Mine.")
+    await until(released)
+
+
+async def test_pages_fit_a_phone_keep_their_theme_and_filter_as_one_types(shop, page):
+    await shop.remember(f"`retries` gives 3 tries, as in {'very_long_name_' * 12}.", "retries")
+    await shop.remember("Staging is deployed on Tuesdays.")
+    shop.edit(retries=5)
+    await page.context.clear_cookies()
+    await page.goto("about:blank")  # the link is followed from another site
+    await page.set_content(f'<a href="{await shop.link()}">Sign in</a>')
+    await page.get_by_role("link").click()
+    await expect(page.get_by_role("switch")).to_be_visible()
+
+    await page.set_viewport_size({"width": 380, "height": 700})
+    await page.get_by_label("Switch between light and dark").click()
+    for path in PAGES:
+        await page.goto(path)
+        await expect(page.locator("html")).to_have_css("color-scheme", "dark")
+        assert await page.evaluate("document.documentElement.scrollWidth") <= 380, path
+
+    await page.goto(f"{B}/memories")
+    await page.keyboard.type("/staging")
+    await expect(page.locator("tbody tr")).to_have_count(1)
+    await expect(page.get_by_role("searchbox")).to_be_focused()
