@@ -17,7 +17,7 @@ def stated(text: str, words: Iterable[str], source: str) -> list[str]:
     names, values = set(wording.words(code)), wording.numbers(code)
     marked = {word for piece in wording.quoted(text) for word in wording.words(piece)}
     marked.update(wording.quoted(source))
-    marked.update(re.findall(r"(?<=[a-z,] )[A-Z]\w+", text))
+    marked.update(re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w*", text))
     facts = [
         word
         for word in wording.words(text)

@@ -87,7 +87,7 @@ def quoted(text: str) -> list[str]:
 
 
 def without_paths(text: str) -> str:
-    """The sentence without its URLs and paths, whose words and line numbers state nothing."""
+    """The sentence without URLs, paths, line numbers and list numbers, which state nothing."""
 
     def kept(piece: re.Match[str]) -> str:
         if not piece["code"] and not piece["bare"]:
@@ -96,4 +96,4 @@ def without_paths(text: str) -> str:
         is_path = _PATH.fullmatch(word) and re.search(r"/.*\.[A-Za-z]|\.[A-Za-z]+[:#]|/$", word)
         return f" `{word.partition('::')[2]} ` " if is_path else piece[0]
 
-    return re.sub(r"\b[Ll]ines? \d+(?:[-–]\d+)?", " ", _PIECE.sub(kept, text))
+    return re.sub(r"(?m)\b[Ll]ines? \d+(?:[-–]\d+)?|^[ #]*\d+[.)] ", " ", _PIECE.sub(kept, text))

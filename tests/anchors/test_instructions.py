@@ -106,6 +106,32 @@ def test_a_value_that_became_a_constant_is_not_lost(project):
     assert [kind for _, kind, _ in findings(project)] == ["changed"]
 
 
+def test_prose_and_list_numbers_state_no_fact(project):
+    instruct(project, "3. `retry()` is why we GaveUp.", "`retry()` raises `GaveUp`.")
+    project.edit("src/net.py", "attempts=3", "attempts=5")
+    project.edit("src/net.py", "GaveUp", "Exhausted")
+    assert [kind for _, kind, _ in findings(project)] == ["changed", "lost"]
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("`retry()` calls `backoff_delay`.", "lost"),
+        ("Use `retry(call, attempts)`.", "lost"),
+        ("The helpers are `retry()` and `backoff_delay`.", "changed"),
+        ("Count the `attempts` before using `retry()`.", "changed"),
+    ],
+)
+def test_a_name_that_is_still_in_the_file_is_lost_only_if_the_line_ties_it_to_the_code(
+    project, line, kind
+):
+    helper = "def backoff_delay(attempts):\n    sleep(attempts)\n"
+    project.write({"src/net.py": RETRY + helper})
+    instruct(project, line)
+    project.write({"src/net.py": "def retry(call):\n    return call()\n" + helper})
+    assert [found for _, found, _ in findings(project)] == [kind]
+
+
 def test_git_traces_a_file_that_has_no_symbols(project):
     commit(project.folder, {"ci/run.sh": "set -e\nmake lint\nmake test\n"})
     instruct(project, "CI is `ci/run.sh`.")
@@ -129,7 +155,7 @@ def test_what_is_no_finding(project):
         "Add `src/<name>.py`, `src/{a,b}.py` or `src/*.py`.",
         "See https://example.com/src/net.py and [it](https://example.com/src/net.py).",
         "`src/never.py` and `NeverDefined` are examples, and `parse` is a word.",
-        "The bundle is `dist/app.js`.",
+        "The bundle is `dist/app.js`. Create a `net.py` in each service.",
         "```sh\ncat src/net.py\n```",
         "<!-- src/net.py -->",
         "But `src/net.py` is cited.",
@@ -184,9 +210,11 @@ def test_a_folder_without_git_is_checked_for_existence(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_file_reads_the_same_however_it_was_saved(project, encoding):
-    text = "# Café\r\n\r\n`retry()` tries 3 times – déjà vu.\r\n"
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8-sig", "\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+)
+def test_a_file_reads_the_same_however_it_was_saved(project, encoding, end):
+    text = f"# Café{end}{end}`retry()` tries 3 times – déjà vu.{end}"
     commit(project.folder, {"AGENTS.md": text.encode(encoding)})
     project.edit("src/net.py", "attempts=3", "attempts=5")
     commit(project.folder)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import accumulate
 from pathlib import Path
 
 from brains.sources.git import git, git_line
@@ -9,6 +10,7 @@ from brains.sources.repository import Repository
 from brains.sources.text import decode
 
 _RENAMES_FOLLOWED = 5
+_LONE_RETURN = re.compile(rb"\r(?!\0?\Z)")
 _HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.MULTILINE)
 
 
@@ -19,11 +21,14 @@ def last_touched(folder: Path, head: str, path: str) -> dict[str, str]:
     """
     options = ("--incremental", "-w", "-M", "--no-textconv", "--no-ignore-revs-file")
     blame = git(folder, "blame", *options, head, "--", path) or b""
-    lines = decode(git(folder, "cat-file", "blob", f"{head}:./{path}") or b"").split("\n")
+    data = git(folder, "cat-file", "blob", f"{head}:./{path}") or b""
+    lines = decode(data).split("\n")
+    # Git does not end a line at a lone carriage return, so one of its lines may be several here.
+    starts = [0, *accumulate(1 + len(_LONE_RETURN.findall(line)) for line in data.split(b"\n"))]
     return {
         line.strip(): commit.decode()
         for commit, first, count in reversed(_HUNK.findall(blame))  # the newest comes first
-        for line in lines[int(first) - 1 : int(first) - 1 + int(count)]
+        for line in lines[starts[int(first) - 1] : starts[int(first) - 1 + int(count)]]
     }
 
 

@@ -6,16 +6,14 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from brains.anchors import facts, refs
-from brains.anchors.capture import target_of
+from brains.anchors import refs
 from brains.anchors.citations import defined_in, ending_in, spellings
 from brains.anchors.evidence import Evidence
 from brains.anchors.instructions import past
 from brains.anchors.instructions.baselines import Cited, Line
+from brains.anchors.instructions.claims import broken_claims
 from brains.anchors.likeness import vocabulary
-from brains.anchors.shapes import text_of
 from brains.anchors.verdicts import Verdict
-from brains.anchors.views import Span, view_of
 from brains.anchors.wording import Term, terms, words
 from brains.sources.checkout import Checkout, SourceFile
 from brains.sources.roots import FileKey
@@ -32,6 +30,7 @@ _SAYS_IT_IS_ABSENT = re.compile(
     r"|no|not|never|don't|deprecated|creates?|created|generate[sd]?|if (?:present|it exists))\b",
     re.IGNORECASE,
 )
+_SAYS_HOW_TO_NAME = re.compile(r"\b(?:create|naming)\b", re.IGNORECASE)
 
 
 class Problem(NamedTuple):
@@ -78,6 +77,8 @@ class Present:
         is_vague = "/" not in given and verdict.place is None
         if self.resolves(term, in_full=self._was_in_full(term, cited) and not is_vague):
             return None
+        if "/" not in given and term.kind != "link" and _SAYS_HOW_TO_NAME.search(line.text):
+            return None
         if verdict.place:
             return Problem("moved", f"`{given}` is now {verdict.place}")
         return Problem("gone", f"`{given}` is {verdict.reason}")
@@ -107,25 +108,10 @@ class Present:
             return Problem("moved", f"{name} moved from {evidence.path} to {verdict.place.path}")
         if verdict.freshness == "moved":
             return None
-        # A name that the line cites in its own right answers for itself.
-        cited_names = {word for other in line.cited for word in words(other.evidence.ref)}
-        kept = cited_names.union(self._handed_on(evidence, verdict, line.text))
-        if lost := tuple(fact for fact in verdict.lost if fact not in kept):
+        if lost := broken_claims(self._checkout, line, evidence, verdict):
             listed = ", ".join(f"`{fact}`" for fact in lost)
             return Problem("lost", f"{name} in {verdict.place.path} no longer has {listed}", lost)
         return Problem("changed", f"{name} in {verdict.place.path} changed")
-
-    def _handed_on(self, evidence: Evidence, verdict: Verdict, text: str) -> list[str]:
-        """The line's facts that now stand in a constant or helper that the code now uses."""
-        target = target_of(self._checkout, evidence, verdict)
-        file = self._checkout.file(target.key) if target and verdict.lost else None
-        if target is None or not isinstance(file, SourceFile):
-            return []
-        view = view_of(file)
-        new = vocabulary(text_of(view, target)) - vocabulary(evidence.text)
-        helpers = [Span(s.start, s.end) for s in view.symbols if s.short_name in new]
-        held = {word for span in helpers for word in view.form(span).words}
-        return facts.stated(text, held, evidence.text)
 
     def _still_names(self, cited: Cited, verdict: Verdict) -> bool:
         """A class's new name does no harm to a line that names only its method."""
