@@ -1,6 +1,7 @@
 """`connect`, `disconnect`, and the two commands that a connected client runs."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -74,9 +75,9 @@ def disconnect(
         root = Path(Remote(as_operator(), brain).call("GET")["roots"][0]["path"])
     else:  # by the files alone, so that it works with no daemon
         root = _wired_folder(client)
-    identity = wiring.registered_identity(client, root)
-    if identity and (identity.partition("-")[0] != client or "/" in identity):
-        identity = None  # not one that `connect` made
+    registered = wiring.registered_identity(client, root)
+    made_by_connect = registered and re.fullmatch(rf"{client}(-[\w.-]+)?", registered)
+    identity = made_by_connect[0] if made_by_connect else None
     changes = wiring.disconnecting(client, root)
     token = identity and f"Revoke the token {identity}."
     if _agreed(changes, token, dry_run=dry_run, yes=yes, as_json=as_json):

@@ -39,7 +39,7 @@ def inject(
     body = {
         "text": (_BLOCK.sub("", prompt) if query is None else query)[-_QUERY_CHARACTERS:],
         "conversation": conversation,
-        "paths": list(map(os.fspath, paths)),
+        "paths": [os.fspath(path) for path in paths],
         "folder": os.path.abspath(folder),
         "brain": brain,
     }

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import unified_diff
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -76,9 +77,9 @@ def registered_identity(client: ClientName, root: Path) -> str | None:
     """The name of the token that a client's server is registered with."""
     path = servers_file(client, root)
     document = _parsed(path, _read(path))
-    with suppress(LookupError, ValueError, TypeError, AttributeError):
-        arguments = document[_servers_key(client)][_SERVER]["args"]
-        return str(arguments[arguments.index("--as") + 1])
+    with suppress(LookupError, TypeError):
+        entry = document[_servers_key(client)][_SERVER]
+        return str(dict(pairwise(entry["args"])).get("--as", "agent"))
     return None
 
 
@@ -156,12 +157,17 @@ def _edited(path: Path, edit: Callable[[Document], None]) -> Change | None:
     if after == before:
         return None
     # Without context, which may hold the secrets of other servers.
-    lines = list(unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))[2:]
+    old, new = ([] if _is_empty(each) else each.splitlines() for each in (before, after))
+    lines = list(unified_diff(old, new, n=0, lineterm=""))[2:]
     diff = "\n".join(line for line in lines if not line.startswith("@@"))
-    if after.strip() in ("", "{}") and not path.is_symlink():
+    if _is_empty(after) and not path.is_symlink():
         return Change(path, None, diff)
     crlf = path.exists() and b"\r\n" in path.read_bytes()
     return Change(path, after.replace("\n", "\r\n") if crlf else after, diff)
+
+
+def _is_empty(text: str) -> bool:
+    return text.strip() in ("", "{}")
 
 
 def _read(path: Path) -> str:

@@ -10,6 +10,7 @@ import tomllib
 
 import psutil
 
+from brains.recall.answer import Recall
 from gardener import lock
 from gardener.clients import launch
 from tests.support.conversations import (
@@ -175,8 +176,9 @@ async def test_a_client_exits_though_its_call_is_stuck(garden, shop, monkeypatch
     async def stuck(*_):
         asked.set()
         await freed.wait()
+        return Recall([], True, 0, [])
 
-    monkeypatch.setattr(garden.daemon, "recall", stuck)
+    monkeypatch.setattr("gardener.server.agents.tools.recall", stuck)
     wire = await Wire.open(shop, environment(garden.home))
     params = {"name": "recall", "arguments": {"query": "charge"}}
     wire.send({"id": 2, "method": "tools/call", "params": params})

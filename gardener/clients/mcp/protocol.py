@@ -23,8 +23,8 @@ _log = logging.getLogger(__name__)
 async def over_stdio(backend: Backend) -> None:
     """Until stdin closes. Meanwhile the SDK points descriptor 1 at stderr."""
     server = _server(backend)
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def over_http(backend: Backend) -> StreamableHTTPSessionManager:

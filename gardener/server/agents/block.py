@@ -21,6 +21,10 @@ class Block(NamedTuple):
     text: str  # empty when there is nothing to say
     lines: list[Line]
 
+    @property
+    def marks(self) -> list[Mark]:
+        return [line.mark for line in self.lines if line.mark]
+
 
 def compose(lines: Sequence[Line], budget: int, header: str = HEADER) -> Block:
     """Earlier lines come first. A line is never cut, and the block says how many it left out."""

@@ -116,7 +116,7 @@ class Briefing:
             self.quiet_marks += [Mark(each.id, each.revision, "stale") for each in stale]
             return self._facts(memories)
         named = [
-            stale_line(each, f"{label(each)} cites what you edited, and is stale", settling=True)
+            stale_line(each, f"{label(each)} cites what you edited, and is stale")
             for each in stale[:_STALE_NAMED]
         ]
         return [*named, *self._facts(memories)]

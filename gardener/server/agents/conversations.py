@@ -81,12 +81,10 @@ class Conversations:
             "(SELECT id FROM conversations ORDER BY seen_at DESC LIMIT -1 OFFSET ?)",
             MAX_CONVERSATIONS - 1,
         )
-        added = self._notebook.run(
-            "INSERT INTO conversations (client, name, seen_at) VALUES (?, ?, ?) RETURNING id",
-            client,
-            name,
-            now,
+        self._notebook.run(
+            "INSERT INTO conversations (client, name, seen_at) VALUES (?, ?, ?)", client, name, now
         )
+        added = self._notebook.run("SELECT last_insert_rowid()")
         return Conversation(added[0][0] if added else 0, is_new=True)
 
     def save(self, conversation: Conversation) -> None:
@@ -123,7 +121,8 @@ class Conversations:
             return
         self._notebook.run_each(
             "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, iif(?8, ?9, NULL), ?9) "
-            "ON CONFLICT DO UPDATE SET revision = ?3, standing = ?4, project = ?5, marked_at = ?9, "
+            "ON CONFLICT (conversation, memory) DO UPDATE SET "
+            "revision = ?3, standing = ?4, project = ?5, marked_at = ?9, "
             "brain = iif(?8, ?6, brain), occasion = iif(?8, ?7, occasion), "
             "given_at = iif(?8, ?9, given_at)",
             rows,

@@ -18,8 +18,8 @@ class Whereabouts(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     brain: str | None = None
-    folder: str | None = Field(None, description="An absolute path; finds the brain.")
-    conversation: str | None = Field(None, min_length=1, max_length=300)
+    folder: str | None = Field(default=None, description="An absolute path; finds the brain.")
+    conversation: str | None = Field(default=None, min_length=1, max_length=300)
 
 
 class Event(Whereabouts):

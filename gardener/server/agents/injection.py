@@ -13,6 +13,7 @@ from gardener.tending.registry import Registry
 from gardener.tending.supervisor import Supervisor
 
 _NO_CONVERSATION = "(none)"
+_PATIENCE_S = 1.0  # for the last hook's receipt, and for diffs
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +45,12 @@ class Injector:
     async def context(
         self, supervisor: Supervisor, caller: Caller, event: Event, deadline_ms: float | None
     ) -> Context:
-        patience_s = 1.0 if deadline_ms is None else min(1.0, deadline_ms / 1000 / 3)
+        patience_s = _PATIENCE_S if deadline_ms is None else deadline_ms / 1000 / 3
         name = event.conversation or _NO_CONVERSATION
+        id = self._conversations.join(caller.name, name).id
         async with (
             self._registry.use(supervisor.name, caller, deadline_ms=deadline_ms) as view,
-            self.deliveries.in_turn(self._conversations.join(caller.name, name).id, patience_s),
+            self.deliveries.in_turn(id, min(patience_s, _PATIENCE_S)),
         ):
             conversation = self._conversations.join(caller.name, name)  # as the last hook left it
             return await self._brief(supervisor, view, caller, event, conversation, patience_s)
@@ -87,16 +89,15 @@ class Injector:
         if conversation.owed == "wakeup":
             lines = await with_overview(briefing, lines)
         block = compose(lines, supervisor.brain.inject_budget)
-        told = [line.mark for line in block.lines if line.mark]
         self._conversations.mark(conversation, briefing.quiet_marks, *where)
 
         def record() -> None:
-            self._conversations.mark(conversation, told, *where)
+            self._conversations.mark(conversation, block.marks, *where)
             if conversation.owed:
                 owed = replace(conversation, owed="memories" if still_owed else None)
                 self._conversations.save(owed)
 
-        ids = tuple(mark.id for mark in told if mark.shown)
+        ids = tuple(mark.id for mark in block.marks if mark.shown)
         if event.event == "turn" or not block.text:
             record()
             return Context(block.text, ids)

@@ -14,7 +14,7 @@ _ENDINGS: dict[str | None, str] = {
     "archived": "has expired",
     "active": "has expired",  # and is yet to be archived
 }
-_SETTLING = "`verify` confirms it if it still holds, and corrects it when given a new `text`."
+_SETTLING = "`verify` confirms it if it still holds, or corrects it with a new `text`."
 
 
 def is_fact(memory: Memory, *, up_to_date: bool) -> bool:
@@ -38,16 +38,15 @@ def notice(mark: Mark, fate: Fate, *, up_to_date: bool, just_edited: bool = Fals
         return _corrected(mark, memory, up_to_date=up_to_date)
     if memory.freshness in STALE and mark.standing != "retracted":
         cause = "Your edit made it stale" if just_edited else "It is stale"
-        return stale_line(memory, f"Retracted: {label(memory)} {cause}", settling=just_edited)
+        return stale_line(memory, f"Retracted: {label(memory)} {cause}")
     return None
 
 
-def stale_line(memory: Memory, opening: str, *, settling: bool) -> Line:
+def stale_line(memory: Memory, opening: str) -> Line:
     """It never holds the memory's text."""
     mark = Mark(memory.id, memory.revision, "retracted")
-    advice = f" {_SETTLING}" if settling else ""
-    brief = Line(f"{opening}.{' `verify` settles it.' if settling else ''}", mark)
-    return Line(f"{opening}: {what_changed(memory)}.{advice}", mark, brief)
+    brief = Line(f"{opening}. `verify` settles it.", mark)
+    return Line(f"{opening}: {what_changed(memory)}. {_SETTLING}", mark, brief)
 
 
 def recovered(mark: Mark, fate: Fate) -> Mark | None:
@@ -68,7 +67,7 @@ def _corrected(mark: Mark, memory: Memory, *, up_to_date: bool) -> Line | None:
     else:
         opening = f"Retracted: r{mark.revision} of {mark.id} was corrected"
     if memory.freshness in STALE:
-        return stale_line(memory, f"{opening}, and {label(memory)} is stale too", settling=False)
+        return stale_line(memory, f"{opening}, and {label(memory)} is stale too")
     brief = Line(f"{opening}. `recall` shows it by id.", Mark(mark.id, memory.revision, "faded"))
     if not is_fact(memory, up_to_date=up_to_date):
         return brief

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from brains.anchors.verdicts import STALE
 from brains.memory.model import Memory
@@ -20,7 +20,7 @@ _STALE = "A memory marked changed or missing may be wrong; `verify` confirms or 
 @dataclass(frozen=True, slots=True)
 class Result:
     text: str
-    shown: Sequence[Mark] = field(default=())
+    shown: Sequence[Mark] = ()
     wrote: bool = False  # the caller itself brought about what `shown` says
 
 

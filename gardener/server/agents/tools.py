@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,8 @@ from brains.callers import Caller
 from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.knowledge import View
 from brains.memory.model import Draft
-from brains.memory.store import Memories
-from brains.memory.viewpoint import Viewpoint
 from brains.recall.answer import Question, Recall
-from brains.recall.recall import query_vector
+from brains.recall.recall import query_vector, recall
 from gardener.clients.mcp import tools
 from gardener.server.agents import results
 from gardener.server.agents.agents import Agents
@@ -35,15 +34,26 @@ _DIFFS_PATIENCE_S = 1.0
 async def call_tool(
     agents: Agents, caller: Caller, where: Whereabouts, name: str, arguments: Mapping[str, Any]
 ) -> str:
-    asked = tools.parse(name, arguments)
+    asked, started_at = tools.parse(name, arguments), time.perf_counter()
     where = where.model_copy(update={"brain": asked.brain or where.brain})
-    call = _Call(agents, caller, await agents.brain_for(caller, where))
-    result = await call.run(asked)
-    news = ""
-    if where.conversation:
-        with suppress(Unavailable):  # the result stands, and the news will keep
-            news = await call.news(where.conversation, name, result)
+    supervisor = await agents.brain_for(caller, where)
+    try:
+        async with agents.daemon.registry.use(supervisor.name, caller) as view:
+            call = _Call(agents, caller, supervisor, view)
+            result, news = await call.run(asked), ""
+            if name == "recall":
+                supervisor.observed.recall_durations.add(time.perf_counter() - started_at)
+            with suppress(Unavailable):  # the result stands, and the news will keep
+                news = await call.news(where.conversation, name, result)
+    except Unavailable:
+        if name != "status":  # which must answer, most of all for a brain that cannot be opened
+            raise
+        return (await _status(agents, caller, supervisor)).text
     return "\n".join(filter(None, (news, result.text)))
+
+
+async def _status(agents: Agents, caller: Caller, supervisor: Supervisor) -> Result:
+    return results.of_status(await status_of(supervisor, agents.daemon.commons, caller))
 
 
 @dataclass(frozen=True)
@@ -51,60 +61,58 @@ class _Call:
     agents: Agents
     caller: Caller
     supervisor: Supervisor
+    view: View
 
     async def run(self, asked: tools.Tool) -> Result:
         match asked:
             case tools.Status():
-                commons = self.agents.daemon.commons
-                return results.of_status(await status_of(self.supervisor, commons, self.caller))
+                return await _status(self.agents, self.caller, self.supervisor)
             case tools.Recall():
-                return await self._recall(asked)
-        async with self._viewing() as (view, viewpoint):
-            match asked:
-                case tools.Wakeup():
-                    return await self._wakeup(view, viewpoint)
-                case tools.CheckPlan():
-                    return await self._check_plan(view, viewpoint, asked)
-                case _:
-                    return await self._write(viewpoint, asked)
+                return await self._by_id(asked) or await self._recall(asked)
+            case tools.Wakeup():
+                return await self._wakeup()
+            case tools.CheckPlan():
+                return await self._check_plan(asked)
+        return await self._write(asked)
 
-    async def news(self, name: str, tool: str, result: Result) -> str:
+    async def news(self, name: str | None, tool: str, result: Result) -> str:
         """Retractions, and the line on open alerts when it differs from the last one."""
-        conversations = self.agents.conversations
+        if name is None:
+            return ""
+        conversations, viewpoint = self.agents.conversations, await self.view.viewpoint()
         id = conversations.join(self.caller.name, name).id
-        async with (
-            self._viewing() as (view, viewpoint),
-            self.agents.injector.deliveries.in_turn(id, 0),
-        ):
-            conversation = conversations.join(self.caller.name, name)
+        async with self.agents.injector.deliveries.in_turn(id, patience_s=0):
+            conversation = conversations.join(self.caller.name, name)  # as the last call left it
             marks = conversations.marks(conversation, viewpoint.project_id)
             marks |= {mark.id: mark for mark in result.shown if result.wrote}
-            briefing = Briefing(view, viewpoint, self.caller, marks)
+            briefing = Briefing(self.view, viewpoint, self.caller, marks)
             lines, alerts = await briefing.notices(_DIFFS_PATIENCE_S), await briefing.alerts()
             if alerts != conversation.alerts:
                 conversations.save(replace(conversation, alerts=alerts))
                 lines = [Line(alerts), *lines] if alerts and tool != "wakeup" else lines
             block = compose(lines, _NEWS_TOKENS)
-            told = [*briefing.quiet_marks, *result.shown]
-            told += [line.mark for line in block.lines if line.mark]
+            told = [*briefing.quiet_marks, *result.shown, *block.marks]
             conversations.mark(conversation, told, viewpoint.project_id, self.supervisor.name, tool)
             return block.text
 
-    async def _recall(self, asked: tools.Recall) -> Result:
-        if _MEMORY_ID.fullmatch(asked.query.strip()):
+    async def _by_id(self, asked: tools.Recall) -> Result | None:
+        if _MEMORY_ID.fullmatch(id := asked.query.strip()):
             with suppress(NotFound):
-                async with self._viewing() as (_, viewpoint):
-                    memory = await self._memories.get(viewpoint, self.caller, asked.query.strip())
-                    return results.of_memory(memory, asked.budget)
+                viewpoint = await self.view.viewpoint()
+                memory = await self.view.commons.memories.get(viewpoint, self.caller, id)
+                return results.of_memory(memory, asked.budget)
+        return None
+
+    async def _recall(self, asked: tools.Recall) -> Result:
         sources = [source for source in asked.sources if source != "episode"]
         question = Question(
             **asked.model_dump(exclude={"brain", "sources", "budget"}),
             sources=sources,
-            budget=max(asked.budget // 2, asked.budget - results.NOTES_TOKENS),
+            budget=max(1, asked.budget // 2, asked.budget - results.NOTES_TOKENS),
         )
         answer, episodes = Recall([], True, 0, []), []
         if sources or not asked.sources:
-            answer = await self.agents.daemon.recall(self.supervisor.name, self.caller, question)
+            answer = await recall(self.view, self.caller, question)
         if "episode" in asked.sources:
             project_id = await self.supervisor.membership.project_id()
             own = self.agents.learner.episodes.of(project_id, self.caller)
@@ -112,48 +120,34 @@ class _Call:
         first_root = self.supervisor.roots[0].name
         return results.of_recall(answer, question, episodes, asked.budget, first_root)
 
-    async def _wakeup(self, view: View, viewpoint: Viewpoint) -> Result:
-        briefing = Briefing(view, viewpoint, self.caller, {})
+    async def _wakeup(self) -> Result:
+        briefing = Briefing(self.view, await self.view.viewpoint(), self.caller, {})
         block = compose(await with_overview(briefing, await briefing.governing()), MAX_TOKENS)
         lines = [block.text or "No pinned memory, constraint, block or open alert."]
         if briefing.unchecked:
             lines.append("Memories whose code cannot be checked now are left out.")
-        return Result("\n".join(lines), [line.mark for line in block.lines if line.mark])
+        return Result("\n".join(lines), block.marks)
 
-    async def _check_plan(self, view: View, viewpoint: Viewpoint, asked: tools.CheckPlan) -> Result:
-        vector, _ = await query_vector(view, asked.text)
-        found = await self._memories.check_plan(
-            viewpoint, self.caller, asked.text, asked.paths, vector=vector
+    async def _check_plan(self, asked: tools.CheckPlan) -> Result:
+        vector, _ = await query_vector(self.view, asked.text)
+        found = await self.view.commons.memories.check_plan(
+            await self.view.viewpoint(), self.caller, asked.text, asked.paths, vector=vector
         )
-        notes = [] if view.checkout.lag.up_to_date else ["The index is not up to date."]
+        notes = [] if self.view.checkout.lag.up_to_date else ["The index is not up to date."]
         return results.of_plan([match.memory for match in found], notes, tools.DEFAULT_BUDGET)
 
-    async def _write(self, viewpoint: Viewpoint, asked: tools.Tool) -> Result:
-        memories, by = self._memories, (viewpoint, self.caller)
+    async def _write(self, asked: tools.Tool) -> Result:
+        memories, by = self.view.commons.memories, (await self.view.viewpoint(), self.caller)
         match asked:
             case tools.Remember():
                 draft = Draft(**asked.model_dump(exclude={"brain"}))
                 return results.of_write(await memories.remember(*by, draft), "Remembered")
-            case tools.Feedback():
-                memory = await memories.feedback(
-                    *by, asked.id, asked.revision, helpful=asked.helpful
-                )
+            case tools.Feedback(id=id, revision=revision, helpful=helpful):
+                memory = await memories.feedback(*by, id, revision, helpful=helpful)
                 return results.of_write(memory, "Noted")
-            case tools.Verify(text=str(text)) as correction:
-                memory = await memories.correct(
-                    *by, correction.id, correction.revision, text, anchors=correction.anchors
-                )
+            case tools.Verify(id=id, revision=revision, text=str(text), anchors=anchors):
+                memory = await memories.correct(*by, id, revision, text, anchors=anchors)
                 return results.of_write(memory, "Corrected")
-            case tools.Verify(anchors=None):
-                memory = await memories.verify(*by, asked.id, asked.revision)
-                return results.of_write(memory, "Verified")
+            case tools.Verify(id=id, revision=revision, anchors=None | []):
+                return results.of_write(await memories.verify(*by, id, revision), "Verified")
         raise InvalidInput("`anchors` belong to a correction.", "Give its `text` too.")
-
-    @property
-    def _memories(self) -> Memories:
-        return self.agents.daemon.commons.memories
-
-    @asynccontextmanager
-    async def _viewing(self) -> AsyncIterator[tuple[View, Viewpoint]]:
-        async with self.agents.daemon.registry.use(self.supervisor.name, self.caller) as view:
-            yield view, await view.viewpoint()
