@@ -34,7 +34,7 @@ class Section(BaseModel):
 
 class ServerSettings(Section):
     host: str = "127.0.0.1"
-    port: int = Field(7447, ge=0, le=65535)
+    port: int = Field(default=7447, ge=0, le=65535)
     allowed_hosts: list[str] = []
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -42,7 +42,7 @@ class ServerSettings(Section):
 class LedgerSettings(Section):
     url: SecretStr | None = None
     member: Label | None = None
-    backups_kept: int = Field(7, ge=1)
+    backups_kept: int = Field(default=7, ge=1)
 
 
 class TendingSettings(Section):
@@ -50,23 +50,23 @@ class TendingSettings(Section):
     debounce_ms: Milliseconds = 200
     max_delay_ms: Milliseconds = 5000
     barrier_timeout_ms: Milliseconds = 2000
-    quiet_window_s: float = Field(45, ge=0, le=_A_YEAR_S)
+    quiet_window_s: float = Field(default=45, ge=0, le=_A_YEAR_S)
     patrol_interval_s: Seconds = 900
-    max_warm_brains: int = Field(8, ge=1)
+    max_warm_brains: int = Field(default=8, ge=1)
 
 
 class EmbeddingSettings(Section):
     enabled: bool = True
-    model: str = Field(DEFAULT_MODEL, min_length=1)
+    model: str = Field(default=DEFAULT_MODEL, min_length=1)
 
 
 class LimitSettings(Section):
-    max_file_bytes: int = Field(Policy.max_file_bytes, ge=1)
-    max_document_bytes: int = Field(Policy.max_document_bytes, ge=1)
-    max_files: int = Field(Policy.max_files, ge=1)
-    max_request_bytes: int = Field(1024 * 1024, ge=1024)
-    max_import_bytes: int = Field(256 * 1024 * 1024, ge=1024)
-    agent_writes_per_minute: int = Field(1200, ge=1)
+    max_file_bytes: int = Field(default=Policy.max_file_bytes, ge=1)
+    max_document_bytes: int = Field(default=Policy.max_document_bytes, ge=1)
+    max_files: int = Field(default=Policy.max_files, ge=1)
+    max_request_bytes: int = Field(default=1024 * 1024, ge=1024)
+    max_import_bytes: int = Field(default=256 * 1024 * 1024, ge=1024)
+    agent_writes_per_minute: int = Field(default=1200, ge=1)
 
 
 class BrainSettings(Section):
@@ -78,7 +78,7 @@ class BrainSettings(Section):
     instructions: list[str] = []
     review: Literal["risky", "all"] = "risky"
     inject: bool = True
-    inject_budget: int = Field(1500, ge=0)
+    inject_budget: int = Field(default=1500, ge=0)
     learn: Literal["off", "capture", "batch", "full"] = "off"
     worktree_of: BrainName | None = None  # set on the brains that Gardener adds for worktrees
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from brains.index.changes import FileRecord
 from brains.index.content import Content
+from brains.index.database import IndexDamaged
 from brains.index.embedder import Embedder
 from brains.index.embedding import Owed, Unembedded
 from brains.index.search import Addition, Entry, Search
 from brains.index.snapshot import Snapshot
-from brains.index.store import IndexDamaged, Store
+from brains.index.store import Store
 from brains.sources.parsed import Parsed
 from brains.sources.roots import FileKey, Root
 
@@ -33,7 +34,7 @@ class Catalogue:
         self._cached_characters = 0
         self.files: Mapping[FileKey, FileRecord] = store.files()
         self.states = Counter(record.state for record in self.files.values())
-        self.untidy = False
+        self.untidy = store.retired_bytes > 0
         self.damage: IndexDamaged | None = None  # met by a read, which went on without that file
 
     @property

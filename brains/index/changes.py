@@ -67,7 +67,8 @@ def compare(
     for path, stat in listing.files.items():
         key = FileKey(root, path)
         record = known.get(key)
-        if record is None or record.stat != stat or record.racy:
+        # A file that an event names is read whatever its stat: a write through mmap may keep it.
+        if record is None or record.stat != stat or record.racy or path in paths:
             changes.to_read[key] = stat.size
     for key in expected:
         if key.path in listing.files:

@@ -55,7 +55,7 @@ class Index:
                 self._store.set_fact("rules", rules)
             self.catalogue = Catalogue(self._store, self.roots)
             self._surveyor = Surveyor(self.roots, [folder, *exclude], self._store)
-            self._surveyor.notice(self.files)
+            self._surveyor.notice_only(self.files)
             self.catalogue.commit(
                 {key: None for key in self.files if key.root not in self.trees}, {}
             )
@@ -73,6 +73,11 @@ class Index:
     @property
     def trees(self) -> Mapping[str, Tree]:
         return self._surveyor.trees
+
+    @property
+    def overgrown(self) -> bool:
+        """Whether so much has been replaced that `tidy` should not wait. It does not block."""
+        return self._store.overgrown
 
     def snapshot(self) -> Snapshot:
         return self.catalogue.snapshot()
@@ -180,13 +185,13 @@ class Index:
         """Gives back the room of what is no longer needed. With nothing new it writes nothing."""
         with self._absorbing:
             if self.catalogue.untidy:
-                self.catalogue.untidy = False
+                self._surveyor.notice_only(self.files)
                 self._store.tidy()
+                self.catalogue.untidy = False
 
     def _take_in(self, key: FileKey) -> tuple[FileRecord | None, Raw | None]:
         """As `take_in`, but the same bytes as before keep their state, without a second reading."""
-        file = self.trees[key.root].root.path / key.path
-        record, raw = take_in(file, key.path, self._policy)
+        record, raw = take_in(self.trees[key.root].root.path, key.path, self._policy)
         old = self.files.get(key)
         if not (record and raw and old and old.stat) or old.state == "pending":
             return record, raw

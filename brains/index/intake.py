@@ -1,5 +1,6 @@
 """From a file on disk to its record and its reading."""
 
+import errno
 import os
 import stat
 import time
@@ -44,12 +45,11 @@ class Policy:
         return None
 
 
-def take_in(file: Path, path: str, policy: Policy) -> tuple[FileRecord | None, Raw | None]:
+def take_in(root: Path, path: str, policy: Policy) -> tuple[FileRecord | None, Raw | None]:
     """The file's record (None if it is gone) and, if it is to be read, its bytes."""
     read_at_ns = time.time_ns()
     try:
-        # It may have become a link or a pipe since it was listed.
-        descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = _open_below(root, path)
         try:
             found = os.fstat(descriptor)
             if not stat.S_ISREG(found.st_mode):
@@ -64,12 +64,26 @@ def take_in(file: Path, path: str, policy: Policy) -> tuple[FileRecord | None, R
     except (FileNotFoundError, NotADirectoryError):
         return None, None
     except OSError as error:
-        return None if file.is_symlink() else FileRecord("failed", error.strerror), None
+        return None if error.errno == errno.ELOOP else FileRecord("failed", error.strerror), None
     kind = flavour(path)
     record = FileRecord(
         "pending", None, content_digest(kind, data), seen, is_racy(seen, read_at_ns)
     )
     return record, (kind, data)
+
+
+def _open_below(root: Path, path: str) -> int:
+    """Since it was listed, the file or a folder above it may have become a link, or a pipe."""
+    *folders, name = path.split("/")
+    above = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for folder in folders:
+            inner = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+            os.close(above)
+            above = inner
+        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=above)
+    finally:
+        os.close(above)
 
 
 def concluded(record: FileRecord, reading: Reading | None) -> FileRecord:

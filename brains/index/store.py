@@ -1,19 +1,17 @@
-"""The index's SQLite file. Everything in it can be made again from the files."""
+"""The index's tables. Everything in them can be made again from the files."""
 
 import json
 import os
 import sqlite3
-import threading
 import time
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from brains.errors import DiskFull, Unavailable
 from brains.index.bags import Bags
 from brains.index.changes import FileRecord
 from brains.index.content import Content, unpacked
+from brains.index.database import Database, copy, damaged
 from brains.sources.listing import Stat
 from brains.sources.parsed import Parsed
 from brains.sources.roots import FileKey
@@ -44,45 +42,40 @@ _EACH = "(SELECT value FROM json_each(?))"
 # Readings that no file has now are kept for a return to their branch, up to this share of the rest.
 _SPARE_SHARE = 0.75
 _LEAST_SPARE_BYTES = 256 * 1024
-
-
-class IndexDamaged(Unavailable):
-    """The file cannot be trusted. Deleting it loses nothing."""
-
-    code = "index_damaged"
+_PATIENCE_SHARE = 0.25
 
 
 class Store:
-    """One connection writes and another reads, so a read never waits for a commit."""
-
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._write_lock = threading.Lock()
-        self._read_lock = threading.Lock()
-        with _translated(path):
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if _format_of(path) != _FORMAT:
-                _create(path)
-            self._writer = _connect(path)
-            self._reader = _connect(path)
+        self._file = Database(path, _FORMAT, _SCHEMA)
+        try:
+            # Kept in the file, so that a brain that is often evicted is tidied too.
+            self.retired_bytes = int(self.fact("retired") or 0)
+            self._patience_bytes = self._patience()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def overgrown(self) -> bool:
+        return self.retired_bytes > self._patience_bytes
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
-            self._reader.close()
-            self._writer.close()
+        self._file.close()
 
     def fact(self, name: str) -> str | None:
-        with self._reading() as database:
+        with self._file.reading() as database:
             row = database.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
         return row[0] if row else None
 
     def set_fact(self, name: str, value: str) -> None:
         if self.fact(name) != value:
-            with self._writing() as database:
+            with self._file.writing() as database:
                 database.execute("REPLACE INTO facts VALUES (?, ?)", [name, value])
 
     def files(self) -> dict[FileKey, FileRecord]:
-        with self._reading() as database:
+        with self._file.reading() as database:
             rows = database.execute("SELECT * FROM files").fetchall()
         try:
             return {
@@ -92,22 +85,22 @@ class Store:
                 for root, path, state, reason, digest, stat, racy in rows
             }
         except (AttributeError, TypeError, ValueError) as error:
-            raise _damaged(self.path, "a file's record is garbled") from error
+            raise damaged(self.path, "a file's record is garbled") from error
 
     def distrust_stats(self) -> None:
-        with self._writing() as database:
+        with self._file.writing() as database:
             database.execute("UPDATE files SET stat = NULL")
 
     def commit(
         self,
         records: Mapping[FileKey, FileRecord | None],
         contents: Mapping[str, Content],
-        retired: Iterable[str],
+        retired: Collection[str],
     ) -> None:
         """Stores files (None deletes one) with their new readings, all or nothing."""
         kept = [_file_row(key, record) for key, record in records.items() if record]
         gone = [(key.root, os.fsencode(key.path)) for key, record in records.items() if not record]
-        with self._writing() as database:
+        with self._file.writing() as database:
             database.executemany(
                 "INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_content_row(digest, content) for digest, content in contents.items()),
@@ -117,15 +110,21 @@ class Store:
             database.executemany(
                 "REPLACE INTO retired VALUES (?, ?)", [(digest, time.time()) for digest in retired]
             )
+            total = self.retired_bytes
+            if retired:
+                query = f"SELECT total(size) FROM contents WHERE digest IN {_EACH}"
+                total += int(database.execute(query, [json.dumps(list(retired))]).fetchone()[0])
+                database.execute("REPLACE INTO facts VALUES ('retired', ?)", [total])
+        self.retired_bytes = total
 
     def known_digests(self, digests: Collection[str]) -> set[str]:
-        with self._reading() as database:
+        with self._file.reading() as database:
             query = f"SELECT digest FROM contents WHERE digest IN {_EACH}"
             return {digest for (digest,) in database.execute(query, [json.dumps(list(digests))])}
 
     def searchable(self, digests: Collection[str]) -> dict[str, tuple[Bags, bytes]]:
         """Each content's bags and passage keys."""
-        with self._reading() as database:
+        with self._file.reading() as database:
             rows = database.execute(
                 "SELECT digest, bags_crc, passage_keys, sizes, terms, counts FROM contents"
                 f" WHERE digest IN {_EACH}",
@@ -133,36 +132,36 @@ class Store:
             ).fetchall()
         sound = {row[0]: (Bags(*row[3:]), row[2]) for row in rows if _intact(row[1], row[2:])}
         if any(digest not in sound for digest in digests):
-            raise _damaged(self.path, "a file's keywords are lost or garbled")
+            raise damaged(self.path, "a file's keywords are lost or garbled")
         return sound
 
     def parsed(self, digest: str) -> Parsed | None:
-        with self._reading() as database:
+        with self._file.reading() as database:
             query = "SELECT text_crc, outline, text FROM contents WHERE digest = ?"
             row = database.execute(query, [digest]).fetchone()
         if row is None:
             return None
         if not _intact(row[0], row[1:]):
-            raise _damaged(self.path, "a file's text is garbled")
+            raise damaged(self.path, "a file's text is garbled")
         return unpacked(row[1].decode(), row[2].decode())
 
     def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
-        with self._reading() as database:
+        with self._file.reading() as database:
             query = f"SELECT key, vector FROM vectors WHERE key IN {_EACH}"
             return dict(database.execute(query, [json.dumps(list(keys))]).fetchall())
 
     def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
-        with self._writing() as database:
+        with self._file.writing() as database:
             database.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())
 
     def switch_model(self, identity: str) -> None:
-        with self._writing() as database:
+        with self._file.writing() as database:
             database.execute("DELETE FROM vectors")
             database.execute("REPLACE INTO facts VALUES ('model', ?)", [identity])
 
     def tidy(self) -> None:
         """Drops the oldest spare readings and their vectors, and gives the room back."""
-        with self._writing() as database:
+        with self._file.writing() as database:
             database.executemany("DELETE FROM contents WHERE digest = ?", _surplus(database))
             database.execute(
                 "DELETE FROM retired WHERE digest NOT IN (SELECT digest FROM contents)"
@@ -173,62 +172,25 @@ class Store:
             stored = database.execute("SELECT key FROM vectors").fetchall()
             orphans = [row for row in stored if row[0] not in wanted]
             database.executemany("DELETE FROM vectors WHERE key = ?", orphans)
-        with self._write_lock, _translated(self.path):
-            self._writer.executescript(
+            database.execute("DELETE FROM facts WHERE name = 'retired'")
+        self.retired_bytes = 0
+        with self._file.writing() as database:
+            database.executescript(
                 "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory;"
             )
+        self._patience_bytes = self._patience()
 
-    @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
-        with self._read_lock, _translated(self.path):
-            yield self._reader
-
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._write_lock, _translated(self.path), self._writer:
-            yield self._writer
-
-
-def discard(path: Path) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    def _patience(self) -> float:
+        """A tidy reads the whole file, so a larger one waits for more to be replaced."""
+        with self._file.reading() as database:
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            size: int = database.execute(query).fetchone()[0]
+        return max(_LEAST_SPARE_BYTES, _PATIENCE_SHARE * size)
 
 
 def seed(path: Path, sibling: Path) -> None:
     """Starts an index with another's readings and vectors, and none of its files."""
-    draft = path.with_suffix(".seeding")
-    with _translated(sibling):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        discard(draft)
-        draft.touch(mode=0o600)
-        with closing(_connect(sibling)) as source, closing(_connect(draft)) as copy:
-            source.backup(copy)
-            copy.executescript("DELETE FROM files; DELETE FROM facts WHERE name != 'model';")
-        draft.replace(path)
-
-
-def _create(path: Path) -> None:
-    discard(path)
-    path.touch(mode=0o600)
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(_SCHEMA)
-
-
-def _format_of(path: Path) -> int | None:
-    if not path.exists():
-        return None
-    with closing(sqlite3.connect(path)) as database:
-        return int(database.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, check_same_thread=False, timeout=30)
-    # A power cut may lose the last commits, and the next scan finds their files again.
-    database.executescript(
-        "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304;"
-        "PRAGMA cache_size = -1024;"
-    )
-    return database
+    copy(sibling, path, "DELETE FROM files; DELETE FROM facts WHERE name != 'model';")
 
 
 def _file_row(key: FileKey, record: FileRecord) -> tuple[object, ...]:
@@ -265,22 +227,3 @@ def _surplus(database: sqlite3.Connection) -> list[tuple[str]]:
         if not used and (room := room - size) < 0:
             surplus.append((digest,))
     return surplus
-
-
-def _damaged(path: Path, cause: str) -> IndexDamaged:
-    return IndexDamaged(f"The index {path} is damaged: {cause}.", "It is rebuilt from the files.")
-
-
-@contextmanager
-def _translated(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_FULL:
-            raise DiskFull(f"No room is left for {path}.", "Free some disk space.") from error
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            raise _damaged(path, str(error)) from error
-        raise Unavailable(f"The index {path} cannot be used: {error}.") from error
-    except OSError as error:
-        raise Unavailable(f"The index {path} cannot be used: {error.strerror}.") from error

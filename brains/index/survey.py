@@ -22,8 +22,10 @@ class Surveyor:
         self._folders: set[FileKey] = set()
 
     def notice(self, keys: Iterable[FileKey]) -> None:
-        for root, folder in {(key.root, key.path.rpartition("/")[0]) for key in keys}:
-            self._folders.update(FileKey(root, above) for above in lineage(folder))
+        self._folders |= _folders_of(keys)
+
+    def notice_only(self, keys: Iterable[FileKey]) -> None:
+        self._folders = _folders_of(keys)
 
     def reachable(self, root: str) -> bool:
         """An empty folder in place of the one that was indexed is a disk that is not mounted."""
@@ -68,3 +70,8 @@ class Surveyor:
         if folders := {key.path for key in keys if key in self._folders}:
             expected += [key for key in known if key.root == root and within(key.path, folders)]
         return expected
+
+
+def _folders_of(keys: Iterable[FileKey]) -> set[FileKey]:
+    nearest = {(key.root, key.path.rpartition("/")[0]) for key in keys}
+    return {FileKey(root, above) for root, folder in nearest for above in lineage(folder)}

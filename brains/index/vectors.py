@@ -16,7 +16,8 @@ _BLOCK_ROWS = 8192
 def quantized(vector: NDArray[np.float32]) -> Vector:
     """Only the direction matters, so each vector uses the whole range."""
     largest = float(np.abs(vector).max()) or 1.0
-    return np.rint(vector * (127 / largest)).astype(np.int8)
+    scaled: NDArray[np.float32] = np.rint(vector * (127 / largest))
+    return scaled.astype(np.int8)
 
 
 class Vectors:

@@ -93,7 +93,8 @@ class Backups:
             with _writing(target):
                 for suffix in ("", "-wal"):
                     if (part := Path(f"{self.ledger.resolve()}{suffix}")).exists():
-                        _flush(shutil.copy(part, Path(f"{target}{suffix}")))
+                        shutil.copy(part, kept := Path(f"{target}{suffix}"))
+                        _flush(kept)
                 _flush(self.folder)
         return target
 

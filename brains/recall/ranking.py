@@ -73,7 +73,7 @@ def chunk_scores(
         + WEIGHTS.file_meaning * _scaled(_pooled(search, meaning))
         + WEIGHTS.path * in_path
     )
-    total = of_file.take(search.owners)
+    total: Scores = of_file.take(search.owners)
     total += WEIGHTS.words * in_words
     total += WEIGHTS.name * in_names
     total += WEIGHTS.meaning * meaning

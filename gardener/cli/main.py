@@ -1,7 +1,6 @@
 """The command line's table of contents, and its one way of failing."""
 
 import json
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -81,8 +80,6 @@ def build(wanted: str | None = None) -> typer.Typer:
             if known and name != wanted:
                 continue
             module, _, attribute = target.partition(":")
-            if not os.path.exists(f"{os.path.dirname(__file__)}/{module}.py"):  # TEMPORARY
-                continue
             command = getattr(import_module(f"gardener.cli.{module}"), attribute)
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)

@@ -1,21 +1,19 @@
 """The ASGI application."""
 
-import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from starlette.routing import Route
 
-from gardener.server import routes
 from gardener.server.agents.agents import Agents
 from gardener.server.daemon import Daemon
 from gardener.server.failures import Failure, explain_failures
 from gardener.server.guard import Guard
 from gardener.server.mcp import McpEndpoint
+from gardener.server.routes.table import ROUTERS
 
 
 def build_app(daemon: Daemon) -> FastAPI:
@@ -40,8 +38,7 @@ def build_app(daemon: Daemon) -> FastAPI:
     app.add_middleware(Guard, daemon=daemon)
     explain_failures(app)
     documented_token = Depends(HTTPBearer(auto_error=False))  # `Guard` is what checks it
-    for found in pkgutil.iter_modules(routes.__path__):
-        router = import_module(f"{routes.__name__}.{found.name}").router
+    for router in ROUTERS:
         app.include_router(
             router,
             dependencies=[documented_token] if router.prefix.startswith("/v1") else [],

@@ -14,7 +14,6 @@ from brains.callers import Caller
 from brains.clock import utc_now
 from brains.commons import Commons
 from brains.index.embedder import Embedder, OnnxEmbedder
-from brains.ledger.ledger import Ledger
 from brains.recall.answer import Question, Recall
 from brains.recall.recall import recall
 from gardener.home import Home, write_private
@@ -24,6 +23,7 @@ from gardener.settings import Settings
 from gardener.tending.registry import Registry
 from gardener.tending.roster import Roster
 from gardener.tending.schedules import Schedules, contained
+from gardener.tending.throttle import ThrottledLedger
 
 _CURATION_INTERVAL_S = 3600
 _SETTINGS_STEP_MS = 400  # how often watchfiles wakes; finer steps cost CPU at idle
@@ -39,7 +39,10 @@ class Daemon:
         self.url = ""  # once it listens
         self.tokens = Tokens(home.tokens)
         url = settings.ledger.url
-        ledger = Ledger(url.get_secret_value() if url else home.ledger)
+        ledger = ThrottledLedger(
+            url.get_secret_value() if url else home.ledger,
+            lambda: self.settings.limits.agent_writes_per_minute,
+        )
         self.commons = Commons(ledger, home.indexes, daemon_id(home))
         self.registry = Registry(home, settings, self.commons, load_model)
         self.roster = Roster(self.registry)

@@ -69,13 +69,14 @@ async def scrape(daemon: Daemon) -> bytes:
 
 def _of_the_daemon(daemon: Daemon, *, ledger_up: bool) -> Iterator[Metric]:
     chain, backups = daemon.safekeeping.chain, daemon.commons.ledger.backups
-    backed_up_at = backups and (_timestamp(backups.last_taken_at(utc_now())) or 0)
+    backed_up_at = (_timestamp(backups.last_taken_at(utc_now())) or 0) if backups else None
+    chain_ok = chain.ok if chain else None
     patrol_interval_s = daemon.settings.tending.patrol_interval_s
     for name, meaning, value in (
         ("start_timestamp_seconds", "When the daemon started.", _STARTED_AT.timestamp()),
         ("patrol_interval_seconds", "The setting patrol_interval_s.", patrol_interval_s),
         ("ledger_up", "Whether the ledger answered this scrape.", ledger_up),
-        ("audit_chain_ok", "Whether the audit chain held when checked.", chain and chain.ok),
+        ("audit_chain_ok", "Whether the audit chain held when checked.", chain_ok),
         ("last_backup_timestamp_seconds", "When the last backup was taken, or 0.", backed_up_at),
     ):
         yield GaugeMetricFamily(f"gardener_{name}", meaning, value)

@@ -32,6 +32,7 @@ class Background:
         load_model: Callable[[str], Embedder] = OnnxEmbedder,
     ) -> None:
         self.foreground = Foreground()
+        self.visiting = asyncio.Lock()  # held to reconcile a cold brain
         self._commons = commons
         self._sessions = sessions
         self._converted = converted

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 _FIRST_RETRY_S = 1.0
 _LONGEST_RETRY_S = 300.0
+_LONGEST_WAIT_FOR_ROOM_S = 5.0  # someone is freeing it now, and watching the status
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,7 @@ class Burst:
         return ceiling_at if git_busy else min(self.last_at + silence_s, ceiling_at)
 
 
-def retry_delay(failures: int) -> float:
+def retry_delay(failures: int, *, disk_full: bool = False) -> float:
     """How long to wait after this many failures in a row."""
-    return min(_FIRST_RETRY_S * 2.0 ** min(failures - 1, 20), _LONGEST_RETRY_S)
+    longest = _LONGEST_WAIT_FOR_ROOM_S if disk_full else _LONGEST_RETRY_S
+    return min(_FIRST_RETRY_S * 2.0 ** min(failures - 1, 20), longest)

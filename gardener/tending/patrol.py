@@ -39,6 +39,6 @@ class Lookout:
             key
             for key in self._changed
             if not self._reported.covers(key)
-            # A file that could not be read is tried at every scan, with or without an event.
-            and (key not in before or before[key].stat is not None)
+            # A file that could not be read, or waits to be, may change its state with no event.
+            and (key not in before or (before[key].stat and before[key].state != "pending"))
         ]

@@ -20,6 +20,7 @@ from gardener.tending.background import Background
 from gardener.tending.observed import explained
 from gardener.tending.session import Session
 from gardener.tending.supervisor import Supervisor
+from gardener.tending.throttle import as_one_write
 
 _log = structlog.get_logger()
 
@@ -50,13 +51,13 @@ class Registry:
         timeout_ms = timeout_ms if deadline_ms is None else min(timeout_ms, deadline_ms)
         was_warm = supervisor.warm
         try:
-            with self.background.foreground.working():
+            with self.background.foreground.working(), as_one_write():
                 async with supervisor.view(timeout_ms / 1000) as view:
                     yield view
         finally:
             if not was_warm or self.commons.memories.unembedded:
                 self.background.wake()
-            await self._evict()
+            self._evict()
 
     async def supervisor(self, name: str, caller: Caller) -> Supervisor:
         """The brain's supervisor, if the caller may know of it. This warms nothing."""
@@ -89,7 +90,7 @@ class Registry:
             except GardenerError as error:
                 supervisor.observed.last_error = explained(error)
                 _log.warning("brain_not_warmed", brain=name, error=error.message)
-            await self._evict()
+            self._evict()
 
     async def start(self) -> None:
         """Warms the enabled brains that fit. The others are visited by patrols."""
@@ -107,13 +108,12 @@ class Registry:
         for name in settings.brains:
             supervisor = self.supervisors.get(name)
             was_enabled = supervisor is not None and supervisor.brain.enabled
+            disarmed = supervisor is not None and await supervisor.configure(settings)
             if supervisor is None:
                 supervisor = self.supervisors[name] = self._supervise(name)
-            else:
-                await supervisor.configure(settings)
-            if supervisor.brain.enabled and not was_enabled:
+            if (supervisor.brain.enabled and not was_enabled) or (supervisor.warm and disarmed):
                 await self.warm(name)
-        await self._evict()
+        self._evict()
 
     async def forget(self, supervisor: Supervisor) -> None:
         """Deletes a stopped brain's index and alerts. Its project's memories stay."""
@@ -129,21 +129,21 @@ class Registry:
     def _supervise(self, name: str) -> Supervisor:
         return Supervisor(name, self.settings, self.commons, self.background, list(set(self.home)))
 
-    async def _evict(self) -> None:
-        warm = [supervisor for supervisor in self.supervisors.values() if supervisor.warm]
+    def _evict(self) -> None:
+        warm = self._warm_latest_first()
         surplus = len(warm) - self.settings.tending.max_warm_brains
         if surplus > 0:
-            oldest_first = sorted(warm, key=lambda supervisor: supervisor.last_used)[:-1]
-            idle = [each for each in oldest_first if not (each.session and each.session.users)]
-            for supervisor in idle[:surplus]:
-                supervisor.warm = False  # at once, so that a concurrent call counts it out
-            for supervisor in idle[:surplus]:
-                await supervisor.close_if_cold()
+            idle = [each for each in warm[1:] if not each.berth.holders]
+            for supervisor in idle[-surplus:]:
+                supervisor.berth.cool()
                 _log.debug("brain_evicted", brain=supervisor.name)
 
+    def _warm_latest_first(self) -> list[Supervisor]:
+        warm = [each for each in self.supervisors.copy().values() if each.warm]
+        return sorted(warm, key=lambda each: -each.berth.last_used)
+
     def _open_sessions(self) -> list[Session]:
-        latest_first = sorted(self.supervisors.copy().values(), key=lambda each: -each.last_used)
-        return [session for each in latest_first if each.warm and (session := each.session)]
+        return [session for each in self._warm_latest_first() if (session := each.session)]
 
     def _converted(self, session: Session) -> None:
         for supervisor in self.supervisors.values():

@@ -1,8 +1,8 @@
 """A brain while its index is open: warm, or opened for one visit."""
 
 import asyncio
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from brains.index.snapshot import IndexCheckout, Lag
@@ -18,10 +18,20 @@ class Session:
         self.index = knowledge.index
         self.ticker = ticker
         self.watching: Watching | None = None
-        self.users = 0
         self.retired = False
         self.scanned = False  # since the watchers were last armed
+        self._users = 0
         self._ticking = asyncio.create_task(ticker.run())
+
+    @contextmanager
+    def used(self) -> Iterator[None]:
+        """The index stays open meanwhile, even if the session is retired."""
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            self._close_if_unused()
 
     def watch(
         self, backend: Literal["auto"] | Backend, on_change: Callable[[str, Collection[str]], None]
@@ -35,7 +45,7 @@ class Session:
     async def unwatch(self) -> None:
         watching, self.watching = self.watching, None
         if watching:
-            await watching.close()
+            await asyncio.shield(watching.close())
 
     async def barrier(self, timeout_s: float | None, trigger: Trigger = "read") -> bool:
         """Whether every change made before the call is now in the index."""
@@ -69,11 +79,11 @@ class Session:
         self.retired = True
         self.ticker.stop()
         await self.unwatch()
-        await asyncio.shield(self._ticking)
-        self.close_if_unused()
+        await asyncio.wait([self._ticking])
+        self._close_if_unused()
 
-    def close_if_unused(self) -> None:
-        if self.retired and not self.users and self._ticking.done():
+    def _close_if_unused(self) -> None:
+        if self.retired and not self._users and self._ticking.done():
             self.index.close()
 
     def _catch_up(self, root: str) -> None:

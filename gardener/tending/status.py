@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Literal
 
 from brains.callers import Caller
 from brains.clock import utc_now
 from brains.commons import Commons
+from brains.disk import is_full
 from brains.errors import Unavailable
 from brains.memory.model import Waiting
 from gardener.tending.observed import ReconcileOutcome
@@ -73,6 +75,8 @@ async def status_of(supervisor: Supervisor, commons: Commons, caller: Caller) ->
     catalogue = session.index.catalogue if session else None
     watching = session.watching if session else None
     due_in_s = supervisor.quiet.due_in_s
+    if full := _full_folder(commons):
+        notes.append(f"The disk that holds {full} is full. Writes wait for room; reads go on.")
     if commons.embedder is None:
         notes.append(f"Ranking by keywords only: {commons.without_model}.")
     return Status(
@@ -81,7 +85,7 @@ async def status_of(supervisor: Supervisor, commons: Commons, caller: Caller) ->
         roots=[RootStatus(root.name, str(root.path)) for root in supervisor.roots],
         enabled=supervisor.brain.enabled,
         warm=session is not None,
-        state=state_of(supervisor),
+        state=_state_of(supervisor, disk_full=full is not None),
         watcher=(watching and watching.backend) or "none",
         files=catalogue.states["indexed"] if catalogue else observed.files,
         skipped_files=catalogue.states["skipped"] if catalogue else None,
@@ -107,10 +111,17 @@ async def status_of(supervisor: Supervisor, commons: Commons, caller: Caller) ->
     )
 
 
-def state_of(supervisor: Supervisor) -> State:
+def _full_folder(commons: Commons) -> Path | None:
+    ledger = [Path(commons.ledger.label).parent] if commons.ledger.backups else []  # if a file
+    return next(filter(is_full, [*ledger, commons.indexes]), None)
+
+
+def _state_of(supervisor: Supervisor, *, disk_full: bool) -> State:
     session = supervisor.session
     if not supervisor.brain.enabled:
         return "off"
+    if disk_full:
+        return "disk_full"
     if session is None or not supervisor.warm:
         return "cold" if all(root.path.is_dir() for root in supervisor.roots) else "unavailable"
     if session.ticker.unreachable or not all(map(session.index.reachable, session.index.trees)):

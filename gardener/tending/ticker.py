@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from brains.errors import Unavailable
+from brains.errors import DiskFull, Unavailable
 from brains.index.backlog import Backlog
 from brains.index.index import Absorbed, Index
 from brains.sources.roots import FileKey
@@ -71,9 +71,8 @@ class Ticker:
     @property
     def catching_up(self) -> bool:
         """Whether more is waiting than the ordinary few files of a debounce."""
-        return len(self._backlog) > _A_FEW or any(
-            "" in paths for paths in self._dirty.paths.values()
-        )
+        marked = (*self._dirty.paths.values(), *self._surveying.paths.values())
+        return len(self._backlog) > _A_FEW or any("" in paths for paths in marked)
 
     def pending(self) -> set[FileKey]:
         """The files known to be waiting for a tick."""
@@ -134,7 +133,8 @@ class Ticker:
         self.failures = self.failures + 1 if tick.error else 0
         tick.seconds = self._loop.time() - started_at
         if tick.error:
-            self._retry_at = self._loop.time() + retry_delay(self.failures)
+            delay = retry_delay(self.failures, disk_full=isinstance(tick.error, DiskFull))
+            self._retry_at = self._loop.time() + delay
         if not self._stopping:
             self._observer.ticked(tick, self.failures)
         self._release(succeeded=tick.error is None)

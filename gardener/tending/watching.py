@@ -36,10 +36,6 @@ class Watching:
         self.trouble: dict[str, str] = {}  # by root: why it has no watcher
 
     @property
-    def arming(self) -> bool:
-        return bool(self._arming)
-
-    @property
     def backend(self) -> Backend | None:
         """What is running now: None unless every root has a watcher that is alive."""
         alive = [watcher.backend for watcher in self._watchers.values() if watcher.alive]
@@ -65,7 +61,7 @@ class Watching:
             if watcher := self._watchers.get(root):
                 await watcher.sync()
             if arming := self._arm(root):
-                await asyncio.shield(arming)
+                await asyncio.wait([arming])  # which a close may cancel
                 # It may have been reported as armed before this caller's own last write.
                 if watcher := self._watchers.get(root):
                     await watcher.sync()
@@ -97,8 +93,6 @@ class Watching:
                     partial(self._stopped, root),
                 )
                 self.trouble.pop(root, None)
-        except asyncio.CancelledError:
-            return  # closed: those who wait for it go on, and find the ticker stopped
         except Exception as error:
             if self.trouble.get(root) != str(error):
                 _log.warning("watcher_not_started", root=root, error=str(error))

@@ -85,7 +85,7 @@ def test_raising_a_limit_reads_the_file_without_an_edit(build):
 
 def test_too_many_files_are_refused_with_the_remedy(build):
     with pytest.raises(TooLarge, match="would hold 3 files"):
-        build({name: "" for name in "abc"}, policy=Policy(max_files=2))
+        build(dict.fromkeys("abc", ""), policy=Policy(max_files=2))
 
 
 def test_links_are_not_followed(build, tmp_path):

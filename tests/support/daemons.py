@@ -24,6 +24,11 @@ from gardener.server.serve import serving
 # The shipped settings, but for the port and the model's download.
 SETTINGS = "[server]\nport = 0\n\n[embedding]\nenabled = {embedding}\n"
 
+# A starved machine rightly answers `up_to_date: false` after the shipped two seconds. A longer
+# barrier waits for the same changes, so the first answer is still the one that is checked.
+_BARRIER = "GARDENER_TENDING__BARRIER_TIMEOUT_MS"
+_PATIENT_MS = "60000"
+
 
 class WordEmbedder:
     """Stands in for a model: texts are alike by the words that they share. It counts its calls."""
@@ -39,7 +44,7 @@ class WordEmbedder:
         return quantized(vector)
 
 
-async def until(condition, timeout_s=30):
+async def until(condition, timeout_s=60):
     """Waits for a function, plain or async, to give something true, and returns that."""
     deadline = time.monotonic() + timeout_s
     while True:
@@ -65,6 +70,12 @@ class Garden:
         if not self.home.settings.exists():
             embedding = "true" if embedder else "false"
             self.home.settings.write_text(SETTINGS.format(embedding=embedding) + settings)
+        if (
+            "barrier_timeout_ms" not in self.home.settings.read_text()
+            and _BARRIER not in os.environ
+        ):
+            os.environ[_BARRIER] = _PATIENT_MS
+            self._stack.callback(os.environ.pop, _BARRIER, None)
         running = serving(self.home, load_model or (lambda _: embedder))
         self.daemon = await self._stack.enter_async_context(running)
         self.operator = await self.client((self.home.tokens / "operator").read_text())
@@ -156,7 +167,7 @@ class Shell:
         self.home.create()
         self.home.settings.write_text(SETTINGS.format(embedding="false"))
         inherited = {key: value for key, value in os.environ.items() if "GARDENER_" not in key}
-        self.environment = inherited | {"GARDENER_HOME": str(folder)}
+        self.environment = inherited | {"GARDENER_HOME": str(folder), _BARRIER: _PATIENT_MS}
         self.command = [sys.executable, "-P", "-m", "gardener"]
 
     def __call__(self, *arguments, cwd=None, status=0, input=""):
@@ -179,5 +190,6 @@ class Shell:
 def shell(tmp_path):
     shell = Shell(tmp_path / "home")
     yield shell
-    if lock.is_held(shell.home):
+    # A `garden` on the same home makes this very process the lock's holder.
+    if lock.is_held(shell.home) and lock.holder(shell.home) != os.getpid():
         launch.stop(shell.home)

@@ -68,8 +68,9 @@ def _while_down(home: Home, settings: Settings | None) -> Finding:
     if settings and (reason := _cannot_listen(settings.server)):
         message = f"It cannot listen on {settings.server.host}:{settings.server.port}: {reason}."
         return Finding("daemon", "problem", message, f"{editing(home.settings)}  # [server] port")
-    message = "It was stopped, so no agent will start it." if home.stopped.exists() else None
-    return Finding("daemon", "note", message or "It is not running.", "gardener up")
+    if home.stopped.exists():
+        return Finding("daemon", "note", "It was stopped, so no agent starts it.", "gardener up")
+    return Finding("daemon", "note", "It is not running.", "gardener up")
 
 
 def _cannot_listen(server: ServerSettings) -> str | None:

@@ -14,10 +14,10 @@ def examine(home: Home) -> Iterator[Finding]:
     if os.environ.get("GARDENER_URL"):  # its files are another user's, or another machine's
         yield from daemon.check_running(home, None)
         return
+    settings = None
     try:
         settings = load_settings(home.settings)
     except GardenerError as error:
-        settings = None
         message = f"{error.message} What depends on them was not checked."
         yield Finding("settings", "problem", message, editing(home.settings))
     else:
