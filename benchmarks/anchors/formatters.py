@@ -13,8 +13,8 @@ from typing import NamedTuple
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
-from benchmarks.anchors_packages import Package
-from benchmarks.anchors_trial import Tally, Trial, trial
+from benchmarks.anchors.packages import Package
+from benchmarks.anchors.trial import Tally, Trial, trial
 from brains.anchors.evidence import Evidence
 from brains.anchors.verdicts import HOLDS
 from brains.sources.checkout import SourceFile

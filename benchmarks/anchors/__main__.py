@@ -10,9 +10,9 @@ import argparse
 import shutil
 from collections.abc import Sequence
 
-from benchmarks import anchors_formatters, anchors_releases
-from benchmarks.anchors_packages import PACKAGES
-from benchmarks.anchors_releases import UPGRADES
+from benchmarks.anchors import formatters, releases
+from benchmarks.anchors.packages import PACKAGES
+from benchmarks.anchors.releases import UPGRADES
 
 
 def main() -> None:
@@ -26,19 +26,19 @@ def main() -> None:
     chosen = options.names or names
 
     if upgrades := [upgrade for upgrade in UPGRADES if upgrade.name in chosen]:
-        print_header(anchors_releases.COLUMNS)
+        print_header(releases.COLUMNS)
     for upgrade in upgrades:
-        tally = anchors_releases.measure(upgrade)
-        print_row(anchors_releases.row(upgrade, tally), tally.notes if options.verbose else [])
+        tally = releases.measure(upgrade)
+        print_row(releases.row(upgrade, tally), tally.notes if options.verbose else [])
 
     if packages := [package for package in PACKAGES if package.name in chosen]:
-        print_header(anchors_formatters.COLUMNS)
+        print_header(formatters.COLUMNS)
     for package in packages:
         if not shutil.which(package.formatter[0]):
             print_row([package.name, f"left out: {package.formatter[0]} is not installed"])
             continue
-        tally = anchors_formatters.measure(package)
-        print_row(anchors_formatters.row(package, tally), tally.notes if options.verbose else [])
+        tally = formatters.measure(package)
+        print_row(formatters.row(package, tally), tally.notes if options.verbose else [])
 
 
 def print_header(columns: Sequence[str]) -> None:

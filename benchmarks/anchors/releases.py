@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.anchors_trial import Tally, trial
+from benchmarks.anchors.trial import Tally, trial
 from benchmarks.trees import source_tree
 from brains.anchors.verdicts import HOLDS, Verdict
 

@@ -1,0 +1,1 @@
+"""How often an anchor's verdict is wrong."""
