@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     # A hook runs on every prompt and must never exit 2, so it does not pass the argument parser.
-    if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
+    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
         from gardener.clients.hook import main as hook
 
         hook(sys.argv[2:])

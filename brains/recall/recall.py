@@ -58,7 +58,7 @@ async def recall(view: View, caller: Caller, question: Question) -> Recall:
         )
         hits = _merged(hits, [_with_block(view, hit, blocks) for hit in found], question.limit)
     kept = within_budget(hits, question.budget, terms)
-    notes = [*_currency_notes(view), *notes, *_budget_notes(hits, kept, question)]
+    notes = [*_currency_notes(view), *notes, *_budget_notes(hits, kept)]
     if vector is None:
         notes.append(f"Ranked by keywords only: {view.commons.without_model}.")
     up_to_date = view.checkout.lag.up_to_date and not view.knowledge.index.catalogue.damage
@@ -157,13 +157,13 @@ def _currency_notes(view: View) -> list[str]:
     return notes
 
 
-def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit], question: Question) -> list[str]:
+def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit]) -> list[str]:
     omitted, shortened = len(hits) - len(kept), sum(hit.shortened for hit in kept)
     cuts = [f"left out {omitted:,}"] if omitted else []
     cuts += [f"shortened {shortened:,}"] if shortened else []
     if not cuts:
         return []
     return [
-        f"The budget of {question.budget:,} tokens {' and '.join(cuts)} of {len(hits):,} hits. "
+        f"The budget {' and '.join(cuts)} of {len(hits):,} hits. "
         "Raise `budget`, or narrow the search with `paths`."
     ]

@@ -34,7 +34,9 @@ def alerts(
 
 @app.command()
 def ack(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="As `alerts` lists them.")
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every open alert.")] = False,
     brain: BrainOption = None,
     as_json: JsonOption = False,

@@ -15,6 +15,7 @@ from gardener.cli.output import Cell, count, one_line, plural, print_json, say, 
 
 app = typer.Typer()
 
+Name = Annotated[str, typer.Argument(help="The block's name.")]
 VersionOption = Annotated[
     int | None,
     typer.Option("--store-version", help="Fail unless the blocks are still at this version."),
@@ -35,7 +36,7 @@ def list_blocks(brain: BrainOption = None, as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def show(name: str, brain: BrainOption = None, as_json: JsonOption = False) -> None:
+def show(name: Name, brain: BrainOption = None, as_json: JsonOption = False) -> None:
     """Show a block, with the members that the last reconcile recorded."""
     block = next((each for each in _read(brain)["blocks"] if each["name"] == name), None)
     if block is None:
@@ -65,7 +66,7 @@ def unmapped(brain: BrainOption = None, as_json: JsonOption = False) -> None:
 
 @app.command()
 def put(
-    name: str,
+    name: Name,
     paths: Annotated[list[str], typer.Argument(help="Folders, files or globs, from the root.")],
     purpose: Annotated[str, typer.Option(help="What belongs there, in a sentence or two.")],
     store_version: VersionOption = None,
@@ -81,7 +82,7 @@ def put(
 
 @app.command()
 def ratify(
-    names: list[str],
+    names: Annotated[list[str], typer.Argument(help="The blocks' names.")],
     store_version: VersionOption = None,
     brain: BrainOption = None,
     operator: OperatorOption = False,
@@ -98,7 +99,7 @@ def ratify(
 
 @app.command()
 def remove(
-    name: str,
+    name: Name,
     store_version: VersionOption = None,
     brain: BrainOption = None,
     operator: OperatorOption = False,
@@ -151,7 +152,7 @@ def export(
 
 @app.command("import")
 def import_blocks(
-    file: Path,
+    file: Annotated[Path, typer.Argument(help="As `blocks export` writes it.")],
     prune: Annotated[bool, typer.Option("--prune", help="Remove the blocks it lacks.")] = False,
     store_version: VersionOption = None,
     brain: BrainOption = None,

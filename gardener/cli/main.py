@@ -3,9 +3,10 @@
 import json
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from brains.errors import GardenerError
 from gardener.cli.output import plain
@@ -55,6 +56,21 @@ _COMMANDS = {
 }
 
 
+class _Contents(TyperGroup):
+    """Lists commands with their whole summaries, and the top level in the sections above."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections = _COMMANDS if ctx.parent is None else {"Commands": self.commands}
+        for title, names in sections.items():
+            summaries = [
+                (name, (self.commands[name].help or "").partition("\n\n")[0])
+                for name in names
+                if name in self.commands
+            ]
+            with formatter.section(title):
+                formatter.write_dl(summaries)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -72,19 +88,25 @@ def main() -> None:
 
 
 def build(wanted: str | None = None) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_Contents,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help, which also reads well in a pipe
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
     app.callback()(_gardener)
     known = any(wanted in commands for commands in _COMMANDS.values())
-    for panel, commands in _COMMANDS.items():
+    for commands in _COMMANDS.values():
         for name, target in commands.items():
             if known and name != wanted:
                 continue
             module, _, attribute = target.partition(":")
             command = getattr(import_module(f"gardener.cli.{module}"), attribute)
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel)
+                app.add_typer(command, name=name, cls=_Contents)
             else:
-                app.command(name, rich_help_panel=panel)(command)
+                app.command(name)(command)
     return app
 
 
@@ -101,4 +123,7 @@ def _gardener(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Keeps what coding agents recall in step with the code."""
+    """Keeps what coding agents recall in step with the code.
+
+    To begin, run `gardener up` in a repository.
+    """

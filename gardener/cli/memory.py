@@ -25,7 +25,7 @@ Moment = Annotated[str | None, typer.Option(metavar="TIME", help="An ISO date or
 
 
 def remember(
-    text: str,
+    text: Annotated[str, typer.Argument(help="One fact, in a sentence or two.")],
     anchors: Anchors = None,
     kind: Annotated[
         str, typer.Option(help="fact, constraint, decision, failure, pattern or state.")
@@ -58,7 +58,7 @@ def remember(
 def list_memories(
     status: Annotated[str, typer.Option(help="Also pending, superseded and so on.")] = "active",
     freshness: Annotated[list[str] | None, typer.Option(help="Such as changed or missing.")] = None,
-    kind: str | None = None,
+    kind: Annotated[str | None, typer.Option(help="Such as constraint or decision.")] = None,
     brain: BrainOption = None,
     operator: OperatorOption = False,
     as_json: JsonOption = False,
@@ -108,7 +108,7 @@ def verify(
 @app.command()
 def correct(
     id: Id,
-    text: str,
+    text: Annotated[str, typer.Argument(help="What is true now.")],
     anchors: Anchors = None,
     revision: Revision = None,
     seen: Seen = None,
@@ -130,7 +130,9 @@ def correct(
 @app.command()
 def feedback(
     id: Id,
-    helpful: Annotated[bool, typer.Option("--helpful/--unhelpful", show_default=False)],
+    helpful: Annotated[
+        bool, typer.Option("--helpful/--unhelpful", help="It helped, or it misled.")
+    ],
     revision: Revision = None,
     brain: BrainOption = None,
     operator: OperatorOption = False,

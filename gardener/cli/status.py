@@ -1,5 +1,6 @@
 """`status`: what the daemon has observed."""
 
+import json
 import sys
 import time
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import typer
 
 from brains.errors import GardenerError
 from gardener.cli.common import JsonOption, Remote, as_operator
-from gardener.cli.output import Cell, Style, age, count, plural, print_json, styled, table
+from gardener.cli.output import Cell, Style, age, count, plural, styled, table
 
 _HEADER = ("BRAIN", "STATE", "WATCHER", "FILES", "PENDING", "TO EMBED", "TICK", "SCAN", "ALERTS")
 _STATE_STYLES: dict[str, Style] = {
@@ -30,21 +31,20 @@ def status(
     def ask() -> Any:
         return Remote(client, brain).call("GET") if brain else client.call("GET", "/v1/brains")
 
-    def show(answer: Any) -> None:
-        if as_json:
-            print_json(answer)
-        else:
-            print(rendered([answer] if brain else answer["brains"]), flush=True)
+    def shown(answer: Any) -> str:
+        if as_json:  # under --watch, one line for each reading
+            return json.dumps(answer, indent=None if watch else 2)
+        return rendered([answer] if brain else answer["brains"])
 
     if not watch:
-        show(ask())
+        print(shown(ask()))
+    clear = "\x1b[H\x1b[J" if sys.stdout.isatty() and not as_json else ""
     while watch:
-        if sys.stdout.isatty():
-            print("\x1b[H\x1b[J", end="")
         try:
-            show(ask())
+            print(clear + shown(ask()), flush=True)
         except GardenerError as error:
-            print(styled(error.message, "red"), flush=True)
+            stream = sys.stderr if as_json else sys.stdout
+            print(clear + styled(error.message, "red"), file=stream, flush=True)
         time.sleep(1)
 
 

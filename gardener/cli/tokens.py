@@ -50,7 +50,11 @@ def list_tokens(operator: OperatorOption = False, as_json: JsonOption = False) -
 
 
 @app.command()
-def revoke(name: str, operator: OperatorOption = False, as_json: JsonOption = False) -> None:
+def revoke(
+    name: Annotated[str, typer.Argument(help="As `token list` shows it.")],
+    operator: OperatorOption = False,
+    as_json: JsonOption = False,
+) -> None:
     """End a token at once. `operator` and `agent` get a new one, in their files."""
     answer = as_caller(operator).call("DELETE", f"/v1/tokens/{quote(name, safe='')}")
     if as_json:
