@@ -97,7 +97,7 @@ def _definitions(root: Node, rules: Rules) -> Iterator[_Definition]:
             if node_type not in rules.definers:
                 continue
             for found in rules.definers[node_type](node):
-                if found.name and scope.in_callback:
+                if "\n" in found.name or (found.name and scope.in_callback):
                     continue
                 if scope.admits(found):
                     yield _define(found, scope, span)
@@ -113,7 +113,7 @@ def _children(parent: Node, rules: Rules) -> Iterator[tuple[Node, str, tuple[int
         if node_type in rules.attributes:
             first_attribute = first_attribute or node
         elif not node_type.endswith("comment"):
-            yield node, node_type, ((first_attribute or node).start_byte, node.end_byte)
+            yield node, node_type, ((first_attribute or node).start_byte, rules.end_of(node))
             first_attribute = None
 
 

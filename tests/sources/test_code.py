@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from brains.sources.code import read_code
 from tests.support.readings import chunk_with, reading, spans, text_of
 
 # Each sample comes with its symbols in order, under the first letters of their kinds.
@@ -293,6 +294,35 @@ def test_symbols(path):
 )
 def test_a_span_takes_in_what_leads_up_to_the_definition(path, name, begins):
     assert text_of(reading(path, SAMPLES[path][0]), name).startswith(begins)
+
+
+@pytest.mark.parametrize(
+    ("language", "definition", "rest"),
+    [
+        ("ruby", "A = <<~X # note\n  a\nX", "\n# Next.\nB = 1\n"),
+        ("ruby", "A = join(<<-X, <<-Y) if b\n  a\nX\n  b\nY", "\n"),
+        ("ruby", "def a() = <<~X\n  a\nX", "\n"),
+        ("ruby", "A = 1 << 2", "\n# Next.\nB = <<X\nX\n"),
+        ("typescript", "export const a = () => 1", " // note\n\n// Next.\n;[1].forEach(a)\n"),
+        ("typescript", "function a() {}", " // note\nlet b\n"),
+        ("typescript", "let a = 1;", " // note\n"),
+    ],
+)
+def test_a_span_ends_where_the_definition_does(language, definition, rest):
+    first = read_code(language, definition + rest).symbols[0]
+    assert (first.start, first.end) == (0, len(definition))
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "names"),
+    [
+        ("cpp", "typedef struct A<int,\n  long> { int b; } C;", ["C", "A", "C.b"]),
+        ("cpp", "struct A { operator unsigned\n  int(); };", ["A", "A.operator unsigned int"]),
+        ("javascript", "class A { [b +\n  c]() {} d() {} }", ["A", "A.d"]),
+    ],
+)
+def test_no_name_holds_a_line_break(language, source, names):
+    assert [symbol.name for symbol in read_code(language, source).symbols] == names
 
 
 def outline(parsed):

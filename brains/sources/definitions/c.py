@@ -32,7 +32,7 @@ def _plain(node: Node) -> str:
     if node.type in _TEMPLATE_USES:
         return name_of(node)
     if node.type == "operator_cast":
-        return f"operator {text_of(node.child_by_field_name('type'))}"
+        return " ".join(["operator", *text_of(node.child_by_field_name("type")).split()])
     if node.type == "operator_name":
         symbol = "".join(text_of(node).removeprefix("operator").split())
         return f"operator {symbol}" if symbol[:1].isalpha() else f"operator{symbol}"
@@ -97,7 +97,7 @@ def _typedef(node: Node) -> Iterator[Found]:
     base = node.child_by_field_name("type")
     body = base.child_by_field_name("body") if base else None
     if base and body:
-        names.append(name_of(base))
+        names.append(_dotted(base.child_by_field_name("name")))
     for name in dict.fromkeys(names):
         yield Found(name, "type", body)
         body = None

@@ -126,6 +126,21 @@ def _module(node: Node) -> list[Found]:
     return [Found(_key(node), "module", node.child_by_field_name("body"))]
 
 
+def _end(node: Node) -> int:
+    """With no semicolon of its own, a statement's node takes in the comments after it, and the
+    semicolon that guards the next statement, as in `;[a, b] = pair`."""
+    while count := node.child_count:
+        last = node.child(count - 1)
+        if last and last.type in (";", "comment"):
+            code = [kid for kid in node.children if kid.type != "comment"] or [last]
+            last = code.pop()
+            if code and last.type == ";" and last.start_point.row > code[-1].end_point.row:
+                last = code[-1]
+        assert last is not None
+        node = last
+    return node.end_byte
+
+
 RULES = Rules(
     definers={
         "function_declaration": _function,
@@ -159,4 +174,5 @@ RULES = Rules(
     ),
     wrappers=types("export_statement expression_statement ambient_declaration"),
     attributes=types("decorator"),
+    end_of=_end,
 )

@@ -48,6 +48,21 @@ def _call(node: Node) -> Iterator[Found]:
             yield Found("", "", block)
 
 
+def _end(node: Node) -> int:
+    """The body of a heredoc is no part of the statement that opens it, but follows it."""
+    end = node.end_byte
+    if b"<<" not in (node.text or b"").rpartition(b"\n")[2]:
+        return end
+    while node.parent and node.parent.type.endswith(("_modifier", "argument_list", "call")):
+        node = node.parent
+    following = node.next_named_sibling
+    while following and following.type in ("heredoc_body", "comment"):
+        if following.type == "heredoc_body":
+            end = following.end_byte
+        following = following.next_named_sibling
+    return end
+
+
 RULES = Rules(
     definers={
         "class": _scope,
@@ -63,4 +78,5 @@ RULES = Rules(
         rescue ensure if_modifier unless_modifier"""
     ),
     line_comment="#",
+    end_of=_end,
 )

@@ -1,6 +1,7 @@
 """The terms in which a language says where its definitions are."""
 
 from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -33,6 +34,7 @@ class Rules(NamedTuple):
     wrappers: frozenset[str] = frozenset()  # belong to the one definition inside: `export`
     attributes: frozenset[str] = frozenset()  # belong to the definition that follows them
     line_comment: str = "//"
+    end_of: Callable[[Node], int] = attrgetter("end_byte")  # for grammars that misplace the end
 
 
 def types(listed: str) -> frozenset[str]:
