@@ -6,6 +6,7 @@ from dataclasses import astuple, replace
 from brains.anchors import shapes
 from brains.anchors.citations import Citation, citations, constants
 from brains.anchors.evidence import Evidence, Place
+from brains.anchors.history import clone_id
 from brains.anchors.lookalikes import outline
 from brains.anchors.refs import Target, files_in, readable, resolve
 from brains.anchors.shapes import SEPARATOR
@@ -38,8 +39,7 @@ def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence
     chosen = with_constants(checkout, text, [*given, *found])[:MAX_ANCHORS]
     heads = {root: _head(checkout, root) for root in {c.target.key.root for c in chosen}}
     return [
-        take(checkout, c.ref, c.target, given=c in given, commit=heads[c.target.key.root])
-        for c in chosen
+        take(checkout, c.ref, c.target, *heads[c.target.key.root], given=c in given) for c in chosen
     ]
 
 
@@ -67,8 +67,8 @@ def recapture(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Evide
             f"{evidence.ref} is {verdict.reason}, so there is no code to verify against.",
             "Correct the memory, with anchors to where the code is now.",
         )
-    commit = _head(checkout, target.key.root)
-    return take(checkout, evidence.ref, target, given=evidence.given, commit=commit)
+    head = _head(checkout, target.key.root)
+    return take(checkout, evidence.ref, target, *head, given=evidence.given)
 
 
 def target_of(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Target | None:
@@ -81,11 +81,23 @@ def target_of(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Targe
 
 
 def take(
-    checkout: Checkout, ref: str, target: Target, *, given: bool, commit: str | None
+    checkout: Checkout,
+    ref: str,
+    target: Target,
+    commit: str | None,
+    clone: str | None = None,
+    *,
+    given: bool,
 ) -> Evidence:
     place = Place.of(checkout.roots, target.key)
     evidence = Evidence(
-        ref=ref, form=target.form, given=given, root=place.root, path=place.path, commit=commit
+        ref=ref,
+        form=target.form,
+        given=given,
+        root=place.root,
+        path=place.path,
+        commit=commit,
+        clone=clone,
     )
     if target.form == "mention":
         evidence = replace(evidence, text=_sample(checkout, target.key))
@@ -126,7 +138,8 @@ def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evide
     )
 
 
-def _head(checkout: Checkout, root_name: str) -> str | None:
+def _head(checkout: Checkout, root_name: str) -> tuple[str | None, str | None]:
+    """The commit that is checked out, and in which clone."""
     folder = next(root.path for root in checkout.roots if root.name == root_name)
     repository = Repository.containing(folder)
-    return repository.head() if repository else None
+    return (repository.head(), clone_id(repository)) if repository else (None, None)

@@ -50,6 +50,7 @@ class Evidence:
     file_digest: str | None = None  # while the file still has it, nothing needs to be parsed
     flawed: bool = False  # the file had syntax errors already, so errors prove no unfinished edit
     commit: str | None = None
+    clone: str | None = None  # where it was taken, since the code may be in no commit yet
     twins: tuple[str, ...] = ()  # lookalikes that existed then; see `twins.py`
 
     @property

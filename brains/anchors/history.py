@@ -30,7 +30,8 @@ class History:
         """Whether the code belongs to another branch or worktree, and was never on this one.
 
         Commit ids alone cannot tell: code is often cited before it is committed, and a rebase or a
-        squash brings it over under other ids. Code that is nowhere else was changed here.
+        squash brings it over under other ids. Code that is nowhere else was changed here,
+        unless it was cited in another clone, whose unpushed work cannot be seen.
         """
         folder = _folder(roots, evidence)
         repository = Repository.containing(folder) if evidence.commit else None
@@ -48,6 +49,7 @@ class History:
         others = (top for top in repository.worktrees() if top != repository.top)
         return (
             not fork
+            or evidence.clone not in (None, clone_id(repository))
             or self._is_on_a_branch(folder, head, evidence)
             or any(_lies_in(top / repository.prefix, evidence) for top in others)
         )
@@ -107,6 +109,14 @@ class History:
             file = None if data is None else read_source(FileKey("", path), blob_id(data), data)
             kept = self._files.put((folder, commit, path), (file,), len(data or b"") + 200)
         return isinstance(kept[0], SourceFile) and stands_in(evidence, kept[0])
+
+
+def clone_id(repository: Repository) -> str | None:
+    """Its worktrees share it, and it outlasts a move of the folder."""
+    try:
+        return f"{repository.common_dir.stat().st_ino:x}"
+    except OSError:
+        return None
 
 
 def _folder(roots: Sequence[Root], evidence: Evidence) -> Path:
