@@ -1,0 +1,1 @@
+"""A daemon under constant change, with every answer checked against the files."""
