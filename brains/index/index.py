@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from brains.errors import TooLarge, Unavailable
+from brains.errors import Unavailable
 from brains.index.backlog import Backlog, Batch
 from brains.index.catalogue import Catalogue
 from brains.index.changes import Changes, FileRecord
@@ -17,7 +17,7 @@ from brains.index.intake import Policy, Raw, Readers, Reading, concluded, take_i
 from brains.index.snapshot import IndexCheckout, Lag, Snapshot
 from brains.index.store import Store
 from brains.index.survey import Surveyor
-from brains.sources.listing import Tree
+from brains.sources.listing import Tree, too_many_files
 from brains.sources.reading import is_slow
 from brains.sources.roots import FileKey, Root
 
@@ -54,7 +54,9 @@ class Index:
                 self._store.distrust_stats()
                 self._store.set_fact("rules", rules)
             self.catalogue = Catalogue(self._store, self.roots)
-            self._surveyor = Surveyor(self.roots, [folder, *exclude], self._store)
+            self._surveyor = Surveyor(
+                self.roots, [folder, *exclude], self._store, self._policy.max_files
+            )
             self._surveyor.notice_only(self.files)
             self.catalogue.commit(
                 {key: None for key in self.files if key.root not in self.trees}, {}
@@ -116,10 +118,7 @@ class Index:
         changes = self._surveyor.survey(root, paths, known)
         count = len(known) + sum(key not in known for key in changes.to_read) - len(changes.gone)
         if count > self._policy.max_files:
-            raise TooLarge(
-                f"The brain would hold {count:,} files; the limit is {self._policy.max_files:,}.",
-                "Leave some out in .gardenerignore, or raise [limits] max_files.",
-            )
+            raise too_many_files(self._policy.max_files)
         return changes
 
     def absorb(self, batch: Batch) -> Absorbed:

@@ -12,6 +12,7 @@ from pathlib import Path
 from brains.index.changes import FileRecord, is_racy
 from brains.index.content import Content, content_digest, prepare
 from brains.sources.listing import Stat
+from brains.sources.opening import open_below
 from brains.sources.parsed import Skipped, Unreadable
 from brains.sources.reading import flavour, is_slow, size_limit, source_of
 from brains.sources.workers import Workers
@@ -49,7 +50,7 @@ def take_in(root: Path, path: str, policy: Policy) -> tuple[FileRecord | None, R
     """The file's record (None if it is gone) and, if it is to be read, its bytes."""
     read_at_ns = time.time_ns()
     try:
-        descriptor = _open_below(root, path)
+        descriptor = open_below(root, path)
         try:
             found = os.fstat(descriptor)
             if not stat.S_ISREG(found.st_mode):
@@ -70,20 +71,6 @@ def take_in(root: Path, path: str, policy: Policy) -> tuple[FileRecord | None, R
         "pending", None, content_digest(kind, data), seen, is_racy(seen, read_at_ns)
     )
     return record, (kind, data)
-
-
-def _open_below(root: Path, path: str) -> int:
-    """Since it was listed, the file or a folder above it may have become a link, or a pipe."""
-    *folders, name = path.split("/")
-    above = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for folder in folders:
-            inner = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
-            os.close(above)
-            above = inner
-        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=above)
-    finally:
-        os.close(above)
 
 
 def concluded(record: FileRecord, reading: Reading | None) -> FileRecord:

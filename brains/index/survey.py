@@ -13,8 +13,10 @@ from brains.sources.roots import FileKey, Root
 
 
 class Surveyor:
-    def __init__(self, roots: Sequence[Root], exclude: Sequence[Path], store: Store) -> None:
-        self.trees = {root.name: Tree(root, exclude) for root in roots}
+    def __init__(
+        self, roots: Sequence[Root], exclude: Sequence[Path], store: Store, max_files: int
+    ) -> None:
+        self.trees = {root.name: Tree(root, exclude, max_files) for root in roots}
         self._store = store
         # Of each root that held files when it was last seen.
         self._identities = {name: store.fact(f"root {name}") for name in self.trees}

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from brains.errors import Unavailable
+
 _TIMEOUT_S = 60
 
 # A repository's own configuration must not be able to name a program for git to run.
@@ -24,8 +26,10 @@ _SAFE_ENVIRONMENT = {
 }
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
+def git(folder: Path, *arguments: str, stdin: bytes = b"", needed: bool = False) -> bytes | None:
     """What git printed, or None if it failed, is absent, or `folder` is in no repository.
+
+    Where the answer is `needed`, a git that was cut off or could not start raises `Unavailable`.
 
     Use only commands that read objects and the index. Those that read the work tree's contents
     (`status`, `diff`, `blame` without a revision) run the repository's filters.
@@ -44,12 +48,23 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
             timeout=_TIMEOUT_S,
             check=True,
         )
-    except (OSError, subprocess.SubprocessError):
+    except (OSError, subprocess.SubprocessError) as error:
+        if needed and (mishap := _mishap(error)):
+            raise Unavailable(f"Git could not be asked about {folder}: {mishap}.") from error
         return None
     return done.stdout
 
 
-def git_line(folder: Path, *arguments: str) -> str | None:
+def git_line(folder: Path, *arguments: str, needed: bool = False) -> str | None:
     """As `git`, for a command that prints one line."""
-    output = git(folder, *arguments)
+    output = git(folder, *arguments, needed=needed)
     return None if output is None else os.fsdecode(output).removesuffix("\n")
+
+
+def _mishap(error: OSError | subprocess.SubprocessError) -> str | None:
+    """None for a failure that asking again would only repeat."""
+    if isinstance(error, OSError):
+        return None if isinstance(error, FileNotFoundError | PermissionError) else error.strerror
+    if isinstance(error, subprocess.CalledProcessError):
+        return f"it was ended by signal {-error.returncode}" if error.returncode < 0 else None
+    return f"it did not answer within {_TIMEOUT_S} s"

@@ -33,6 +33,8 @@ class GitState:
     tracked: Sequence[str] = field(default=(), compare=False)
     stamps: dict[str, _Stamp] = field(default_factory=dict, compare=False)
     """The control files behind all this, each as it was just before it was read."""
+    serial: int = field(default=0, compare=False)
+    """How many states of this folder its tree has read before."""
 
     @classmethod
     def read(cls, root: Path, folder: str) -> Self:
@@ -103,7 +105,7 @@ class GitState:
     def _with_index(self, root: Path) -> Self:
         assert self.repository is not None
         stamps = self.stamps | _stamps(self.repository.git_dir / "index")
-        listed = git(root / self.folder, "ls-files", "-z")
+        listed = git(root / self.folder, "ls-files", "-z", needed=True)
         if listed is None:  # a damaged index does not untrack anything
             return replace(self, stamps=stamps)
         lead = f"{self.folder}/" if self.folder else ""
@@ -122,7 +124,7 @@ def _ignores_ancestor(layers: Sequence[Layer], levels_up: int) -> bool:
 def _settings(repository: Repository, stamps: dict[str, _Stamp]) -> dict[str, str]:
     """Git's configuration. Adds the files that it comes from to `stamps`."""
     stamps |= _stamps(repository.common_dir / "config", repository.git_dir / "config.worktree")
-    listed = git(repository.top, "config", "--list", "--show-origin", "-z") or b""
+    listed = git(repository.top, "config", "--list", "--show-origin", "-z", needed=True) or b""
     fields = os.fsdecode(listed).split("\0")
     settings = {}
     for origin, entry in zip(fields[::2], fields[1::2], strict=False):

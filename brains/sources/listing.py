@@ -2,14 +2,15 @@
 
 import os
 import stat
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from brains.errors import Unavailable
+from brains.errors import TooLarge, Unavailable
 from brains.sources.gitstate import GitState
 from brains.sources.repository import Repository
 from brains.sources.roots import Root
@@ -42,9 +43,12 @@ class Listing:
 class Tree:
     """The files of one root. It may be used from several threads."""
 
-    def __init__(self, root: Root, exclude: Sequence[Path] = ()) -> None:
-        """`exclude` names folders that never count, should they lie inside the root."""
+    def __init__(
+        self, root: Root, exclude: Sequence[Path] = (), max_files: int = sys.maxsize
+    ) -> None:
+        """`exclude` names files and folders that never count, should they lie inside the root."""
         self.root = root
+        self.max_files = max_files
         top = Path(os.path.realpath(root.path))
         places = (Path(os.path.realpath(folder)) for folder in exclude)
         self.excluded = frozenset(
@@ -59,6 +63,11 @@ class Tree:
         """As of the latest listing, so that asking never waits for git once there was one."""
         return (self._git_states.get("") or self.git_state("")).repository
 
+    def git_is_busy(self) -> bool:
+        """Whether git is at work in a repository that a listing has met. It never runs git."""
+        states = self._git_states.copy().values()
+        return any(state.repository and state.repository.busy() for state in states)
+
     def git_state(self, folder: str) -> GitState:
         """The current state of the root's repository, or of one that is nested at `folder`."""
         with self._lock:
@@ -66,6 +75,8 @@ class Tree:
                 self._states_are_of, self._git_states = identity, {}
             if known := self._git_states.get(folder):
                 state = known.refreshed(self.root.path)
+                if state is not known:
+                    state = replace(state, serial=known.serial + 1)
             else:
                 state = GitState.read(self.root.path, folder)
                 self._forget_removed_repositories()
@@ -81,7 +92,7 @@ class Tree:
         return (found.st_dev, found.st_ino) if stat.S_ISDIR(found.st_mode) else None
 
     def list(self, paths: Collection[str] = ("",)) -> Listing:
-        """Each path is a file, a folder with all below it, or gone."""
+        """Each path is a file, a folder with all below it, or gone. Raises TooLarge."""
         return Survey(self).list(paths)
 
     def _forget_removed_repositories(self) -> None:
@@ -206,6 +217,8 @@ class Survey:
                     self._listing.files[path] = Stat.of(entry.stat(follow_symlinks=False))
             except OSError as error:
                 self._failed(path, error)
+            if len(self._listing.files) > self._tree.max_files:
+                raise too_many_files(self._tree.max_files)
 
     def _git_at(self, folder: str) -> GitState:
         if folder not in self.git_states:
@@ -221,6 +234,13 @@ class Survey:
             f"The root {self._top} cannot be read: {reason}.",
             "Put the folder back, mount its disk, or check its permissions.",
         )
+
+
+def too_many_files(limit: int) -> TooLarge:
+    return TooLarge(
+        f"The brain would hold more than {limit:,} files.",
+        "Leave some out in .gardenerignore, or raise [limits] max_files.",
+    )
 
 
 def join(folder: str, name: str) -> str:

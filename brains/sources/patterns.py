@@ -27,6 +27,10 @@ _CHARACTER_CLASSES = {
     "[:xdigit:]": "0-9a-fA-F",
 }
 
+# How pathspec writes `/**`, and a `*` with the text up to the next `*` of the same name.
+_ANY_FOLDERS = "(?:/.+)?"
+_STAR_BEFORE_A_STAR = re.compile(r"\[\^/\]\*((?:\[\^/\](?![*+])|[^/])*?)(?=\[\^/\]\*)")
+
 
 class _Pattern(NamedTuple):
     regex: re.Pattern[str]
@@ -113,7 +117,17 @@ def _parse(line: str, flags: int) -> _Pattern | None:
             return None
         # pathspec writes "anything" as a search for one character, and names a group in each line.
         source = ".+" if source == "." else re.sub(r"\(\?P<\w+>", "(?:", source)
-        regex = re.compile(source, flags)
+        regex = re.compile(_without_backtracking(source), flags)
     except (ValueError, re.error):
         return None
     return _Pattern(regex, not line.startswith("!"), line.endswith("/"), by_name)
+
+
+def _without_backtracking(source: str) -> str:
+    """What lies between two wildcards may as well match where it first can.
+
+    Left to try every split, a line of a dozen stars would hold the interpreter for years.
+    """
+    first, *rest = _STAR_BEFORE_A_STAR.sub(r"(?>[^/]*?\1)", source).split(_ANY_FOLDERS)
+    between = "".join(f"(?>(?:/[^/]+)*?{part}(?=/))" for part in rest[:-1])
+    return f"{first}{between}{_ANY_FOLDERS}{rest[-1]}" if rest else first

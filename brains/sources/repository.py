@@ -27,12 +27,12 @@ class Repository:
         """None if `folder` is in no work tree, or in one that git refuses to read."""
         folder = Path(os.path.realpath(folder))
         questions = ("--show-toplevel", "--git-dir", "--git-common-dir")
-        answer = git_line(folder, "rev-parse", *questions)
+        answer = git_line(folder, "rev-parse", *questions, needed=True)
         if answer is None:
             return None
         lines = answer.split("\n")
         if len(lines) != len(questions):  # a line break in a name
-            lines = [git_line(folder, "rev-parse", question) or "" for question in questions]
+            lines = [git_line(folder, "rev-parse", each, needed=True) or "" for each in questions]
         top, git_dir, common_dir = ((folder / line).resolve() for line in lines)
         if not folder.is_relative_to(top):
             return None
@@ -44,11 +44,11 @@ class Repository:
 
     def remote(self) -> str | None:
         """The address of `origin`, or of the only remote, as `host/path`."""
-        names = (git_line(self.top, "remote") or "").splitlines()
+        names = (git_line(self.top, "remote", needed=True) or "").splitlines()
         if "origin" not in names and len(names) != 1:
             return None
         name = "origin" if "origin" in names else names[0]
-        address = git_line(self.top, "remote", "get-url", "--", name)
+        address = git_line(self.top, "remote", "get-url", "--", name, needed=True)
         return _normal_address(address, self.top) if address else None
 
     def worktrees(self) -> list[Path]:

@@ -84,7 +84,7 @@ def test_raising_a_limit_reads_the_file_without_an_edit(build):
 
 
 def test_too_many_files_are_refused_with_the_remedy(build):
-    with pytest.raises(TooLarge, match="would hold 3 files"):
+    with pytest.raises(TooLarge, match="more than 2 files"):
         build(dict.fromkeys("abc", ""), policy=Policy(max_files=2))
 
 

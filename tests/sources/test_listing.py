@@ -2,11 +2,12 @@ import errno
 import os
 import random
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from brains.errors import Unavailable
+from brains.errors import TooLarge, Unavailable
 from brains.sources.listing import Stat, Tree, outermost
 from brains.sources.roots import Root
 from tests.support.repos import commit, git, isolate_git, make_repo, write
@@ -45,6 +46,7 @@ def listed_by_git(folder):
 
 NAMES = ["a", "b", "ab", "a.log", "b.py", ".env", "a b", "1x", "{a,b}", "#c", "!d", "é"]
 GLOBS = [*NAMES, "*", "**", "*.log", "a*", "?", "[ab]", "[!a]*", "[[:digit:]]x", r"\#c", r"\!d"]
+GLOBS += ["*a*", "*?*.*g", "**", "**/a/**"]
 
 
 def random_ignores(rng):
@@ -263,3 +265,54 @@ def test_several_threads(repo):
     with ThreadPoolExecutor(4) as pool:
         listings = list(pool.map(lambda _: set(tree.list().files), range(20)))
     assert listings == [{"a.py", "nested/n.py"}] * 20
+
+
+@pytest.mark.timeout(60)
+def test_a_pattern_of_many_stars_takes_no_time(repo):
+    lines = ["*a" * 30 + "*b", "**/a/" * 30 + "**/b"]
+    near, deep = "a" * 200, "a/" * 100
+    write(repo, {".gitignore": "\n".join(lines)})
+    write(repo, dict.fromkeys([near, f"{near}b", f"{deep}c", f"{deep}b"], ""))
+    assert files(tree_at(repo)) == {"a.py", ".gitignore", near, f"{deep}c"}
+
+
+def test_a_listing_stops_at_the_limit_on_files(repo, monkeypatch):
+    write(repo, {f"data/{number}": "" for number in range(50)})
+    assert len(files(tree_at(repo, max_files=51))) == 51
+    examined, of = [], Stat.of
+    monkeypatch.setattr(Stat, "of", lambda found: examined.append(found) or of(found))
+    with pytest.raises(TooLarge, match="more than 5 files"):
+        tree_at(repo, max_files=5).list()
+    assert len(examined) == 6
+
+
+@pytest.mark.parametrize("command", ["rev-parse", "config", "ls-files"])
+@pytest.mark.parametrize(
+    "failure",
+    [
+        OSError(errno.EMFILE, "Too many open files"),
+        subprocess.TimeoutExpired("git", 60),
+        subprocess.CalledProcessError(-9, "git"),
+    ],
+)
+def test_a_git_that_could_not_answer_is_not_taken_for_a_no(repo, monkeypatch, command, failure):
+    write(repo, {".git/info/exclude": "*.env", "secret.env": "", "kept.env": ""})
+    git(repo, "add", "-f", "kept.env")
+    tree, run = tree_at(repo), subprocess.run
+
+    def run_or_fail(arguments, **options):
+        if command in arguments:
+            raise failure
+        return run(arguments, **options)
+
+    with monkeypatch.context() as fault:
+        fault.setattr(subprocess, "run", run_or_fail)
+        with pytest.raises(Unavailable, match="Git could not be asked"):
+            tree.list()
+    assert files(tree) == {"a.py", "kept.env"}
+
+
+def test_without_git_a_repository_is_a_plain_folder(repo, monkeypatch):
+    write(repo, {".gitignore": "*.env", "secret.env": ""})
+    monkeypatch.setenv("PATH", str(repo / "nowhere"))
+    assert files(tree_at(repo)) == {"a.py", ".gitignore"}

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from brains.errors import InvalidInput
+from brains.sources.opening import read_below
 from brains.sources.text import decode
 
 FILE_NAME = ".gardener-accepted.toml"
 
+_MAX_BYTES = 16_000_000
 _HEADING = "# Lines found still true. Written by `gardener check --accept`; commit this file.\n\n"
 
 
@@ -26,7 +28,9 @@ class Acceptance(NamedTuple):
 def read_accepted(folder: Path) -> list[Acceptance]:
     path = folder / FILE_NAME
     try:
-        entries = tomllib.loads(decode(path.read_bytes())).get("accepted", [])
+        entries = tomllib.loads(decode(read_below(folder, FILE_NAME, _MAX_BYTES))).get(
+            "accepted", []
+        )
         return [_acceptance(entry) for entry in entries]
     except FileNotFoundError:
         return []

@@ -1,0 +1,31 @@
+"""Opening a file below a root, where it or a folder above it may be a link, or a pipe."""
+
+import errno
+import os
+import stat
+from pathlib import Path
+
+
+def open_below(root: Path, path: str) -> int:
+    """A descriptor, had without following a link or waiting for a writer. Raises OSError."""
+    *folders, name = path.split("/")
+    above = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for folder in folders:
+            inner = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+            os.close(above)
+            above = inner
+        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=above)
+    finally:
+        os.close(above)
+
+
+def read_below(root: Path, path: str, most_bytes: int) -> bytes:
+    """Raises OSError for anything but a plain file of at most so many bytes."""
+    if ".." in path.split("/") or not stat.S_ISREG(os.lstat(root / path).st_mode):
+        raise OSError(errno.EINVAL, "it is not a plain file below the root, as a link is not")
+    with open(open_below(root, path), "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > most_bytes:
+            raise OSError(errno.EFBIG, f"it is larger than {most_bytes:,} bytes")
+        return file.read(size)
