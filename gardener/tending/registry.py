@@ -127,7 +127,7 @@ class Registry:
         await asyncio.gather(*(supervisor.stop() for supervisor in self.supervisors.values()))
 
     def _supervise(self, name: str) -> Supervisor:
-        return Supervisor(name, self.settings, self.commons, self.background, list(set(self.home)))
+        return Supervisor(name, self.settings, self.commons, self.background, self.home.own_paths())
 
     def _evict(self) -> None:
         warm = self._warm_latest_first()

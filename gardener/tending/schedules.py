@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
 
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -19,6 +19,13 @@ _CLOCK_CHECK_S = 60
 _log = structlog.get_logger()
 
 
+class _FromNow(IntervalTrigger):  # type: ignore[misc]
+    """APScheduler lists every run that was missed: millions, when a clock leaps from 1970."""
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return now + timedelta(seconds=self.interval_length)
+
+
 class Schedules:
     """A job that is late, as after a suspend, runs once. One that fails runs again next time."""
 
@@ -32,7 +39,8 @@ class Schedules:
         """Adds a job, or changes its interval."""
         if name not in self._jobs or self._jobs[name][0] != seconds:
             self._jobs[name] = seconds, job
-            self._schedule(name)
+            trigger = _FromNow(seconds=seconds, timezone=UTC)
+            self._scheduler.add_job(self._begin, trigger, [name], id=name, replace_existing=True)
 
     async def run(self) -> None:
         """Until cancelled, which also cancels the jobs under way."""
@@ -43,8 +51,7 @@ class Schedules:
                 await asyncio.sleep(_CLOCK_CHECK_S)
                 jump = time.time() - time.monotonic() - offset
                 if jump < -1:  # APScheduler would wait for the wall clock to come round again
-                    for name in self._jobs:
-                        self._schedule(name)
+                    self._bring_forward(timedelta(seconds=-jump))
                 elif jump > 1:  # its timer stood still during the suspend
                     self._scheduler.wakeup()
         finally:
@@ -53,9 +60,10 @@ class Schedules:
                 task.cancel()
             await asyncio.gather(*self._running.values(), return_exceptions=True)
 
-    def _schedule(self, name: str) -> None:
-        trigger = IntervalTrigger(seconds=self._jobs[name][0], timezone=UTC)
-        self._scheduler.add_job(self._begin, trigger, [name], id=name, replace_existing=True)
+    def _bring_forward(self, by: timedelta) -> None:
+        """Starting each wait anew would starve a job on a clock that is stepped back often."""
+        for job in self._scheduler.get_jobs():
+            job.modify(next_run_time=job.next_run_time - by)
 
     async def _begin(self, name: str) -> None:
         if name not in self._running or self._running[name].done():

@@ -52,6 +52,8 @@ class Session:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 while watching := self.watching:
+                    if watching.backend != "inotify":  # so it hears what a tick under way has seen
+                        await self.ticker.flush(trigger)
                     await watching.sync()
                     if watching is self.watching:
                         self._look_for_lost_roots()

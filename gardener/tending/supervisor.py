@@ -170,6 +170,8 @@ class Supervisor:
         self.observed.files_parsed += absorbed.parsed
         if absorbed.changed:
             self.owe_reconcile()
+            if self.session and self.session.watching:
+                self.session.watching.indexed(absorbed.changed)
             if self._lookout:
                 self._lookout.changed(absorbed.changed)
         self._background.wake()

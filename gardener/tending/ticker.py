@@ -217,7 +217,5 @@ class Ticker:
         limits = self._settings().debounce_ms / 1000, self._settings().max_delay_ms / 1000
         if (delay := self._burst.due_at(*limits) - now) > 0:
             return delay
-        busy = any(
-            tree.repository and tree.repository.busy() for tree in self._index.trees.values()
-        )
+        busy = any(tree.git_is_busy() for tree in self._index.trees.values())
         return min(self._burst.due_at(*limits, git_busy=busy) - now, _GIT_POLL_S)

@@ -8,6 +8,7 @@ from typing import Literal
 import structlog
 
 from brains.index.index import Index
+from brains.sources.roots import FileKey
 from gardener.tending.watchers.base import Backend, Watcher
 from gardener.tending.watchers.choice import start_watcher
 
@@ -65,6 +66,13 @@ class Watching:
                 # It may have been reported as armed before this caller's own last write.
                 if watcher := self._watchers.get(root):
                     await watcher.sync()
+
+    def indexed(self, keys: Collection[FileKey]) -> None:
+        """A watcher that compares scans would miss what came and went between two of them."""
+        files = self._index.files
+        for root, watcher in self._watchers.items():
+            own = (key for key in keys if key.root == root)
+            watcher.indexed({key.path: files[key].stat if key in files else None for key in own})
 
     async def close(self) -> None:
         self._closed = True

@@ -3,15 +3,15 @@
 import asyncio
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, TypeVar
 
 import structlog
 
-from brains.errors import Unavailable
+from brains.errors import GardenerError, Unavailable
 from brains.sources.gitstate import GitState
-from brains.sources.listing import Tree
+from brains.sources.listing import Stat, Tree
 
 Backend = Literal["inotify", "watchfiles", "polling"]
 OnChange = Callable[[Collection[str]], None]
@@ -69,6 +69,10 @@ class Watcher(ABC):
         That holds while the watcher is alive. A stopped one returns at once.
         """
 
+    @abstractmethod
+    def indexed(self, seen: Mapping[str, Stat | None]) -> None:
+        """Hears how the index has just found some files, which may not be as it saw them."""
+
     async def close(self) -> None:
         """Stop. Neither callback is called afterwards."""
         self._stop()
@@ -99,7 +103,7 @@ class Watcher(ABC):
     def _give_up(self, cause: Exception) -> None:
         if self._stopped:
             return
-        if not isinstance(cause, Unavailable):
+        if not isinstance(cause, GardenerError):
             _log.error("watcher_failed", root=str(self._tree.root.path), exc_info=cause)
         self._stop()
         try:

@@ -90,7 +90,9 @@ class Coverage:
             if old.is_current():
                 continue
             new = self._git_states[folder] = self._tree.git_state(folder)
-            if new != old or (new.ignored and bool(new.tracked) != bool(old.tracked)):
+            # A tick may have gone by a state in between, which has left no difference to see.
+            skipped = new.serial > old.serial + 1
+            if skipped or new != old or (new.ignored and bool(new.tracked) != bool(old.tracked)):
                 dirty.add(folder)
             elif new.tracked != old.tracked:
                 dirty |= self._retrack(old, new)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from inotify_simple import Event, INotify, flags
 
 from brains.errors import Unavailable
-from brains.sources.listing import Tree, join
+from brains.sources.listing import Stat, Tree, join
 from brains.sources.rules import RULE_FILES
 from gardener.tending.watchers.base import ROOT_LOST, OnChange, OnTrouble, OutOfWatches, Watcher
 from gardener.tending.watchers.coverage import Coverage, Watch
@@ -58,6 +58,9 @@ class InotifyWatcher(Watcher):
         self._drain()
         if self._covering:
             await asyncio.shield(self._covering)
+
+    def indexed(self, seen: Mapping[str, Stat | None]) -> None:
+        """However briefly a state lasted, its end is an event."""
 
     def _listen(self) -> None:
         self._resting = None

@@ -5,10 +5,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
-from brains.sources.listing import Tree
+from brains.sources.listing import Stat, Tree
 from brains.sources.rules import RULE_FILES
 from gardener.tending.watchers.base import (
     Backend,
@@ -54,6 +54,10 @@ class PollingWatcher(Watcher):
         if self.alive:
             self._want([""])
             await self._next_scan_done.wait()
+
+    def indexed(self, seen: Mapping[str, Stat | None]) -> None:
+        if not self._stopped:
+            self._thread.submit(self._snapshot.doubt, seen)
 
     def _want(self, paths: Collection[str]) -> None:
         self._wanted.update(paths)

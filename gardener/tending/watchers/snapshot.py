@@ -1,7 +1,7 @@
 """Finds changes by comparing the stats of files with those of the last look."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from brains.errors import Unavailable
 from brains.sources.gitstate import GitState
@@ -19,6 +19,7 @@ class Snapshot:
         self._tree = tree
         self._identity = tree.identity()
         self._too_new: set[str] = set()
+        self._doubted: set[str] = set()
 
     def update(self, paths: Collection[str]) -> set[str]:
         """Look again at or below `paths`, and return the dirty paths. Raises Unavailable."""
@@ -43,7 +44,12 @@ class Snapshot:
         self.known.folders |= new.folders
         self.known.unreadable |= new.unreadable
         self.git_states = survey.git_states if "" in paths else self.git_states | survey.git_states
-        return dirty
+        doubted, self._doubted = self._doubted, set()
+        return dirty | doubted
+
+    def doubt(self, seen: Mapping[str, Stat | None]) -> None:
+        """What the index saw otherwise is dirty at the next look, even if it is back as it was."""
+        self._doubted |= {path for path, stat in seen.items() if self.known.files.get(path) != stat}
 
     def _take(self, paths: Collection[str]) -> Listing:
         """Remove and return what is known at or below `paths`."""
