@@ -20,6 +20,11 @@ class Caller:
     def is_operator(self) -> bool:
         return self.role == "operator"
 
+    @property
+    def member(self) -> str | None:
+        """Whose daemon it calls, if that shares a team's ledger."""
+        return self.name.partition("@")[2] or None
+
     def reaches(self, project_id: str) -> bool:
         return self.projects is None or project_id in self.projects
 
@@ -33,3 +38,8 @@ class Caller:
 
 DAEMON = Caller("gardener", "operator")
 """The author of Gardener's own upkeep in the audit chain."""
+
+
+def qualified(name: str, member: str | None) -> str:
+    """Every daemon has an `agent`, so in a team's ledger that of ada's daemon is `agent@ada`."""
+    return name if member is None or "@" in name else f"{name}@{member}"

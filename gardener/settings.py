@@ -15,6 +15,7 @@ _A_YEAR_S = 365 * 24 * 3600
 # A brain's name is also a folder, a part of a URL and a metric's label.
 BrainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,100}$")]
+MemberName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
 Seconds = Annotated[float, Field(gt=0, le=_A_YEAR_S)]
 Milliseconds = Annotated[float, Field(ge=0, le=1000 * _A_YEAR_S)]
 
@@ -23,6 +24,15 @@ def _absolute(root: str) -> str:
     if "\0" in root or not f"{root}/".startswith(("/", "~/")) or not root:
         raise ValueError(f"{root!r} must be an absolute path, or start with ~/")
     return root
+
+
+def _of_postgres(url: SecretStr) -> SecretStr:
+    """Anything else would be taken for a file's name, and shown with its password."""
+    if url and not url.get_secret_value().startswith(
+        ("postgresql://", "postgres://", "postgresql+asyncpg://")
+    ):
+        raise ValueError("must start with postgresql://")
+    return url
 
 
 RootPath = Annotated[str, AfterValidator(_absolute)]
@@ -40,8 +50,8 @@ class ServerSettings(Section):
 
 
 class LedgerSettings(Section):
-    url: SecretStr | None = None
-    member: Label | None = None
+    url: Annotated[SecretStr, AfterValidator(_of_postgres)] | None = None
+    member: MemberName | None = None
     backups_kept: int = Field(default=7, ge=1)
 
 

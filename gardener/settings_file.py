@@ -38,13 +38,13 @@ def save_brain(path: Path, name: str, values: Mapping[str, Any] | None) -> Setti
                 brains[name].pop(key, None)
             else:
                 brains[name][key] = value
-    text = document.as_string()
-    settings = _validated(tomlkit.parse(text), path)
-    try:
-        write_private(path, text)
-    except OSError as error:
-        raise Unavailable(f"{path} cannot be saved: {error.strerror}.") from error
-    return settings
+    return _save(document, path)
+
+
+def save_ledger(path: Path, values: Mapping[str, Any]) -> Settings:
+    document = _read(path)
+    document.setdefault("ledger", tomlkit.table()).update(values)
+    return _save(document, path)
 
 
 def describe(problems: Iterable[Mapping[str, Any]]) -> str:
@@ -54,6 +54,16 @@ def describe(problems: Iterable[Mapping[str, Any]]) -> str:
         + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
         for problem in problems
     )
+
+
+def _save(document: tomlkit.TOMLDocument, path: Path) -> Settings:
+    text = document.as_string()
+    settings = _validated(tomlkit.parse(text), path)
+    try:
+        write_private(path, text)
+    except OSError as error:
+        raise Unavailable(f"{path} cannot be saved: {error.strerror}.") from error
+    return settings
 
 
 def _read(path: Path) -> tomlkit.TOMLDocument:

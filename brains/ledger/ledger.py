@@ -147,6 +147,17 @@ class Ledger:
                 await connection.execute(update(head), moved)
             await _to_the_end(self._commit(transaction))
 
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[bool]:
+        """True for one daemon at a time, for upkeep that the others can then leave out."""
+        await self.open()
+        if isinstance(self._database, Sqlite):  # a file has one daemon
+            yield True
+            return
+        with self._explained():
+            async with self._database.turn() as ours:
+                yield ours
+
     async def scrub(self) -> bool:
         """Clear deleted rows out of the database's files. False if its logs may still hold some."""
         await self.open()

@@ -1,6 +1,9 @@
 """A ledger in a PostgreSQL database, which many daemons may share."""
 
+import re
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,10 +14,14 @@ from sqlalchemy import event, exc, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from brains.errors import Conflict, DiskFull, GardenerError, InvalidInput, Unavailable
+from brains.ledger import schema
 
 _ANSWER_TIMEOUT_S = 2.0
 _REST_AFTER_SILENCE_S = 5.0
 _MIGRATION_LOCK = int.from_bytes(b"gardener")
+_UPKEEP_LOCK = _MIGRATION_LOCK + 1
+_HOST = re.compile(r"(?:\[[^]]*\]|[^:]*)(?::\d*)?")
+_TABLES_WITH_TEXT = "memories, memory_revisions, memory_evidence"
 _CONNECTION = {
     "timeout": _ANSWER_TIMEOUT_S,
     "command_timeout": 120,
@@ -23,6 +30,7 @@ _CONNECTION = {
         "lock_timeout": "60s",
         # A laptop that is shut in mid-write must not keep the whole team's chain locked.
         "idle_in_transaction_session_timeout": "30s",
+        "tcp_keepalives_idle": "60",  # nor keep its turn at upkeep
     },
 }
 
@@ -67,8 +75,14 @@ class Postgres:
     async def begin_migrating(self, connection: AsyncConnection) -> None:
         await self.begin_writing(connection)
         await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        if await connection.scalar(text("SELECT to_regclass('head') IS NOT NULL")):
+        listing = text("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        tables = set(await connection.scalars(listing))
+        if {"head", schema.schema_version.name} <= tables:
             await connection.execute(text("SELECT 1 FROM head FOR UPDATE"))
+        elif tables:
+            raise self._unfit("it holds some other program's tables")
+        elif await connection.scalar(text("SHOW server_encoding")) != "UTF8":
+            raise self._unfit("its encoding is not UTF8")
 
     async def now(self, connection: AsyncConnection) -> datetime:
         moment: datetime = await connection.scalar(text("SELECT clock_timestamp()"))
@@ -81,17 +95,27 @@ class Postgres:
             if self._glance is None or self._glance.is_closed():
                 self._glance = await self._dial()
             try:
-                query = "SELECT sequence FROM head"
-                return int(await self._glance.fetchval(query, timeout=_ANSWER_TIMEOUT_S))
+                query = "SELECT sequence, version_num FROM head, schema_version"
+                sequence, found = await self._glance.fetchrow(query, timeout=_ANSWER_TIMEOUT_S)
             except BaseException as error:
                 self._drop_glance()
                 self._note_silence(error)
                 raise
+        # A teammate has upgraded, and the new schema may withhold what this version would serve.
+        schema.refuse_newer(found)
+        return int(sequence)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[bool]:
+        async with self._session() as session:
+            yield await session.fetchval("SELECT pg_try_advisory_lock($1)", _UPKEEP_LOCK)
 
     async def scrub(self) -> bool:
-        async with self.engine.connect() as connection:
-            await connection.execution_options(isolation_level="AUTOCOMMIT")
-            await connection.exec_driver_sql("VACUUM")
+        """Only a rewrite clears a table's pages. Everyone waits for it, so it yields to a dump."""
+        async with self._session() as session:
+            await session.execute("SET lock_timeout = '1s'")
+            with suppress(asyncpg.LockNotAvailableError):
+                await session.execute(f"VACUUM FULL {_TABLES_WITH_TEXT}")
         return False  # the server's own log of writes is beyond a client's reach
 
     def explain(self, error: BaseException) -> GardenerError | None:
@@ -127,6 +151,23 @@ class Postgres:
             f"The ledger at {self.label} is unavailable: {cause}.",
             "Check the database server and `[ledger] url`. Gardener reconnects by itself.",
         )
+
+    def _unfit(self, cause: str) -> Unavailable:
+        return Unavailable(
+            f"{self.label} cannot hold a ledger: {cause}. It has been left as it is.",
+            "Make an empty database for it, with `createdb --encoding UTF8 --template template0`.",
+        )
+
+    @asynccontextmanager
+    async def _session(self) -> AsyncIterator[Any]:
+        """A connection outside the pool, whose locks and settings end with it."""
+        self._fail_while_silent()
+        session = await self._dial()
+        try:
+            yield session
+        finally:
+            with suppress(Exception):  # one that does not close is cut off
+                await session.close(timeout=_ANSWER_TIMEOUT_S)
 
     async def _dial(self) -> Any:
         try:
@@ -169,7 +210,10 @@ def _without_credentials(url: str) -> str:
     # An unescaped `/`, `?`, `#` or `@` in a password would put the rest of it in another part.
     if url.count("@") > 1 or ("@" in url and "@" not in parts.netloc):
         raise _malformed()
-    return f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    hosts = parts.netloc.rpartition("@")[2]
+    if not all(map(_HOST.fullmatch, hosts.split(","))):  # as `USER:PASSWORD`, with no host
+        raise _malformed()
+    return f"postgresql://{hosts}{parts.path}"
 
 
 def _malformed() -> InvalidInput:

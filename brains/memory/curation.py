@@ -22,7 +22,7 @@ class Curated:
 
 
 class Curator:
-    """Each change is decided again under the ledger's lock, so daemons may curate side by side."""
+    """One daemon curates at a time, and decides each change again under the ledger's lock."""
 
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
@@ -30,7 +30,10 @@ class Curator:
 
     async def curate(self, now: datetime) -> Curated:
         await self._desk.follower.save_uses()
-        return Curated(await self._archive_expired(now), await self._queue_duplicates())
+        async with self._desk.ledger.turn() as ours:
+            if not ours:
+                return Curated(0, 0)
+            return Curated(await self._archive_expired(now), await self._queue_duplicates())
 
     async def _archive_expired(self, now: datetime) -> int:
         holdings = await self._desk.follower.follow()

@@ -52,6 +52,7 @@ class Desk:
 
     @asynccontextmanager
     async def editing(self, caller: Caller) -> AsyncIterator[Edit]:
+        await self.follower.follow()  # first, so that no other daemon waits while this catches up
         async with self.ledger.writing(caller) as tx:
             start = Position(tx.sequence, tx.hash)
             edit = Edit(tx, await self.follower.follow_to(tx.connection, start))

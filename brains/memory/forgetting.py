@@ -54,7 +54,7 @@ def what_remains(
     if backups:
         notes.append(f"These backups still hold it: {', '.join(backups)}.")
     if not scrubbed:
-        notes.append("The database's write-ahead log may hold it until that is recycled.")
+        notes.append("The database's write-ahead log and its dumps may still hold it.")
     return " ".join(notes)
 
 

@@ -2,22 +2,26 @@
 
 import asyncio
 import os
+from contextlib import AsyncExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
 
-from brains.callers import Caller
+from brains.callers import Caller, qualified
 from brains.clock import utc_now
-from brains.errors import Conflict, InvalidInput, NotFound
+from brains.errors import Conflict, GardenerError, InvalidInput, NotFound, Unavailable
 from brains.ledger.backup import Backups, copy_ledger, drafting, is_ledger, not_for_postgres
 from gardener import lock
 from gardener.cli.common import JsonOption, as_operator
 from gardener.cli.output import plural, print_json, say
 from gardener.clients.http import daemon_url
 from gardener.home import Home
-from gardener.settings_file import load_settings
+from gardener.server.identity import daemon_id, member_name
+from gardener.settings import LedgerSettings
+from gardener.settings_file import describe, load_settings, save_ledger
 
 app = typer.Typer(help="Look after the ledger as a whole.", no_args_is_help=True)
 
@@ -39,8 +43,7 @@ def backup(
             copy_ledger(download, target)
     else:
         _require_sqlite(home)
-        if not home.ledger.exists():
-            raise NotFound(f"There is no ledger at {home.ledger} yet.", "`gardener up` makes it.")
+        _require_file(home)
         copy_ledger(home.ledger, target)
     if home.ledger.exists():
         Backups(home.ledger).link_to(target, utc_now())
@@ -59,14 +62,8 @@ def restore(
 ) -> None:
     """Replace the ledger with a backup. What was forgotten since stays forgotten."""
     from brains.memory import restoring
-    from gardener.server.daemon import daemon_id
 
-    home = Home.from_environment()
-    if url := os.environ.get("GARDENER_URL"):
-        raise Conflict(
-            f"GARDENER_URL names the daemon at {url}, and a restore works on this user's files.",
-            "Run it as that daemon's user, with its GARDENER_HOME; see docs/service.md.",
-        )
+    home = _own_home("a restore")
     _require_sqlite(home)
     os.umask(0o077)
     with lock.holding(home):
@@ -88,6 +85,68 @@ def restore(
     if replaced:
         say(f"The ledger that was there is kept as {replaced}.")
     say("Start the daemon with `gardener up`.")
+
+
+@app.command()
+def move(
+    url: Annotated[str, typer.Argument(help="An empty database: postgresql://USER@HOST/NAME.")],
+    member: Annotated[str | None, typer.Option(help="Your name in the team's ledger.")] = None,
+    operator: _AlwaysOperator = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Carry the SQLite ledger whole into PostgreSQL, check the copy, and switch to it."""
+    home = _own_home("a move")
+    present = load_settings(home.settings).ledger
+    try:
+        given = {"url": url or "none", "member": member or present.member}
+        team = LedgerSettings.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInput(f"Bad arguments: {describe(error.errors())}.") from None
+    _require_file(home)
+    with lock.holding(home):
+        member = member_name(home, team)
+        label, rows = asyncio.run(_move(home.ledger, url, member))
+        try:
+            save_ledger(home.settings, {"url": url, "member": member})
+        except GardenerError as error:
+            raise Unavailable(
+                f"The ledger was moved, but the settings still name the old one. {error.message}",
+                f'Set `url` and `member = "{member}"` under [ledger] before the next start.',
+            ) from None
+    if as_json:
+        print_json({"ledger": label, "member": member, "rows": rows, "left": str(home.ledger)})
+        return
+    memories = plural(rows["memories"], "memory", "memories")
+    say(f"Moved {memories} to {label}, and checked {plural(sum(rows.values()), 'row')}.", "green")
+    say(f"You are {member} there. The URL, with any password, is saved in {home.settings}.")
+    say(f"{home.ledger} and its backups are no longer used, and no purge reaches them.")
+    say("Start the daemon with `gardener up`.")
+
+
+async def _move(file: Path, url: str, member: str) -> tuple[str, dict[str, int]]:
+    from brains.ledger import moving
+    from brains.ledger.ledger import Ledger
+
+    person = Caller(qualified("operator", member), "operator")
+    async with AsyncExitStack() as stack:
+        source, target = Ledger(file), Ledger(url)
+        stack.push_async_callback(source.close)
+        stack.push_async_callback(target.close)
+        return target.label, await moving.move(source, target, person)
+
+
+def _own_home(work: str) -> Home:
+    if url := os.environ.get("GARDENER_URL"):
+        raise Conflict(
+            f"GARDENER_URL names the daemon at {url}, and {work} works on this user's files.",
+            "Run it as that daemon's user, with its GARDENER_HOME; see docs/service.md.",
+        )
+    return Home.from_environment()
+
+
+def _require_file(home: Home) -> None:
+    if not home.ledger.exists():
+        raise NotFound(f"There is no ledger at {home.ledger} yet.", "`gardener up` makes it.")
 
 
 def _require_sqlite(home: Home) -> None:

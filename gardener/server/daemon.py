@@ -5,19 +5,18 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
-from uuid import uuid4
 
 import structlog
 from watchfiles import awatch
 
 from brains.callers import Caller
-from brains.clock import utc_now
 from brains.commons import Commons
 from brains.index.embedder import Embedder, OnnxEmbedder
 from brains.recall.answer import Question, Recall
 from brains.recall.recall import recall
-from gardener.home import Home, write_private
+from gardener.home import Home
 from gardener.server.backups import Safekeeping
+from gardener.server.identity import daemon_id, member_name
 from gardener.server.tokens import Tokens
 from gardener.settings import Settings
 from gardener.tending.registry import Registry
@@ -37,8 +36,8 @@ class Daemon:
     ) -> None:
         self.home = home
         self.url = ""  # once it listens
-        self.tokens = Tokens(home.tokens)
         url = settings.ledger.url
+        self.tokens = Tokens(home.tokens, member_name(home, settings.ledger) if url else None)
         ledger = ThrottledLedger(
             url.get_secret_value() if url else home.ledger,
             lambda: self.settings.limits.agent_writes_per_minute,
@@ -109,9 +108,13 @@ class Daemon:
         self._patrolled_sequence = sequence
 
     async def curate(self) -> None:
-        before = await self.commons.ledger.sequence()
-        await self.commons.memories.curate(utc_now())
-        if await self.commons.ledger.sequence() != before:
+        """By the ledger's clock: one machine's wrong date must not expire a team's memories."""
+        ledger = self.commons.ledger
+        before = await ledger.sequence()
+        async with ledger.reading() as connection:
+            now = await ledger.now(connection)
+        await self.commons.memories.curate(now)
+        if await ledger.sequence() != before:
             self._owe_reconciles()
 
     def _owe_reconciles(self) -> None:
@@ -138,9 +141,3 @@ class Daemon:
                 await contained("settings", self.roster.reload)
                 self._schedule_patrols()
             listening = True
-
-
-def daemon_id(home: Home) -> str:
-    if not home.daemon_id.exists():
-        write_private(home.daemon_id, uuid4().hex)
-    return home.daemon_id.read_text().strip()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from brains.callers import DAEMON, Caller, Role
+from brains.callers import DAEMON, Caller, Role, qualified
 from brains.clock import utc_now
 from brains.errors import Conflict, InvalidInput, NotFound, Unauthorized
 from gardener.home import write_private
@@ -32,8 +32,9 @@ _IDENTITIES = TypeAdapter(list[Identity])
 
 
 class Tokens:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, member: str | None = None) -> None:
         self._folder = folder
+        self._member = member
         self._file = folder / "identities.json"
         self._built_in = {_digest(self._built_in_token(role)): role for role in BUILT_IN}
         try:
@@ -59,11 +60,11 @@ class Tokens:
             )
         digest = _digest(token.strip())
         if role := self._built_in.get(digest):
-            return Caller(role, role)
+            return Caller(qualified(role, self._member), role)
         for identity in self._named.values():
             if identity.digest == digest:
                 reach = None if identity.project_ids is None else frozenset(identity.project_ids)
-                return Caller(identity.name, identity.role, reach)
+                return Caller(qualified(identity.name, self._member), identity.role, reach)
         raise Unauthorized("The token is unknown, or was revoked.", "Ask an operator for another.")
 
     def issue(self, name: str, role: Role, project_ids: Sequence[str] | None) -> str:

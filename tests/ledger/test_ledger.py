@@ -14,7 +14,7 @@ from brains.errors import Conflict, Unavailable
 from brains.ledger.audit import verify
 from brains.ledger.ledger import Ledger
 from brains.ledger.schema import schema_version
-from brains.ledger.tables.core import audit, brains
+from brains.ledger.tables.core import audit, brains, head
 
 
 async def note(ledger, action="note"):
@@ -128,7 +128,8 @@ async def test_an_older_daemon_says_so_and_writes_nothing(ledger, ledger_locatio
             await note(daemon)
         assert "Upgrade" in caught.value.hint
     await starting.close()
-    assert await ledger.sequence() == 1
+    async with ledger.reading() as connection:
+        assert await connection.scalar(select(head.c.sequence)) == 1
 
 
 async def test_an_ordinary_start_does_not_import_alembic(ledger, ledger_location):

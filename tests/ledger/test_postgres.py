@@ -8,9 +8,8 @@ import pytest
 from brains.callers import DAEMON
 from brains.errors import GardenerError, InvalidInput, Unavailable
 from brains.ledger.ledger import Ledger
-from tests.support.ledgers import SERVER, postgres_database
+from tests.support.ledgers import needs_server, postgres_database, sql
 
-needs_server = pytest.mark.skipif(not SERVER, reason="GARDENER_TEST_POSTGRES is not set")
 PASSWORD = "hunter" + "2"
 
 
@@ -116,6 +115,39 @@ async def test_time_is_the_database_s():
         await ledger.close()
 
 
+@needs_server
+async def test_one_daemon_at_a_time_has_the_turn():
+    async with postgres_database() as url:
+        ours, theirs = Ledger(url), Ledger(url)
+        async with ours.turn() as first, theirs.turn() as second:
+            assert (first, second) == (True, False)
+            assert await note(theirs) == 1
+        async with theirs.turn() as later:
+            assert later
+        await ours.close()
+        await theirs.close()
+
+
+@needs_server
+@pytest.mark.parametrize(
+    ("options", "tables", "cause"),
+    [
+        ("", ["orders"], "other program's tables"),
+        ("ENCODING LATIN1 LOCALE 'C' TEMPLATE template0", [], "not UTF8"),
+    ],
+)
+async def test_an_unfit_database_is_left_as_it_is(options, tables, cause):
+    async with postgres_database(options) as url:
+        for table in tables:
+            await sql(url, f"CREATE TABLE {table} (id int)")
+        ledger = Ledger(url)
+        with pytest.raises(Unavailable, match=cause):
+            await ledger.open()
+        await ledger.close()
+        listing = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+        assert await sql(url, listing) == [(table,) for table in tables]
+
+
 async def test_the_password_is_in_no_error():
     async with Relay() as relay:
         for url in (
@@ -131,7 +163,8 @@ async def test_the_password_is_in_no_error():
 
 
 @pytest.mark.parametrize(
-    "rest", ["/x@host/db", "#x@host/db", "?x@host/db", "@x@host/db", "@[host/db", "/x?y@host/db"]
+    "rest",
+    ["/x@host/db", "#x@host/db", "?x@host/db", "@x@host/db", "@[host/db", "/x?y@host/db", "/db"],
 )
 def test_a_password_that_is_not_escaped_is_refused_and_not_shown(rest):
     with pytest.raises(InvalidInput, match="malformed") as caught:

@@ -15,25 +15,29 @@ from brains.ledger.ledger import Ledger
 SERVER = os.environ.get("GARDENER_TEST_POSTGRES")
 DATABASES = ["sqlite", "postgres"] if SERVER else ["sqlite"]
 
+needs_server = pytest.mark.skipif(not SERVER, reason="GARDENER_TEST_POSTGRES is not set")
 
-@asynccontextmanager
-async def postgres_database():
-    """The URL of a new, empty database, which is dropped afterwards."""
+
+async def sql(url, statement):
+    """The rows of one statement, run as any other client of the database would."""
     import asyncpg
 
-    async def run(statement):
-        connection = await asyncpg.connect(SERVER)
-        try:
-            await connection.execute(statement)
-        finally:
-            await connection.close()
+    connection = await asyncpg.connect(url)
+    try:
+        return [tuple(row) for row in await connection.fetch(statement)]
+    finally:
+        await connection.close()
 
+
+@asynccontextmanager
+async def postgres_database(options=""):
+    """The URL of a new, empty database, which is dropped afterwards."""
     name = f"test_{uuid4().hex}"
-    await run(f"CREATE DATABASE {name}")
+    await sql(SERVER, f"CREATE DATABASE {name} {options}")
     try:
         yield urlsplit(SERVER)._replace(path=f"/{name}").geturl()
     finally:
-        await run(f"DROP DATABASE {name} WITH (FORCE)")
+        await sql(SERVER, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(params=DATABASES)

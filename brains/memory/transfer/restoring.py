@@ -13,7 +13,7 @@ import anyio.to_thread
 from sqlalchemy import select
 
 from brains.anchors.evidence import Evidence
-from brains.callers import Caller
+from brains.callers import Caller, qualified
 from brains.errors import InvalidInput
 from brains.ledger.tables import memories as tables
 from brains.memory import consistency, gate, lifecycle, refusals
@@ -39,7 +39,7 @@ class Restorer:
     async def memory(self, where: str, exported: Record) -> Outcome:
         screened = await anyio.to_thread.run_sync(_screened, exported, self._desk.clock())
         async with self._desk.editing(self._caller) as edit:
-            record = self._rehomed(edit, screened)
+            record = self._rehomed(edit, _of_member(screened, self._caller.member))
             if known := edit.get(record.id) or self._repeated(edit, record):
                 return Outcome(
                     where, "duplicate", _left_as_it_is(known, record), known.id, known.status
@@ -58,6 +58,8 @@ class Restorer:
                 exported,
                 project_id=self._project_id,
                 memory_id=self._local_id(edit, exported.memory_id),
+                owner=qualified(exported.owner, self._caller.member),
+                refused_by=qualified(exported.refused_by, self._caller.member),
             )
             ids = [refusal.id, self._derived_id(refusal.id)]
             query = select(tables.refusals).where(tables.refusals.c.id.in_(ids))
@@ -143,6 +145,17 @@ class Restorer:
             if served
             else None
         )
+
+
+def _of_member(record: Record, member: str | None) -> Record:
+    """Who joins a team brings their identities along, and keeps their private memories."""
+    revisions = (replace(each, author=qualified(each.author, member)) for each in record.revisions)
+    return replace(
+        record,
+        owner=qualified(record.owner, member),
+        revisions=tuple(revisions),
+        confirmed_by=frozenset(qualified(name, member) for name in record.confirmed_by),
+    )
 
 
 def _left_as_it_is(known: Record, record: Record) -> str:

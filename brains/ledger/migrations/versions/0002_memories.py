@@ -8,6 +8,12 @@ down_revision = "0001"
 
 _MOMENT = sa.DateTime(timezone=True)
 _LIVE = "('active', 'pending', 'quarantined')"
+_ERASABLE = (
+    ("memories", "origin"),
+    ("memories", "revisit_on"),
+    ("memory_revisions", "text"),
+    ("memory_evidence", "evidence"),
+)
 _REFUSED = "this text is refused until an operator lifts the refusal"
 _KEPT = "a refusal ends only by a lift that has its audit row"
 
@@ -16,6 +22,9 @@ def upgrade() -> None:
     _create_memories()
     _create_parts()
     _create_refusals()
+    if op.get_bind().dialect.name == "postgresql":  # its samples of a column would outlive a purge
+        for table, column in _ERASABLE:
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN {column} SET STATISTICS 0")
 
     text_is_refused = f"""NEW.retired_at IS NULL AND EXISTS (
         SELECT 1 FROM memories m, refusals r

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from brains.callers import Caller
+from brains.callers import Caller, qualified
 from brains.recall.answer import HitSource, Question, Recall
 from brains.recall.budget import tokens_in
 from gardener.clients.mcp.tools import DEFAULT_BUDGET
@@ -27,7 +27,7 @@ async def try_recall(
     verbatim: bool = False,
 ) -> Response:
     """The agent's name decides whose private memories count. An operator may read them all."""
-    as_agent = Caller(agent, "agent", frame.caller.projects)
+    as_agent = Caller(qualified(agent, frame.caller.member), "agent", frame.caller.projects)
     sources = [source] if source else []
     answer: Recall | str | None = None
     tokens = 0
