@@ -12,11 +12,13 @@ from brains.anchors.trees import blob_id, read_source
 from brains.anchors.verdicts import Verdict
 from brains.sources.checkout import SourceFile, Unchecked
 from brains.sources.git import git, git_line
+from brains.sources.opening import read_below
 from brains.sources.reading import flavour, is_slow
 from brains.sources.repository import Repository
 from brains.sources.roots import FileKey, Root
 
 _COMMITS_TRIED = 20
+_LARGEST_FILE = 2_000_000
 
 
 class History:
@@ -124,11 +126,10 @@ def _folder(roots: Sequence[Root], evidence: Evidence) -> Path:
 
 
 def _lies_in(folder: Path, evidence: Evidence) -> bool:
-    path = folder / evidence.path
     if evidence.form == "mention" or is_slow(flavour(evidence.path)):
-        return os.path.lexists(path)
+        return os.path.lexists(folder / evidence.path)
     try:
-        data = path.read_bytes() if path.is_file() and not path.is_symlink() else None
+        data = read_below(folder, evidence.path, _LARGEST_FILE)
     except OSError:
         return False
     file = data and read_source(FileKey("", evidence.path), blob_id(data), data)

@@ -12,7 +12,7 @@ from pathlib import Path
 from brains.index.changes import FileRecord, is_racy
 from brains.index.content import Content, content_digest, prepare
 from brains.sources.listing import Stat
-from brains.sources.opening import open_below
+from brains.sources.opening import open_below, raise_if_exhausted
 from brains.sources.parsed import Skipped, Unreadable
 from brains.sources.reading import flavour, is_slow, size_limit, source_of
 from brains.sources.workers import Workers
@@ -65,6 +65,7 @@ def take_in(root: Path, path: str, policy: Policy) -> tuple[FileRecord | None, R
     except (FileNotFoundError, NotADirectoryError):
         return None, None
     except OSError as error:
+        raise_if_exhausted(error)
         return None if error.errno == errno.ELOOP else FileRecord("failed", error.strerror), None
     kind = flavour(path)
     record = FileRecord(

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 from brains.errors import TooLarge, Unavailable
 from brains.sources.gitstate import GitState
+from brains.sources.opening import raise_if_exhausted
 from brains.sources.repository import Repository
 from brains.sources.roots import Root
 from brains.sources.rules import RULE_FILES, Rules
@@ -226,6 +227,7 @@ class Survey:
         return self.git_states[folder]
 
     def _failed(self, path: str, error: OSError) -> None:
+        raise_if_exhausted(error)
         if not path or not isinstance(error, _GONE):
             self._listing.unreadable[path] = _reason(error)
 

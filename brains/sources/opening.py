@@ -5,6 +5,8 @@ import os
 import stat
 from pathlib import Path
 
+from brains.errors import Unavailable
+
 
 def open_below(root: Path, path: str) -> int:
     """A descriptor, had without following a link or waiting for a writer. Raises OSError."""
@@ -18,6 +20,15 @@ def open_below(root: Path, path: str) -> int:
         return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=above)
     finally:
         os.close(above)
+
+
+def raise_if_exhausted(error: OSError) -> None:
+    """Running out of descriptors or memory says nothing about a file, so it must fail none."""
+    if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        raise Unavailable(
+            f"Files cannot be read now: {error.strerror}.",
+            "Check the limits on open files and memory.",
+        ) from error
 
 
 def read_below(root: Path, path: str, most_bytes: int) -> bytes:

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import structlog
-from watchfiles import awatch
 
 from brains.callers import Caller
 from brains.commons import Commons
@@ -23,9 +22,9 @@ from gardener.tending.registry import Registry
 from gardener.tending.roster import Roster
 from gardener.tending.schedules import Schedules, contained
 from gardener.tending.throttle import ThrottledLedger
+from gardener.tending.watchers.single import saves_of
 
 _CURATION_INTERVAL_S = 3600
-_SETTINGS_STEP_MS = 400  # how often watchfiles wakes; finer steps cost CPU at idle
 
 _log = structlog.get_logger()
 
@@ -125,19 +124,6 @@ class Daemon:
         self.schedules.every(self.settings.tending.patrol_interval_s, "patrol", self.patrol)
 
     async def _follow_settings(self) -> None:
-        files = {self.home.settings, self.home.settings.resolve()}
-        names = {file.name for file in files}
-        listening = False
-        async for changes in awatch(
-            *{file.parent for file in files},
-            watch_filter=lambda _, path: path.rpartition("/")[2] in names,
-            recursive=False,
-            debounce=_SETTINGS_STEP_MS,
-            step=_SETTINGS_STEP_MS,
-            rust_timeout=2 * _SETTINGS_STEP_MS,
-            yield_on_timeout=True,
-        ):
-            if changes or not listening:  # the first look covers an edit made during the start
-                await contained("settings", self.roster.reload)
-                self._schedule_patrols()
-            listening = True
+        async for _ in saves_of(self.home.settings):
+            await contained("settings", self.roster.reload)
+            self._schedule_patrols()

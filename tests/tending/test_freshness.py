@@ -1,7 +1,9 @@
 """A read sees every write before it, or says that it does not."""
 
 import asyncio
+import errno
 import os
+import pkgutil
 import shutil
 import threading
 
@@ -207,6 +209,33 @@ async def test_a_failing_tick_fails_no_call_and_is_retried(garden, repo, monkeyp
     assert await garden.finds("shop", "beta") == ["a.py"]
     await garden.supervisor("shop").alarms.settle()
     assert await garden.alerts("shop") == []
+
+
+@pytest.mark.parametrize("target", ["brains.index.intake.open_below", "os.scandir"])
+async def test_running_out_of_descriptors_fails_the_tick_and_no_file(
+    garden, repo, monkeypatch, advance, target
+):
+    await garden.start()
+    await garden.add("shop", repo)
+    real = pkgutil.resolve_name(target)
+
+    def exhausted(*arguments):
+        if "new" in str(arguments[-1]).split("/"):
+            raise OSError(errno.EMFILE, "Too many open files")
+        return real(*arguments)
+
+    with monkeypatch.context() as fault:
+        fault.setattr(target, exhausted)
+        write(repo, {"new/b.py": function("beta")})
+        answer = await garden.recall("shop", "beta")
+        assert not answer["up_to_date"]
+        assert "Too many open files" in answer["notes"][0]
+
+    await advance(retry_delay(garden.supervisor("shop").session.ticker.failures + 1))
+    await until(lambda: not garden.supervisor("shop").observed.last_error)
+    for name in ("beta", "gamma"):
+        assert await garden.finds("shop", name) == ["new/b.py"]
+        write(repo, {"new/b.py": function("gamma")})
 
 
 async def test_background_ticks_wait_for_git_up_to_the_ceiling(garden, repo, advance):

@@ -223,3 +223,26 @@ async def test_saved_settings_take_effect_and_a_bad_edit_keeps_the_last_good_one
     await until(closed)
     await garden.call("PATCH", "/v1/brains/shop", {"enabled": False})
     assert file.read_text() == good.replace("enabled = true", "enabled = false")
+
+
+async def test_saved_settings_take_effect_though_no_watch_is_left(garden, repo, monkeypatch):
+    def exhausted(*_, **__):
+        raise OSError("OS file watch limit reached.")
+
+    monkeypatch.setattr("gardener.tending.watchers.single.awatch", exhausted)
+    await garden.start()
+    for name in ("shop", "again"):
+        with garden.home.settings.open("a") as file:
+            file.write(f'[brains.{name}]\nroots = ["{repo}"]\n')
+        await until(lambda name=name: name in garden.daemon.registry.supervisors)
+
+
+async def test_a_patrol_finds_a_write_through_another_hard_link(garden, repo, tmp_path):
+    (tmp_path / "elsewhere.py").hardlink_to(repo / "a.py")
+    await garden.start()
+    await garden.add("shop", repo)
+    (tmp_path / "elsewhere.py").write_text(function("unheard"))
+    await garden.daemon.patrol()
+    assert await garden.finds("shop", "unheard") == ["a.py"]
+    (tmp_path / "elsewhere.py").write_text(function("polled"))
+    assert await garden.finds("shop", "polled") == ["a.py"]
