@@ -68,13 +68,13 @@ async def test_the_overview_warms_nothing(garden, tmp_path):
     shop.edit(retries=5)
     await shop.call("POST", "reconcile")
     await garden.add("blog", write(tmp_path / "blog", {"a.py": "a = 1\n"}))
-    used_at = garden.supervisor("blog").last_used
+    used_at = garden.supervisor("blog").berth.last_used
 
     async with Visitor(garden.daemon.url) as console:
         await console.sign_in(await shop.link())
         assert "1 stale at the last reconcile" in await console.reads("/")
     assert (await garden.status("shop"))["state"] == "cold"
-    assert garden.supervisor("blog").last_used == used_at
+    assert garden.supervisor("blog").berth.last_used == used_at
 
 
 async def test_empty_pages_say_what_to_do(shop, console):
