@@ -15,7 +15,7 @@ from brains.memory.records import WAITING, Record, text_digest
 from brains.memory.serving import Reading, admits
 from brains.memory.store import Memories
 from brains.memory.transfer import fields, formats
-from brains.memory.transfer.model import Entry, Format, ImportReport, Outcome, Unusable, Upload
+from brains.memory.transfer.model import Entry, Format, ImportedRow, ImportReport, Unusable, Upload
 from brains.memory.transfer.restoring import Restorer
 from brains.memory.viewpoint import Viewpoint
 
@@ -94,11 +94,11 @@ class _Importer:
         self._dry_run = dry_run
         self._taken: set[tuple[object, ...]] = set()  # a dry run leaves nothing else to tell by
 
-    async def take(self, entry: Entry) -> Outcome:
+    async def take(self, entry: Entry) -> ImportedRow:
         try:
             match entry.content:
                 case Unusable(reason):
-                    return Outcome(entry.where, "skipped", reason)
+                    return ImportedRow(entry.where, "skipped", reason)
                 case Draft() as draft:
                     return await self._admit(entry, replace(draft, scope=self._scope))
                 case Record() as record if self._caller.is_operator:
@@ -108,11 +108,13 @@ class _Importer:
                 case Refusal() as refusal if self._caller.is_operator:
                     return await self._restorer.refusal(entry.where, refusal)
                 case _:
-                    return Outcome(entry.where, "skipped", "Only an operator may import a refusal.")
+                    return ImportedRow(
+                        entry.where, "skipped", "Only an operator may import a refusal."
+                    )
         except InvalidInput as error:
-            return Outcome(entry.where, "skipped", error.message)
+            return ImportedRow(entry.where, "skipped", error.message)
 
-    async def _admit(self, entry: Entry, given: Draft) -> Outcome:
+    async def _admit(self, entry: Entry, given: Draft) -> ImportedRow:
         draft, digest, remarks = await anyio.to_thread.run_sync(self._prepared, given)
         if known := await self._known(given, digest, anchors_lost=bool(remarks)):
             return _duplicate(entry, known)
@@ -121,18 +123,18 @@ class _Importer:
         )
         record = admission.record
         if record.status == "rejected":
-            return Outcome(entry.where, "skipped", admission.note or record.wait_reason)
+            return ImportedRow(entry.where, "skipped", admission.note or record.wait_reason)
         if admission.repeat:
             return _duplicate(entry, record)
         key = (digest, draft.scope, *sorted(draft.anchors))
         if key in self._taken:
-            return Outcome(entry.where, "duplicate", "An earlier row says the same.")
+            return ImportedRow(entry.where, "duplicate", "An earlier row says the same.")
         self._taken.add(key)
         waits = record.wait_reason if record.status in WAITING else None
         redacted = record.latest.judgements[0].reason if record.latest.text != draft.text else None
         reason = " ".join(filter(None, [waits or redacted, entry.remark, *remarks])) or None
         id = None if self._dry_run else record.id
-        return Outcome(entry.where, "imported", reason, id, record.status)
+        return ImportedRow(entry.where, "imported", reason, id, record.status)
 
     def _prepared(self, draft: Draft) -> tuple[Draft, str, list[str]]:
         """The draft with only the anchors that resolve, its digest, and why each other does not.
@@ -168,8 +170,8 @@ class _Importer:
         return None
 
 
-def _duplicate(entry: Entry, known: Record) -> Outcome:
-    return Outcome(entry.where, "duplicate", "It is already here.", known.id, known.status)
+def _duplicate(entry: Entry, known: Record) -> ImportedRow:
+    return ImportedRow(entry.where, "duplicate", "It is already here.", known.id, known.status)
 
 
 def _as_draft(record: Record) -> Draft:

@@ -36,7 +36,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ImportedRow:
     """What became of one row. The reason never quotes its text."""
 
     where: str
@@ -53,4 +53,4 @@ class ImportReport:
     imported: int
     duplicates: int
     skipped: int
-    rows: list[Outcome]
+    rows: list[ImportedRow]

@@ -20,7 +20,7 @@ from brains.memory import consistency, gate, lifecycle, refusals
 from brains.memory.desk import Desk, Edit
 from brains.memory.model import Refusal
 from brains.memory.records import LIVE, WAITING, Citation, Link, Record, Revision, text_digest
-from brains.memory.transfer.model import Outcome
+from brains.memory.transfer.model import ImportedRow
 from brains.secrets import mask_secrets, redact
 
 
@@ -36,12 +36,12 @@ class Restorer:
         self._dry_run = dry_run
         self._restored: dict[str, Record] = {}
 
-    async def memory(self, where: str, exported: Record) -> Outcome:
+    async def memory(self, where: str, exported: Record) -> ImportedRow:
         screened = await anyio.to_thread.run_sync(_screened, exported, self._desk.clock())
         async with self._desk.editing(self._caller) as edit:
             record = self._rehomed(edit, _of_member(screened, self._caller.member))
             if known := edit.get(record.id) or self._repeated(edit, record):
-                return Outcome(
+                return ImportedRow(
                     where, "duplicate", _left_as_it_is(known, record), known.id, known.status
                 )
             record = await _without_refused(edit, record)
@@ -50,9 +50,9 @@ class Restorer:
             if not self._dry_run:
                 await self._save(edit, record)
         held = record.wait_reason if record.status in WAITING else None
-        return Outcome(where, "imported", held, record.id, record.status)
+        return ImportedRow(where, "imported", held, record.id, record.status)
 
-    async def refusal(self, where: str, exported: Refusal) -> Outcome:
+    async def refusal(self, where: str, exported: Refusal) -> ImportedRow:
         async with self._desk.editing(self._caller) as edit:
             refusal = replace(
                 exported,
@@ -66,11 +66,13 @@ class Restorer:
             known = (await edit.tx.connection.execute(query)).all()
             # One that was lifted here counts too: it must not come back any more than a memory.
             if any(row.project_id == self._project_id or row.scope == "global" for row in known):
-                return Outcome(where, "duplicate", "The refusal is already known here.", refusal.id)
+                return ImportedRow(
+                    where, "duplicate", "The refusal is already known here.", refusal.id
+                )
             refusal = replace(refusal, id=ids[bool(known)])
             if not self._dry_run and not await refusals.keep(edit.tx, refusal):
-                return Outcome(where, "duplicate", "The text is already refused here.")
-            return Outcome(where, "imported", self._still_served(edit, refusal), refusal.id)
+                return ImportedRow(where, "duplicate", "The text is already refused here.")
+            return ImportedRow(where, "imported", self._still_served(edit, refusal), refusal.id)
 
     def _rehomed(self, edit: Edit, record: Record) -> Record:
         def local(id: str | None) -> str | None:

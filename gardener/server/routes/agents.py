@@ -27,6 +27,10 @@ async def _agents(request: Request) -> Agents:
 TheAgents = Annotated[Agents, Depends(_agents)]
 
 
+class ContextRequest(Event):
+    """One event of a conversation."""
+
+
 class ToolCall(Whereabouts):
     arguments: dict[str, Any] = Field({})
 
@@ -55,7 +59,7 @@ class Episodes:
 
 @router.post("/context")
 async def get_context(
-    event: Event, agents: TheAgents, caller: TheCaller, deadline_ms: Deadline = None
+    event: ContextRequest, agents: TheAgents, caller: TheCaller, deadline_ms: Deadline = None
 ) -> Context:
     """The marked block for one event of a conversation. It is empty when nothing is to be said."""
     return await agents.hear(caller, event, deadline_ms)

@@ -7,8 +7,7 @@ import anyio.to_thread
 from fastapi import APIRouter
 
 from brains.reconcile import blockfile
-from brains.reconcile.leases import DEFAULT_TTL_S
-from brains.reconcile.leases import Lease as HeldLease
+from brains.reconcile.leases import DEFAULT_TTL_S, Lease
 from brains.reconcile.overview import Overview, overview
 from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging, TheViewpoint
 
@@ -44,7 +43,7 @@ class BlocksExport:
 
 
 @dataclass
-class Lease:
+class LeaseState:
     """Both fields are null while nobody holds it."""
 
     holder: str | None = None
@@ -112,24 +111,24 @@ async def import_blocks(
 
 
 @router.get("/lease")
-async def show_lease(view: TheViewpoint, daemon: TheDaemon) -> Lease:
+async def show_lease(view: TheViewpoint, daemon: TheDaemon) -> LeaseState:
     return _shown(await daemon.commons.leases.current(view.project_id))
 
 
 @router.post("/lease")
 async def take_lease(
     view: TheViewpoint, daemon: TheDaemon, caller: TheCaller, body: LeaseRequest | None = None
-) -> Lease:
+) -> LeaseState:
     """Takes or renews it. Until it ends, the project's reconciles yield."""
     ttl_s = (body or LeaseRequest()).ttl_s
     return _shown(await daemon.commons.leases.take(caller, view.project_id, ttl_s))
 
 
 @router.delete("/lease")
-async def release_lease(view: TheViewpoint, daemon: TheDaemon, caller: TheCaller) -> Lease:
+async def release_lease(view: TheViewpoint, daemon: TheDaemon, caller: TheCaller) -> LeaseState:
     await daemon.commons.leases.release(caller, view.project_id)
-    return Lease()
+    return LeaseState()
 
 
-def _shown(lease: HeldLease | None) -> Lease:
-    return Lease(lease.holder, lease.expires_at) if lease else Lease()
+def _shown(lease: Lease | None) -> LeaseState:
+    return LeaseState(lease.holder, lease.expires_at) if lease else LeaseState()

@@ -15,14 +15,14 @@ from gardener.server.given import Body, TheCaller, TheDaemon, TheViewpoint
 router = APIRouter(prefix="/v1/brains/{name}", tags=["memories"])
 
 
-class File(Body):
+class UploadedFile(Body):
     name: str = Field(max_length=1000, description="Kept as the origin. `*.md` is read as notes.")
     text: str
     modified_at: datetime | None = Field(None, description="The date of a note that states none.")
 
 
 class Import(Body):
-    files: list[File] = Field(min_length=1)
+    files: list[UploadedFile] = Field(min_length=1)
     format: Format | None = Field(None, description="Left out: recognised in each file.")
     scope: Scope = Field("project", description="Gardener's own export keeps its scopes.")
     dry_run: bool = False
