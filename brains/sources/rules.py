@@ -1,5 +1,6 @@
 """Which entries of one folder count."""
 
+import errno
 import os
 import stat
 from collections.abc import Callable, Collection
@@ -11,6 +12,8 @@ from brains.sources.patterns import GARDENERIGNORE, GITIGNORE, Layer, is_ignored
 
 RULE_FILES = frozenset({".git", GITIGNORE, GARDENERIGNORE})
 """The entries of a folder that bear on everything below it."""
+
+_LARGEST_IGNORE_FILE = 4 * 1024 * 1024
 
 
 class Rules(NamedTuple):
@@ -72,8 +75,11 @@ class Rules(NamedTuple):
     def _layer(self, folder: str, file: Path) -> tuple[Layer, ...]:
         """Raises OSError for a file that cannot be read: what it hides may be secret."""
         try:
-            if not stat.S_ISREG(os.lstat(file).st_mode):
+            found = os.lstat(file)
+            if not stat.S_ISREG(found.st_mode):
                 return ()
+            if found.st_size > _LARGEST_IGNORE_FILE:
+                raise OSError(errno.EFBIG, "larger than 4 MiB", str(file))
             patterns = patterns_in(file.name, file.read_bytes(), self.git.fold_case)
         except FileNotFoundError:
             return ()

@@ -316,3 +316,10 @@ def test_without_git_a_repository_is_a_plain_folder(repo, monkeypatch):
     write(repo, {".gitignore": "*.env", "secret.env": ""})
     monkeypatch.setenv("PATH", str(repo / "nowhere"))
     assert files(tree_at(repo)) == {"a.py", ".gitignore"}
+
+
+def test_a_folder_whose_ignore_file_is_too_large_to_heed_is_not_listed(repo):
+    write(repo, {"data/.gitignore": "secret\n" * 1_000_000, "data/secret": ""})
+    listing = tree_at(repo).list()
+    assert set(listing.files) == {"a.py"}
+    assert listing.unreadable == {"data": ".gitignore: larger than 4 MiB"}
