@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brains.anchors.instructions.findings import Instructions
-from brains.anchors.trees import WorkTree
+from brains.anchors.trees import Readings, WorkTree
 from brains.sources.roots import Root
 
 FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
@@ -74,10 +74,10 @@ def spoil(folder: Path, seed: Seed, move: bool) -> str:
 
 
 def trial(folder: Path, count: int, rng: random.Random) -> list[tuple[str, bool]]:
-    instructions = Instructions()
+    instructions, readings = Instructions(), Readings()
 
     def failures() -> set[str]:
-        found = instructions.findings(WorkTree([Root(folder.name, folder)]))
+        found = instructions.findings(WorkTree([Root(folder.name, folder)], readings))
         return {finding.subject for finding in found if finding.fails}
 
     before = failures()

@@ -89,21 +89,24 @@ def take(
     *,
     given: bool,
 ) -> Evidence:
+    evidence = traceable(checkout, sketch(checkout, ref, target, given=given))
+    return replace(evidence, commit=commit, clone=clone)
+
+
+def sketch(checkout: Checkout, ref: str, target: Target, *, given: bool) -> Evidence:
+    """Enough to judge code that stays in its place."""
     place = Place.of(checkout.roots, target.key)
-    evidence = Evidence(
-        ref=ref,
-        form=target.form,
-        given=given,
-        root=place.root,
-        path=place.path,
-        commit=commit,
-        clone=clone,
-    )
+    evidence = Evidence(ref=ref, form=target.form, given=given, root=place.root, path=place.path)
     if target.form == "mention":
-        evidence = replace(evidence, text=_sample(checkout, target.key))
-    else:
-        evidence = _with_content(evidence, readable(checkout, target.key), target)
-    return replace(evidence, twins=record_twins(checkout, evidence))
+        return evidence
+    return _with_content(evidence, readable(checkout, target.key), target)
+
+
+def traceable(checkout: Checkout, sketched: Evidence) -> Evidence:
+    """With what it takes to find the code elsewhere."""
+    if sketched.form == "mention":
+        sketched = replace(sketched, text=_sample(checkout, sketched.place.key(checkout.roots)))
+    return replace(sketched, twins=record_twins(checkout, sketched))
 
 
 def _sample(checkout: Checkout, key: FileKey) -> str:

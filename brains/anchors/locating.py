@@ -50,6 +50,12 @@ def locate(checkout: Checkout, evidence: Evidence, hint: Place | None) -> Locati
     return replace(found, searched=True)
 
 
+def is_at_home(checkout: Checkout, evidence: Evidence) -> bool:
+    """Whether the verdict needs no search, and so none of the evidence's twins."""
+    home, twins = evidence.place.key(checkout.roots), Twins(checkout, evidence)
+    return evidence.form != "range" and _look_at(checkout, evidence, twins, home) is not None
+
+
 def _look_at(checkout: Checkout, evidence: Evidence, twins: Twins, key: FileKey) -> Location | None:
     """The verdict if `key` were the cited file, or None if the code is not in it."""
     target = Target(evidence.form, key, evidence.symbol)

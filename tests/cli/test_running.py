@@ -71,3 +71,9 @@ def test_bad_settings_stop_the_start_with_their_cause(shell, tmp_path):
 def test_users_text_cannot_steer_the_terminal():
     assert plain("a\x1b]0;title\x07\r\u202eb\n\tc") == "a\\x1b]0;title\\x07\\r\\u202eb\n\tc"
     assert table(["A", "B"], [["x\ny", "[red]z"]]) == "A     B\nx\\ny  [red]z"
+
+
+def test_up_mentions_a_stale_instruction(shell, tmp_path):
+    repo = make_repo(tmp_path / "shop", {"AGENTS.md": "See `src/a.py`.\n", "src/a.py": "A = 1\n"})
+    (repo / "src/a.py").unlink()
+    assert "instruction files have 1 line out of step" in shell("up", repo).stdout

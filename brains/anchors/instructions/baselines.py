@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from brains.anchors import refs
-from brains.anchors.capture import take, with_constants
+from brains.anchors.capture import sketch, traceable, with_constants
 from brains.anchors.citations import citations
 from brains.anchors.evidence import Evidence
 from brains.anchors.instructions import past
@@ -19,7 +19,7 @@ from brains.sources.roots import Root
 
 
 class Cited(NamedTuple):
-    """`path` is how the line gives the file, if it does."""
+    """`evidence` is a sketch. `path` is how the line gives the file, if it does."""
 
     evidence: Evidence
     path: str | None
@@ -45,8 +45,9 @@ class Baselines:
         self._root = root
         self._blames: Recent[tuple[str, str], dict[str, str]] = Recent(500)
         self._cited: Recent[tuple[str, str, str], tuple[Cited, ...]] = Recent(4_000_000)
+        self._traceable: Recent[tuple[str, Evidence], Evidence] = Recent(1_000_000)
 
-    def lines(self, texts: Mapping[str, str]) -> dict[str, list[Line]]:
+    def lines(self, texts: Mapping[str, str], readings: Readings) -> dict[str, list[Line]]:
         """The lines of each instruction file, given its path and present text."""
         repository = Repository.containing(self._root.path) if texts else None
         head = self.head = repository.head() if repository else None
@@ -57,7 +58,6 @@ class Baselines:
             for position, line in enumerate(listed):
                 if line.commit:
                     by_commit[line.commit].append((path, position))
-        readings = Readings()
         for commit, positions in by_commit.items():
             revision = None
             for path, position in positions:
@@ -71,6 +71,14 @@ class Baselines:
                 rest = tuple(t for t in line.unresolved if refs.parse(t.text).path not in given)
                 lines[path][position] = line._replace(cited=cited, unresolved=rest)
         return lines
+
+    def traceable(self, commit: str, sketched: Evidence, readings: Readings) -> Evidence:
+        """Finding lookalikes is slow, so it is put off until the code has left its place."""
+        evidence = self._traceable.get((commit, sketched))
+        if evidence is None:
+            evidence = traceable(Revision(self._root, commit, readings), sketched)
+            self._traceable.put((commit, sketched), evidence, 100 + len(evidence.text))
+        return evidence
 
     def _dated(
         self, path: str, text: str, head: str | None, cut_off: frozenset[str]
@@ -98,4 +106,4 @@ def _cited_in(revision: Revision, folder: str, text: str) -> Iterator[Cited]:
     """The evidence names no commit: a baseline is on this branch, so the judge need not ask git."""
     found = with_constants(revision, text, citations(revision, text, folder=folder, wary=True))
     for ref, target, path in found:
-        yield Cited(take(revision, ref, target, given=False, commit=None), path)
+        yield Cited(sketch(revision, ref, target, given=False), path)

@@ -10,8 +10,10 @@ from brains.anchors.instructions.accepted import Acceptance
 from brains.anchors.instructions.baselines import Baselines, Cited, Line
 from brains.anchors.instructions.rules import Kind, Present, Problem
 from brains.anchors.judge import Judge
+from brains.anchors.locating import is_at_home
 from brains.anchors.recent import Recent
 from brains.anchors.shapes import digest_of
+from brains.anchors.trees import Readings
 from brains.anchors.verdicts import Verdict
 from brains.sources.checkout import Checkout
 from brains.sources.roots import Root
@@ -61,10 +63,12 @@ class Checker:
         """The root must be the checkout's first."""
         accepted = {entry[:3]: entry for entry in acceptances}
         texts = {path: text for path in paths if (text := self._read(path))}
-        for path, lines in self._baselines.lines(texts).items():
+        readings = Readings()
+        for path, lines in self._baselines.lines(texts, readings).items():
             present = Present(checkout, posixpath.dirname(path))
             for line in lines:
-                found = [self._stale(checkout, present, path, line, cited) for cited in line.cited]
+                cited = [self._ready(checkout, line, each, readings) for each in line.cited]
+                found = [self._stale(checkout, present, path, line, each) for each in cited]
                 for finding in [*filter(None, found), *self._absent(present, path, line)]:
                     yield _in_light_of(accepted.get(finding.acceptance[:3]), finding)
 
@@ -74,6 +78,12 @@ class Checker:
                 return decode(file.read(_MAX_BYTES))
         except OSError:
             return None
+
+    def _ready(self, checkout: Checkout, line: Line, cited: Cited, readings: Readings) -> Cited:
+        if line.commit is None or is_at_home(checkout, cited.evidence):
+            return cited
+        evidence = self._baselines.traceable(line.commit, cited.evidence, readings)
+        return cited._replace(evidence=evidence)
 
     def _stale(
         self, checkout: Checkout, present: Present, path: str, line: Line, cited: Cited
