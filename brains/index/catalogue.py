@@ -35,7 +35,10 @@ class Catalogue:
         self.files: Mapping[FileKey, FileRecord] = store.files()
         self.states = Counter(record.state for record in self.files.values())
         self.untidy = store.retired_bytes > 0
-        self.damage: IndexDamaged | None = None  # met by a read, which went on without that file
+
+    @property
+    def damage(self) -> IndexDamaged | None:
+        return self._store.damage
 
     @property
     def loaded(self) -> bool:
@@ -93,8 +96,7 @@ class Catalogue:
                 return self._cache[digest]
             try:
                 parsed = self._store.parsed(digest)
-            except IndexDamaged as error:
-                self.damage = error
+            except IndexDamaged:  # the read goes on without this file
                 return None
             if parsed:
                 self._cache[digest] = parsed

@@ -1,14 +1,22 @@
 """The index's SQLite file: its connections, and what their failures mean."""
 
-import errno
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from brains.disk import is_full
+from brains.disk import lacked_room, no_room
 from brains.errors import DiskFull, Unavailable
+
+_SIGNS_OF_DAMAGE = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+    sqlite3.SQLITE_MISMATCH,
+)
 
 
 class IndexDamaged(Unavailable):
@@ -27,6 +35,7 @@ class Database:
         self._read_lock = threading.Lock()
         self._writer: sqlite3.Connection | None = None
         self._closed = False
+        self.damage: IndexDamaged | None = None  # whoever met it, and whatever they did about it
         try:
             with _translated(path):
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -49,12 +58,12 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._read_lock, _translated(self._path):
+        with self._read_lock, self._noting_damage():
             yield self._reader
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with self._write_lock, _translated(self._path):
+        with self._write_lock, self._noting_damage():
             if self._closed:
                 raise Unavailable(f"The index {self._path} has been closed.")
             if self._writer is None:
@@ -68,6 +77,20 @@ class Database:
                         raise
             with self._writer:
                 yield self._writer
+
+    def damaged(self, cause: str) -> IndexDamaged:
+        """For damage that SQLite cannot see."""
+        self.damage = _damaged(self._path, cause)
+        return self.damage
+
+    @contextmanager
+    def _noting_damage(self) -> Iterator[None]:
+        try:
+            with _translated(self._path):
+                yield
+        except IndexDamaged as damage:
+            self.damage = damage
+            raise
 
 
 def discard(path: Path) -> None:
@@ -87,10 +110,6 @@ def copy(source: Path, path: Path, amendments: str) -> None:
             duplicate.executescript(amendments)
         discard(path)  # a WAL that a crash left there would be replayed into the copy
         draft.replace(path)
-
-
-def damaged(path: Path, cause: str) -> IndexDamaged:
-    return IndexDamaged(f"The index {path} is damaged: {cause}.", "It is rebuilt from the files.")
 
 
 def _create(path: Path, schema: str) -> None:
@@ -147,20 +166,23 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _translated(path: Path) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        # SQLite says FULL only of its pages. For the WAL's index it reports an I/O error.
-        cramped = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN) and is_full(path.parent)
-        if code == sqlite3.SQLITE_FULL or cramped:
-            raise _no_room(path) from error
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            raise damaged(path, str(error)) from error
-        raise Unavailable(f"The index {path} cannot be used: {error}.") from error
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise _no_room(path) from error
-        raise Unavailable(f"The index {path} cannot be used: {error.strerror}.") from error
+    except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+        if lacked_room(error, path):
+            raise no_room(path) from error
+        if _shows_damage(error, path):
+            raise _damaged(path, str(error)) from error
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise Unavailable(f"The index {path} cannot be used: {cause}.") from error
 
 
-def _no_room(path: Path) -> DiskFull:
-    return DiskFull(f"No room is left for {path}.", "Free some disk space.")
+def _shows_damage(error: Exception, path: Path) -> bool:
+    """The statements are fixed, so one that makes no sense has met a garbled schema or row."""
+    if not hasattr(error, "sqlite_errorcode"):  # Python's own, for text that is not UTF-8
+        return isinstance(error, sqlite3.OperationalError | UnicodeDecodeError)
+    if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:  # the file's header can say so too
+        return all(os.access(file, os.W_OK) for file in path.parent.glob(f"{path.name}*"))
+    return error.sqlite_errorcode & 0xFF in _SIGNS_OF_DAMAGE
+
+
+def _damaged(path: Path, cause: str) -> IndexDamaged:
+    return IndexDamaged(f"The index {path} is damaged: {cause}.", "It is rebuilt from the files.")

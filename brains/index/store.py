@@ -5,13 +5,14 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, get_args
 
 from brains.index.bags import Bags
-from brains.index.changes import FileRecord
+from brains.index.changes import FileRecord, FileState
 from brains.index.content import Content, unpacked
-from brains.index.database import Database, copy, damaged
+from brains.index.database import Database, IndexDamaged, copy
 from brains.sources.listing import Stat
 from brains.sources.parsed import Parsed
 from brains.sources.roots import FileKey
@@ -37,6 +38,7 @@ CREATE TABLE vectors (key INTEGER PRIMARY KEY, vector BLOB NOT NULL);
 PRAGMA user_version = {_FORMAT};
 COMMIT;
 """
+_STATES = get_args(FileState)
 _EACH = "(SELECT value FROM json_each(?))"
 
 # Readings that no file has now are kept for a return to their branch, up to this share of the rest.
@@ -51,7 +53,8 @@ class Store:
         self._file = Database(path, _FORMAT, _SCHEMA)
         try:
             # Kept in the file, so that a brain that is often evicted is tidied too.
-            self.retired_bytes = int(self.fact("retired") or 0)
+            retired = str(self.fact("retired"))
+            self.retired_bytes = int(retired) if retired.isdecimal() else 0
             self._patience_bytes = self._patience()
         except BaseException:
             self.close()
@@ -60,6 +63,10 @@ class Store:
     @property
     def overgrown(self) -> bool:
         return self.retired_bytes > self._patience_bytes
+
+    @property
+    def damage(self) -> IndexDamaged | None:
+        return self._file.damage
 
     def close(self) -> None:
         self._file.close()
@@ -78,14 +85,9 @@ class Store:
         with self._file.reading() as database:
             rows = database.execute("SELECT * FROM files").fetchall()
         try:
-            return {
-                FileKey(root, os.fsdecode(path)): FileRecord(
-                    state, reason, digest, stat and Stat(*map(int, stat.split())), bool(racy)
-                )
-                for root, path, state, reason, digest, stat, racy in rows
-            }
+            return dict(map(_file_of, rows))
         except (AttributeError, TypeError, ValueError) as error:
-            raise damaged(self.path, "a file's record is garbled") from error
+            raise self._file.damaged("a file's record is garbled") from error
 
     def distrust_stats(self) -> None:
         with self._file.writing() as database:
@@ -130,9 +132,9 @@ class Store:
                 f" WHERE digest IN {_EACH}",
                 [json.dumps(list(digests))],
             ).fetchall()
-        sound = {row[0]: (Bags(*row[3:]), row[2]) for row in rows if _intact(row[1], row[2:])}
+        sound = {row[0]: (Bags(*row[3:]), row[2]) for row in rows if _intact(*row)}
         if any(digest not in sound for digest in digests):
-            raise damaged(self.path, "a file's keywords are lost or garbled")
+            raise self._file.damaged("a file's keywords are lost or garbled")
         return sound
 
     def parsed(self, digest: str) -> Parsed | None:
@@ -141,14 +143,18 @@ class Store:
             row = database.execute(query, [digest]).fetchone()
         if row is None:
             return None
-        if not _intact(row[0], row[1:]):
-            raise damaged(self.path, "a file's text is garbled")
+        if not _intact(digest, *row):
+            raise self._file.damaged("a file's text is garbled")
         return unpacked(row[1].decode(), row[2].decode())
 
     def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
         with self._file.reading() as database:
             query = f"SELECT key, vector FROM vectors WHERE key IN {_EACH}"
-            return dict(database.execute(query, [json.dumps(list(keys))]).fetchall())
+            found = dict(database.execute(query, [json.dumps(list(keys))]).fetchall())
+        widths = {len(each) if isinstance(each, bytes) else 0 for each in found.values()}
+        if len(widths) > 1 or 0 in widths:
+            raise self._file.damaged("a vector is garbled")
+        return found
 
     def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
         with self._file.writing() as database:
@@ -198,22 +204,30 @@ def _file_row(key: FileKey, record: FileRecord) -> tuple[object, ...]:
     return key.root, os.fsencode(key.path), *record[:3], stat, record.racy
 
 
+def _file_of(row: Sequence[Any]) -> tuple[FileKey, FileRecord]:
+    root, path, state, reason, digest, stat, racy = row
+    if state not in _STATES or (state == "indexed" and not isinstance(digest, str)):
+        raise ValueError(state)
+    stat = stat and Stat(*map(int, stat.split()))
+    return FileKey(root, os.fsdecode(path)), FileRecord(state, reason, digest, stat, bool(racy))
+
+
 def _content_row(digest: str, content: Content) -> tuple[object, ...]:
     bags = (content.passage_keys, *content.bags)
     text = (content.outline.encode(), content.text.encode())
-    return digest, sum(map(len, bags + text)), _crc(bags), *bags, _crc(text), *text
+    return digest, sum(map(len, bags + text)), _crc(digest, bags), *bags, _crc(digest, text), *text
 
 
-def _crc(parts: Iterable[bytes]) -> int:
-    crc = 0
+def _crc(digest: str, parts: Iterable[bytes]) -> int:
+    crc = zlib.crc32(digest.encode())  # a damaged lookup may lead to another file's sound row
     for part in parts:
         crc = zlib.crc32(part, crc)
     return crc
 
 
-def _intact(crc: int, parts: Collection[bytes]) -> bool:
+def _intact(digest: str, crc: int, *parts: bytes) -> bool:
     """SQLite notices a damaged structure, but not a damaged value."""
-    return all(isinstance(part, bytes) for part in parts) and _crc(parts) == crc
+    return all(isinstance(part, bytes) for part in parts) and _crc(digest, parts) == crc
 
 
 def _surplus(database: sqlite3.Connection) -> list[tuple[str]]:

@@ -42,10 +42,12 @@ class Berth:
             if warm:
                 self.warm, self.last_used = True, asyncio.get_running_loop().time()
                 self._arm(session)
-            with session.used():
-                yield session
-            if damage := session.index.catalogue.damage:
-                self.rebuild(session, damage)
+            try:
+                with session.used():
+                    yield session
+            finally:
+                if damage := session.index.catalogue.damage:
+                    self.rebuild(session, damage)
         finally:
             self.holders -= 1
             if not self.warm:
