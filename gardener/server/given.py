@@ -59,6 +59,17 @@ async def _viewpoint(view: TheView) -> Viewpoint:
 TheViewpoint = Annotated[Viewpoint, Depends(_viewpoint)]
 
 
+async def _witness(
+    name: str, daemon: TheDaemon, caller: TheCaller, deadline_ms: Deadline = None
+) -> AsyncIterator[Viewpoint]:
+    async with daemon.registry.use(name, caller, deadline_ms=deadline_ms, citing=True) as view:
+        yield await view.viewpoint()
+
+
+TheWitness = Annotated[Viewpoint, Depends(_witness, scope="function")]
+"""As `TheViewpoint`, for a write that takes evidence. It waits longer at the barrier."""
+
+
 @dataclass(frozen=True)
 class Paging:
     limit: int

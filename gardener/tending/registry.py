@@ -22,6 +22,9 @@ from gardener.tending.session import Session
 from gardener.tending.supervisor import Supervisor
 from gardener.tending.throttle import as_one_write
 
+# A read that is late says so and goes on. A write that cites a waiting file could only fail.
+_PATIENCE_TO_CITE = 10
+
 _log = structlog.get_logger()
 
 
@@ -43,11 +46,11 @@ class Registry:
 
     @asynccontextmanager
     async def use(
-        self, name: str, caller: Caller, *, deadline_ms: float | None = None
+        self, name: str, caller: Caller, *, deadline_ms: float | None = None, citing: bool = False
     ) -> AsyncIterator[View]:
         """Warms the brain, arms it if it is enabled, passes the barrier, evicts past the cap."""
         supervisor = await self.supervisor(name, caller)
-        timeout_ms = self.settings.tending.barrier_timeout_ms
+        timeout_ms = self.settings.tending.barrier_timeout_ms * (_PATIENCE_TO_CITE if citing else 1)
         timeout_ms = timeout_ms if deadline_ms is None else min(timeout_ms, deadline_ms)
         was_warm = supervisor.warm
         try:

@@ -37,8 +37,9 @@ async def call_tool(
     asked, started_at = tools.parse(name, arguments), time.perf_counter()
     where = where.model_copy(update={"brain": asked.brain or where.brain})
     supervisor = await agents.brain_for(caller, where)
+    citing = isinstance(asked, tools.Remember | tools.Verify)
     try:
-        async with agents.daemon.registry.use(supervisor.name, caller) as view:
+        async with agents.daemon.registry.use(supervisor.name, caller, citing=citing) as view:
             call = _Call(agents, caller, supervisor, view)
             result, news = await call.run(asked), ""
             if name == "recall":

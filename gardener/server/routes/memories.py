@@ -11,7 +11,15 @@ from pydantic import Field
 from brains.anchors.verdicts import Freshness
 from brains.memory.model import Draft, History, Kind, Memory, Refusal, ReviewItem, Scope, Status
 from brains.recall.recall import query_vector
-from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging, TheView, TheViewpoint
+from gardener.server.given import (
+    Body,
+    TheCaller,
+    TheDaemon,
+    ThePaging,
+    TheView,
+    TheViewpoint,
+    TheWitness,
+)
 
 router = APIRouter(prefix="/v1/brains/{name}", tags=["memories"])
 
@@ -96,7 +104,7 @@ def _or_empty(body: type[Verb]) -> object:
 
 @router.post("/memories")
 async def remember(
-    body: NewMemory, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller
+    body: NewMemory, daemon: TheDaemon, view: TheWitness, caller: TheCaller
 ) -> Memory:
     """Answers with the memory whatever the judges said: see its `status` and `note`."""
     draft = Draft(**body.model_dump(exclude_none=True))
@@ -141,7 +149,7 @@ async def verify(
     id: str,
     body: Annotated[Verification, _or_empty(Verification)],
     daemon: TheDaemon,
-    view: TheViewpoint,
+    view: TheWitness,
     caller: TheCaller,
 ) -> Memory:
     """Still true: add the present code as evidence."""
@@ -150,7 +158,7 @@ async def verify(
 
 @router.post("/memories/{id}/correct")
 async def correct(
-    id: str, body: Correction, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller
+    id: str, body: Correction, daemon: TheDaemon, view: TheWitness, caller: TheCaller
 ) -> Memory:
     return await daemon.commons.memories.correct(view, caller, id, **body.model_dump())
 
