@@ -79,6 +79,11 @@ class Home(NamedTuple):
         ]
         return [*set(self), self.tokens, self.backups, self.indexes, *files, *beside]
 
+    @property
+    def missed_starts(self) -> Path:
+        """The conversations that began while no daemon ran, one to a line."""
+        return self.state / "missed-starts"
+
     def create(self) -> None:
         for folder in (*self, self.tokens, self.indexes):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,13 +1,14 @@
 """What happens to a memory after the gate: it is served, amended, replaced or archived."""
 
 from dataclasses import replace
+from typing import get_args
 
 import anyio.to_thread
 
 from brains.errors import Conflict, Forbidden, InvalidInput
 from brains.memory import authority, consistency, refusals
 from brains.memory.desk import Edit
-from brains.memory.records import LIVE, WAITING, Citation, Link, Record, Revision
+from brains.memory.records import LIVE, WAITING, Citation, Link, LinkKind, Record, Revision
 from brains.memory.viewpoint import Viewpoint
 
 
@@ -228,4 +229,4 @@ async def _save_with_conflicts(edit: Edit, record: Record, action: str, **detail
 
 
 def _without(record: Record, other_id: str) -> frozenset[Link]:
-    return frozenset(link for link in record.links if link.other_id != other_id)
+    return record.links - {Link(other_id, kind) for kind in get_args(LinkKind)}

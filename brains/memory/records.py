@@ -16,6 +16,8 @@ WAITING: frozenset[Status] = frozenset({"pending", "quarantined"})
 LIVE: frozenset[Status] = WAITING | {"active"}
 HISTORICAL: frozenset[Status] = frozenset({"superseded", "archived"})
 
+LinkKind = Literal["conflict", "duplicate", "distinct"]  # distinct: a person chose to keep both
+
 _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 
 
@@ -67,7 +69,7 @@ class Link:
     """A likeness to another memory. Both memories carry it."""
 
     other_id: str
-    kind: Literal["conflict", "duplicate", "distinct"]  # distinct: a person chose to keep both
+    kind: LinkKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -104,9 +104,19 @@ async def store(connection: AsyncConnection, before: Record | None, after: Recor
     if after.confirmed_by != (before.confirmed_by if before else _NOTHING):
         names = [{"name": name} for name in after.confirmed_by]
         await _replace(connection, tables.confirmations, {"memory_id": after.id}, names)
-    if after.links != (before.links if before else _NOTHING):
-        links = [asdict(link) for link in after.links]
-        await _replace(connection, tables.links, {"memory_id": after.id}, links)
+    await _store_links(connection, after.id, before.links if before else _NOTHING, after.links)
+
+
+async def _store_links(
+    connection: AsyncConnection, memory_id: str, before: frozenset[Link], after: frozenset[Link]
+) -> None:
+    """Only those that differ: a much disputed memory has hundreds."""
+    for link in before - after:
+        await connection.execute(
+            delete(tables.links).filter_by(memory_id=memory_id, **asdict(link))
+        )
+    if added := [asdict(link) | {"memory_id": memory_id} for link in after - before]:
+        await connection.execute(insert(tables.links), added)
 
 
 async def _store_revision(

@@ -26,7 +26,7 @@ IdentityOption = Annotated[
 ]
 
 _NEXT = {
-    "claude": "Start Claude Code there, and approve the gardener server when it asks.",
+    "claude": "Start Claude Code in the brain's folder, and approve the gardener server.",
     "codex": "Start Codex in any folder that a brain holds.",
     "cursor": "Turn the gardener server on in Cursor's MCP settings.",
 }
@@ -58,7 +58,9 @@ def connect(
         for change in changes:
             change.apply()
         if not as_json:
-            say(f"Connected. {_NEXT[client]}")
+            say(f"\nConnected. {_NEXT[client]}")
+            if client != "codex" and changes:
+                say("These entries name this machine's paths, so keep them out of commits.")
     if as_json:
         _report(client, identity, changes, dry_run)
 

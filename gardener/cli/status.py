@@ -89,6 +89,8 @@ def _remarks(brain: Any) -> list[tuple[str, Style]]:
     if waiting := sum((brain["waiting"] or {}).values()):
         memories = plural(waiting, "memory waits", "memories wait")
         remarks.append((f"{memories} for a person; see `gardener review`.", "yellow"))
+    if alerts := brain["open_alerts"]:
+        remarks.append((f"{plural(alerts, 'open alert')}; see `gardener alerts`.", "yellow"))
     if due_at := brain["reconcile"]["due_at"]:
         remarks.append((f"A reconcile is due {age(due_at)}, if the files stay quiet.", "dim"))
     return remarks

@@ -43,17 +43,24 @@ def _relay(identity: str, deadline: float) -> None:
     import json
 
     from gardener.clients.claude import event_of
-    from gardener.clients.http import Client
+    from gardener.clients.http import Client, NotRunning
+    from gardener.clients.missed import note_missed_start
     from gardener.home import Home
 
     hook = json.loads(sys.stdin.buffer.read(_LARGEST_EVENT_BYTES))
     event = event_of(hook)
     if event is None:
         return
-    client = Client(Home.from_environment(), identity)
+    home = Home.from_environment()
+    client = Client(home, identity)
     barrier_ms = max(0, round((deadline - time.monotonic()) * _BARRIER_SHARE * 1000))
     headers = {"Gardener-Deadline-Ms": str(barrier_ms)}
-    context = client.call("POST", "/v1/context", event, headers=headers)
+    try:
+        context = client.call("POST", "/v1/context", event, headers=headers)
+    except NotRunning:
+        if event["event"] in ("start", "compacted", "cleared"):
+            note_missed_start(home, event["conversation"])
+        return
     if context["text"]:
         output = {"hookEventName": hook["hook_event_name"], "additionalContext": context["text"]}
         sys.stdout.write(json.dumps({"hookSpecificOutput": output}) + "\n")

@@ -7,10 +7,9 @@ import re
 import shlex
 import stat
 import sys
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import unified_diff
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -145,7 +144,7 @@ def _hook_group(event: str, command: str) -> dict[str, Any]:
 def _edited(path: Path, edit: Callable[[Document], None]) -> Change | None:
     text = _read(path)
     document = _parsed(path, text)
-    before = _written(path, document, text)
+    before, old = _written(path, document, text), list(_entries(document))
     try:
         edit(document)
     except (AttributeError, TypeError):
@@ -156,14 +155,30 @@ def _edited(path: Path, edit: Callable[[Document], None]) -> Change | None:
     after = _written(path, document, text)
     if after == before:
         return None
-    # Without context, which may hold the secrets of other servers.
-    old, new = ([] if _is_empty(each) else each.splitlines() for each in (before, after))
-    lines = list(unified_diff(old, new, n=0, lineterm=""))[2:]
-    diff = "\n".join(line for line in lines if not line.startswith("@@"))
+    new = list(_entries(document))  # those that stay are not shown: they may hold secrets
+    diff = "\n".join(
+        [f"- {each}" for each in old if each not in new]
+        + [f"+ {each}" for each in new if each not in old]
+    )
     if _is_empty(after) and not path.is_symlink():
         return Change(path, None, diff)
     crlf = path.exists() and b"\r\n" in path.read_bytes()
     return Change(path, after.replace("\n", "\r\n") if crlf else after, diff)
+
+
+def _entries(value: Any, key: str = "") -> Iterator[str]:
+    """A line for each setting, and for each group of hooks."""
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from _entries(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list) and any(isinstance(each, Mapping) for each in value):
+        yield from (f"{key}[] = {_on_one_line(each)}" for each in value)
+    else:
+        yield f"{key} = {_on_one_line(value)}"
+
+
+def _on_one_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _is_empty(text: str) -> bool:

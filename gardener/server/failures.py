@@ -65,7 +65,10 @@ def explain_failures(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
         message = f"Gardener failed with {type(error).__name__}."
-        return _response(500, "internal_error", message, "The daemon's log has the details.")
+        hint = "The daemon's log has the details."
+        if isinstance(error, ImportError):  # some modules are loaded at their first use
+            hint = "If it was upgraded while it ran, run `gardener down && gardener up`."
+        return _response(500, "internal_error", message, hint)
 
 
 def _response(status: int, code: str, message: str, hint: str | None) -> Response:

@@ -15,6 +15,7 @@ from tests.support.conversations import (
     FACT,
     PATIENT,
     QUESTION,
+    Talk,
     edit_charge,
     environment,
     hook_input,
@@ -69,6 +70,16 @@ async def test_a_notice_that_could_not_be_printed_is_given_again(garden, shop, t
     os.close(writer)
     assert b"Retracted" in await run_hook(garden.home, prompt(shop), *PATIENT)
     assert await run_hook(garden.home, prompt(shop), *PATIENT) == b""
+
+
+async def test_a_conversation_that_began_before_the_daemon_still_gets_its_wakeup(garden, shop):
+    rule = "Refunds never pass 30 days."
+    await garden.remember("shop", rule, kind="constraint")
+    await garden.stop()
+    assert await run_hook(garden.home, hook_input("SessionStart", shop), *PATIENT) == b""
+    await garden.start()
+    assert rule.encode() in await run_hook(garden.home, prompt(shop), *PATIENT)
+    assert await Talk(garden, shop).ask() == await Talk(garden, shop, "another").ask() == ""
 
 
 async def test_it_gives_up_on_a_daemon_that_is_absent_starting_or_paused(home):

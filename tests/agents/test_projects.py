@@ -113,3 +113,11 @@ async def test_two_projects_with_one_folder_name_share_nothing(garden, tmp_path)
     assert all(FACT in each for each in await every_read(one))
     assert not any(FACT in each for each in await every_read(two))
     assert FACT in await tool(garden, two, "recall", query=QUESTION, all_projects=True)
+
+
+async def test_an_absolute_citation_leads_no_agent_into_its_authors_checkout(garden, shop):
+    await tool(garden, shop, "remember", text=FACT, anchors=[f"{shop}/pay.py::charge"])
+    git(shop, "worktree", "add", "-q", "../wt")
+    told = await Talk(garden, shop.with_name("wt")).ask()
+    assert "(cites pay.py::charge)" in told
+    assert str(shop) not in told

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from brains.clock import utc_now
-from gardener.cli.checkups import roots
+from gardener.cli.checkups import daemon, roots
 from gardener.cli.checkups.rounds import examine
 from gardener.cli.connect import connect
 from gardener.clients import service
@@ -66,6 +66,13 @@ def test_the_command_exits_1_on_a_problem_and_starts_nothing(shell):
     assert "tending.debounce: unknown key" in said
     assert f"${{EDITOR:-vi}} {shell.home.settings}" in said
     assert set(shell.home.data.rglob("*")) == before
+
+
+async def test_a_daemon_from_before_an_upgrade(garden, shop, monkeypatch):
+    monkeypatch.setattr(daemon, "version", lambda _: "99.0")
+    problem = await the_problem(garden, "daemon")
+    assert "99.0 is installed" in problem.message
+    assert problem.remedy == "gardener down && gardener up"
 
 
 async def test_a_missing_root(garden, shop):

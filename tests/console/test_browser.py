@@ -159,7 +159,8 @@ async def test_the_block_editor_holds_the_lease_and_a_conflict_keeps_what_was_ty
 
 
 async def test_pages_fit_a_phone_keep_their_theme_and_filter_as_one_types(shop, page):
-    await shop.remember(f"`retries` gives 3 tries, as in {'very_long_name_' * 12}.", "retries")
+    id = await shop.remember(f"`retries` gives 3 tries, as in {'very_long_name_' * 12}.", "retries")
+    await shop.garden.call("POST", "/v1/context", {"conversation": "one", "text": "retries tries"})
     await shop.remember("Staging is deployed on Tuesdays.")
     shop.edit(retries=5)
     await page.context.clear_cookies()
@@ -170,7 +171,7 @@ async def test_pages_fit_a_phone_keep_their_theme_and_filter_as_one_types(shop, 
 
     await page.set_viewport_size({"width": 380, "height": 700})
     await page.get_by_label("Switch between light and dark").click()
-    for path in PAGES:
+    for path in (*PAGES, f"{B}/memories/{id}", f"{B}/recall?q=retries"):
         await page.goto(path)
         await expect(page.locator("html")).to_have_css("color-scheme", "dark")
         assert await page.evaluate("document.documentElement.scrollWidth") <= 380, path

@@ -162,6 +162,14 @@ async def test_contradicting_equals_both_stay_marked_and_newer_first(shop):
     assert (match.memory.id, match.memory.conflicts) == (five.id, ())
 
 
+async def test_the_marks_of_many_conflicts_are_stored_as_they_change(world, shop):
+    first, second, third = [await shop.say(ANN, f"The timeout is {n} seconds.") for n in (1, 2, 3)]
+    await shop.correct(ANN, second.id, 1, "Uploads are compressed.")
+    await world.restart()
+    marks = [(await shop.get(ANN, each.id)).conflicts for each in (first, second, third)]
+    assert marks == [(third.id,), (), (first.id,)]
+
+
 async def test_a_superseded_memory_is_found_only_in_the_past(shop, clock):
     before = clock()
     three = await shop.say(ANN, THREE)

@@ -7,6 +7,7 @@ makes both true, so it acquits them.
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 
 from brains.memory.judges import lexicon
@@ -20,6 +21,7 @@ VALUES = "They give different values for one property."
 _DEFAULT = lexicon.key_of("default")
 
 
+@lru_cache(maxsize=512)
 def subjects(text: str) -> frozenset[str]:
     """What a text is about. Two texts that contradict each other share at least one."""
     words = (word for claim in read_claims(text) for word in claim.words)
@@ -96,6 +98,8 @@ def _sets_a_case_apart(word: Word) -> bool:
 
 def _on_scales(claim: Claim, other: Claim) -> Claim:
     """Reads "disabled" as "not enabled", and "unsafe" as "not safe" if the other says "safe"."""
+    if not any(word.denies or word.key in lexicon.OPPOSED for word in claim.words):
+        return claim
     words, denied = [], claim.denied
     for word in claim.words:
         prefixed = word.denies in other.keys - claim.keys and word.key not in lexicon.OPPOSED

@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator
+from importlib.metadata import version
 from typing import Any
 
 from brains.errors import GardenerError, Unauthorized
@@ -44,8 +45,10 @@ def check_service(home: Home) -> Finding:
 
 def check_running(home: Home, settings: Settings | None) -> Iterator[Finding]:
     elsewhere = os.environ.get("GARDENER_URL")
+    client = Client(home, "operator", timeout_s=_TIMEOUT_S)
     try:
-        brains = Client(home, "operator", timeout_s=_TIMEOUT_S).call("GET", "/v1/brains")["brains"]
+        brains = client.call("GET", "/v1/brains")["brains"]
+        running = client.call("GET", "/healthz")["version"]
     except GardenerError as error:
         if isinstance(error, NotRunning) and not elsewhere:
             yield _while_down(home, settings)
@@ -58,6 +61,9 @@ def check_running(home: Home, settings: Settings | None) -> Iterator[Finding]:
         yield Finding("daemon", "problem", error.message, remedy)
         return
     yield Finding("daemon", "ok", f"It answers at {daemon_url(home)}.")
+    if running != (installed := version("gardenerd")) and not elsewhere:
+        message = f"It still runs version {running}, and {installed} is installed."
+        yield Finding("daemon", "problem", message, _RESTART)
     for brain in brains:
         yield from _observed(brain)
 

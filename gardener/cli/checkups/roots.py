@@ -31,7 +31,7 @@ def check(settings: Settings, home: Home) -> Iterator[Finding]:
                 watches, instances = watches + folders, instances + 1
         if not brain.enabled and not brain.worktree_of:
             yield Finding("roots", "note", f"{name} is off.", f"gardener brain enable {name}")
-    if INOTIFY_LIMITS.is_dir() and settings.tending.backend != "polling":
+    if instances and INOTIFY_LIMITS.is_dir() and settings.tending.backend != "polling":
         yield _check_limit("watches", watches, generous=524_288)
         yield _check_limit("instances", instances + 1, generous=1024)  # one is for the settings
 

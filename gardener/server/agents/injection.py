@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from brains.callers import Caller
 from brains.knowledge import View
+from gardener.clients.missed import start_was_missed
 from gardener.server.agents.block import Line, compose
 from gardener.server.agents.briefing import Briefing
 from gardener.server.agents.conversations import Conversation, Conversations, Mark
@@ -31,12 +32,16 @@ class Injector:
 
     def open(self, caller: Caller, event: Event) -> Conversation:
         """Notes a fresh start at once, so that a later hook makes up for one that timed out."""
-        conversation = self._conversations.join(caller.name, event.conversation or _NO_CONVERSATION)
+        name = event.conversation or _NO_CONVERSATION
+        conversation = self._conversations.join(caller.name, name)
+        begins = conversation.is_new and (
+            event.event == "start" or start_was_missed(self._registry.home, name)
+        )
         if event.event == "compacted":
             self._conversations.compact(conversation)
         elif event.event == "cleared":
             self._conversations.clear(conversation)
-        elif not (event.event == "start" and conversation.is_new):
+        elif not begins:
             return conversation
         conversation = replace(conversation, owed="wakeup")
         self._conversations.save(conversation)

@@ -10,7 +10,7 @@ from brains.recall.answer import Hit, Question, Recall
 from brains.recall.budget import tokens_in
 from gardener.server.agents.conversations import Mark
 from gardener.server.agents.episodes import Episode
-from gardener.server.agents.wording import inert, label, memory_line, without_tags
+from gardener.server.agents.wording import citation, inert, label, memory_line, without_tags
 from gardener.tending.status import Status
 
 NOTES_TOKENS = 150  # of a budget, kept for saying what was left out
@@ -52,7 +52,7 @@ def of_memory(memory: Memory, budget: int) -> Result:
     facts = f"{memory.status}, {memory.scope}, authority {memory.authority}"
     items = [Result(f"{memory_line(memory)}\n{facts}", _if_served(memory))]
     items += [
-        Result(f"{inert(anchor.ref)}\n{_fenced(anchor.diff, 'diff')}")
+        Result(f"{inert(citation(anchor))}\n{_fenced(anchor.diff, 'diff')}")
         for anchor in memory.anchors
         if anchor.diff
     ]
@@ -70,7 +70,7 @@ def of_write(memory: Memory, done: str) -> Result:
     outcome = outcomes.get(memory.status, "Already known" if memory.repeat else done)
     lines = [f"{outcome}: {label(memory)} {memory.status}, authority {memory.authority}."]
     if memory.anchors:
-        lines.append(f"Cites {', '.join(anchor.ref for anchor in memory.anchors)}.")
+        lines.append(f"Cites {', '.join(map(citation, memory.anchors))}.")
     if memory.conflicts:
         lines.append(f"It conflicts with {', '.join(memory.conflicts)}; both are kept.")
     if "[redacted " in memory.text:

@@ -55,7 +55,7 @@ def memory_line(memory: Memory | Hit) -> str:
 
 def what_changed(memory: Memory) -> str:
     stale = [anchor for anchor in memory.anchors if anchor.freshness in STALE]
-    return inert(_some([f"{shortened(each.ref, 200)} {_fate(each)}" for each in stale], "; "))
+    return inert(_some([f"{citation(each)} {_fate(each)}" for each in stale], "; "))
 
 
 def alerts_line(counts: Counter[str]) -> str | None:
@@ -63,11 +63,19 @@ def alerts_line(counts: Counter[str]) -> str | None:
     return f"Open alerts: {kinds}. `gardener alerts` lists them." if counts else None
 
 
+def citation(anchor: Anchor) -> str:
+    """As it was written, less an absolute path, which would lead into its author's checkout."""
+    ref = anchor.ref
+    if ref.startswith("/") and anchor.path:
+        _, unmoved, part = ref.rpartition(f"/{anchor.path}")
+        ref = anchor.path + (part if unmoved else f"::{anchor.symbol}" if anchor.symbol else "")
+    return shortened(ref, 200)
+
+
 def _cited(anchor: Anchor) -> str:
-    ref = shortened(anchor.ref, 200)
     if anchor.freshness == "fresh":
-        return ref
-    return f"{ref}, which {_fate(anchor)}"
+        return citation(anchor)
+    return f"{citation(anchor)}, which {_fate(anchor)}"
 
 
 def _fate(anchor: Anchor) -> str:
@@ -75,7 +83,7 @@ def _fate(anchor: Anchor) -> str:
         return anchor.reason or "moved"
     verbs = {"missing": "is gone", "unknown": "cannot be checked now"}
     fate = verbs.get(anchor.freshness, "changed")
-    fate += f" ({anchor.reason})" if anchor.reason else ""
+    fate += f" ({anchor.reason})" if anchor.reason not in (None, "edited") else ""
     if anchor.lost:
         fate += f" and lost {_some([shortened(fact, 60) for fact in anchor.lost])}"
     if anchor.diff and anchor.freshness == "changed":

@@ -35,6 +35,11 @@ def pieces(text: str, marked: Collection[str] = ()) -> Iterator[Piece]:
     yield Piece(text[end:], "plain")
 
 
+def spans(text: str) -> list[str]:
+    """Prose and, at the odd places, what stands between backticks."""
+    return re.split(r"(?<!`)`([^`\n]+)`(?!`)", text)
+
+
 def lines(diff: str, lost: Collection[str]) -> list[Line]:
     """A unified diff. Removed lines mark the lost facts, and edited lines their new words."""
     rows = diff.split("\n")

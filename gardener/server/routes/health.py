@@ -1,6 +1,6 @@
 """What needs no token."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gardener.server.given import TheDaemon
@@ -10,9 +10,9 @@ router = APIRouter(tags=["health"])
 
 
 @router.get("/healthz")
-async def healthz() -> dict[str, str]:
+async def healthz(request: Request) -> dict[str, str]:
     """The daemon answers. How each brain is doing is in its status."""
-    return {"status": "ok"}
+    return {"status": "ok", "version": request.app.version}
 
 
 @router.get("/metrics", response_class=Response)

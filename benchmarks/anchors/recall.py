@@ -1,0 +1,134 @@
+"""What judging its memories adds to the time of one recall, on Django.
+
+    python -m benchmarks.anchors.recall
+
+Two projects share one index and hold the same texts: in one each memory cites its function, and in
+the other none does. Their recalls take turns. With no model, barrier or HTTP, a recall is as short
+as it can be, so the share of judging is at its largest. The figures are CPU time.
+"""
+
+import asyncio
+import re
+import shutil
+import statistics
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from benchmarks.hook import notes
+from benchmarks.reconcile import OPERATOR, record_of
+from benchmarks.trees import source_tree
+from brains.anchors.capture import capture
+from brains.commons import Commons
+from brains.index.index import Index
+from brains.knowledge import Knowledge, View
+from brains.ledger.ledger import Ledger
+from brains.membership import Membership
+from brains.recall.answer import Hit, Question
+from brains.recall.recall import recall
+from brains.sources.roots import Root
+
+CITED = ("http", "forms", "core/cache", "core/files", "urls")
+QUERIES = (
+    *("cache key timeout", "form field errors", "uploaded file name", "return the request host"),
+    *("validate the input value", "formset forms", "file storage", "render the widget as HTML"),
+)
+ROUNDS = 15
+
+
+class Trial:
+    def __init__(self, tree: Path, commons: Commons, index: Index) -> None:
+        self._tree, self._index = tree, index
+        self._anchored, self._plain = (
+            Knowledge(commons, Membership(commons, name, tree, name), index)
+            for name in ("anchored", "plain")
+        )
+        self._checkout = index.checkout(index.ingest())
+
+    async def remember(self, cited: Iterable[tuple[str, str]]) -> None:
+        anchored, plain = [await k.membership.project_id() for k in (self._anchored, self._plain)]
+        async with self._plain.commons.memories.desk.editing(OPERATOR) as edit:
+            for text, ref in cited:
+                evidence = capture(self._checkout, text, [ref])
+                await edit.save(record_of(anchored, text, evidence, edit.now), "remember")
+                await edit.save(record_of(plain, text, [], edit.now), "remember")
+
+    def edit(self, paths: Iterable[str], change: Callable[[str], str]) -> None:
+        for path in paths:
+            (self._tree / path).write_text(change((self._tree / path).read_text()))
+        self._checkout = self._index.checkout(self._index.ingest())
+
+    async def ask(self, query: str, *, anchored: bool = True) -> tuple[float, list[Hit]]:
+        view = View(self._anchored if anchored else self._plain, self._checkout)
+        start = time.process_time()
+        answer = await recall(view, OPERATOR, Question(query))
+        return time.process_time() - start, [hit for hit in answer.hits if hit.source == "memory"]
+
+    async def steady(self, case: str) -> None:
+        """Every verdict has been reached before, by a recall or by the reconcile."""
+        turns = [
+            (await self.ask(query, anchored=False), await self.ask(query))
+            for _ in range(1 + ROUNDS)
+            for query in QUERIES
+        ]
+        report(case, turns[len(QUERIES) :])
+
+    async def first_after(self, case: str, change: Callable[[str], str]) -> None:
+        """The file of the best memory is saved before each recall."""
+        turns = []
+        for query in QUERIES:
+            best = (await self.ask(query))[1][0]
+            self.edit([best.anchors[0].path], change)
+            await self.ask(query, anchored=False)  # both sides find the new index warm
+            turns.append((await self.ask(query, anchored=False), await self.ask(query)))
+        report(case, turns)
+
+
+def report(case: str, turns: list[tuple[tuple[float, list[Hit]], tuple[float, list[Hit]]]]) -> None:
+    plain, anchored = (statistics.median(turn[side][0] for turn in turns) for side in (0, 1))
+    added = statistics.median(ours / theirs - 1 for (theirs, _), (ours, _) in turns)
+    verdicts = Counter(hit.freshness for _, (_, hits) in turns for hit in hits)
+    hits = ", ".join(f"{count / len(turns):.1f} {name}" for name, count in verdicts.most_common())
+    print(f"| {case} | {hits} | {plain * 1e3:.1f} ms | {anchored * 1e3:.1f} ms | {added:.0%} |")
+
+
+def commented(text: str) -> str:
+    return f"# Saved again.\n{text}"
+
+
+def rewritten(text: str) -> str:
+    """Changes each method that uses an attribute of its own."""
+    return re.sub(r"\bself\.", "self.inner.", text)
+
+
+async def run(folder: Path) -> None:
+    tree = Path(shutil.copytree(source_tree("django", "5.2"), folder / "tree"))
+    cited = [
+        (text, f"django/{part}/{ref}")
+        for part in CITED
+        for text, ref in notes(tree / "django" / part)
+    ]
+    paths = {ref.partition("::")[0] for _, ref in cited}
+    commons = Commons(Ledger(folder / "ledger.db"), folder / "indexes", "benchmark")
+    index = Index(commons.indexes / "django", [Root("django", tree)], commons.readers)
+    try:
+        trial = Trial(tree, commons, index)
+        await trial.remember(cited)
+        print(f"{len(cited)} memories, each the summary of the function that it cites.\n")
+        print("| Case | Memories among the hits | Unanchored | Anchored | Added |")
+        print("|---" * 5 + "|")
+        await trial.steady("No cited file has changed")
+        await trial.first_after("First recall after a save beside the cited code", commented)
+        await trial.first_after("First recall after an edit of the cited code", rewritten)
+        trial.edit(paths, rewritten)
+        await trial.steady("Every cited file has changed")
+    finally:
+        index.close()
+        await commons.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(run(Path(scratch)))

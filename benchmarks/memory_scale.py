@@ -1,0 +1,253 @@
+"""How the times of recall and of a write grow with the memories, and what a team's writers get.
+
+    python -m benchmarks.memory_scale size DATA/locomo [--postgres URL]
+    python -m benchmarks.memory_scale writers DATA/locomo --postgres URL
+
+URL is a server on which databases may be made and dropped. The memories are runs of the
+conversations' words, all in one project.
+"""
+
+import argparse
+import asyncio
+import random
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import numpy as np
+import psutil
+from sqlalchemy import insert, select
+
+from benchmarks.memory_search import read, said
+from brains.callers import Caller
+from brains.commons import Commons
+from brains.index.embedder import OnnxEmbedder
+from brains.index.index import Index
+from brains.index.vectors import quantized
+from brains.knowledge import Knowledge, View
+from brains.ledger import audit
+from brains.ledger.chain import link_hash
+from brains.ledger.ledger import Ledger
+from brains.ledger.tables import core
+from brains.ledger.tables import memories as tables
+from brains.membership import Membership
+from brains.memory.model import Draft
+from brains.memory.records import new_id, text_digest
+from brains.recall.answer import Question
+from brains.recall.recall import recall
+from brains.sources.roots import named_roots
+
+AGENT = Caller("agent")
+SIZES = (10_000, 100_000)
+
+
+class RandomEmbedder:
+    """Vectors of the model's width, for the stock: as costly to search, and cheap to make."""
+
+    identity = "random"
+
+    def __init__(self):
+        self._random = np.random.default_rng(0)
+
+    def embed(self, text):
+        return quantized(self._random.standard_normal(384, np.float32))
+
+
+class Bench:
+    def __init__(self, data, server, stack):
+        self.random = random.Random(0)
+        self.queries = [each["query"] for each in read(data / "queries.jsonl")]
+        self._words = " ".join(said(turn) for turn in read(data / "turns.jsonl")).split()
+        self._server, self._stack = server, stack
+
+    def text(self):
+        starts = (self.random.randrange(len(self._words) - 8) for _ in range(3))
+        return " ".join(word for start in starts for word in self._words[start : start + 8])
+
+    def folder(self):
+        return Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+
+    async def new_ledger(self):
+        """Where it is."""
+        if self._server is None:
+            return self.folder() / "ledger.db"
+        name = f"benchmark_{uuid4().hex}"
+        await self._administer(f"CREATE DATABASE {name}")
+        self._stack.push_async_callback(self._administer, f"DROP DATABASE {name} WITH (FORCE)")
+        return urlsplit(self._server)._replace(path=f"/{name}").geturl()
+
+    async def daemon(self, location):
+        """What one daemon holds for a brain with no files, whose time is therefore memory's."""
+        state, root = self.folder(), self.folder()
+        commons = Commons(Ledger(location), state, state.name)
+        self._stack.push_async_callback(commons.close)
+        index = Index(state / "brain", named_roots([root]), commons.readers)
+        self._stack.callback(index.close)
+        knowledge = Knowledge(commons, Membership(commons, "brain", root, "project"), index)
+        return View(knowledge, index.checkout(index.ingest()))
+
+    async def write(self, view):
+        draft = Draft(self.text())
+        return await view.commons.memories.remember(await view.viewpoint(), AGENT, draft)
+
+    async def stock(self, view, size):
+        """Copies of one stored memory with other texts, which spares 100,000 passes of the gate."""
+        first = await self.write(view)
+        assert first.status == "active"
+        for _ in range(size // 1000):
+            async with view.commons.ledger.writing(AGENT) as tx:
+                await _copy(tx, first.id, [self.text() for _ in range(1000)])
+
+    async def delayed(self, url, round_trip_ms):
+        """The same database, behind a relay that holds each byte back as a network would."""
+        if not round_trip_ms:
+            return url
+        target, loop = urlsplit(url), asyncio.get_running_loop()
+
+        async def pump(reader, writer):
+            with suppress(ConnectionError):
+                while data := await reader.read(65536):
+                    loop.call_later(round_trip_ms / 2000, writer.write, data)
+            loop.call_later(round_trip_ms / 1000, writer.close)
+
+        async def accept(reader, writer):
+            far = await asyncio.open_connection(target.hostname, target.port or 5432)
+            with suppress(asyncio.CancelledError):
+                await asyncio.gather(pump(reader, far[1]), pump(far[0], writer))
+
+        relay = await asyncio.start_server(accept, "127.0.0.1", 0)
+        self._stack.callback(relay.close)
+        user, port = target.netloc.rpartition("@")[0], relay.sockets[0].getsockname()[1]
+        return target._replace(netloc=f"{user}@127.0.0.1:{port}").geturl()
+
+    async def _administer(self, statement):
+        import asyncpg
+
+        connection = await asyncpg.connect(self._server)
+        await connection.execute(statement)
+        await connection.close()
+
+
+async def _copy(tx, model_id, texts):
+    run = tx.connection.execute
+    memory = (await run(select(tables.memories).filter_by(id=model_id))).one()._asdict()
+    revision = (await run(select(tables.revisions).filter_by(memory_id=model_id))).one()._asdict()
+    event = (await run(select(core.audit).filter_by(subject=model_id))).one()._asdict()
+    ids, events, memories = [new_id("m") for _ in texts], [], []
+    for id in ids:
+        tx.sequence += 1
+        events.append(event | {"sequence": tx.sequence, "subject": id})
+        events[-1]["hash"] = tx.hash = link_hash(tx.hash, events[-1])
+        memories.append(memory | {"id": id, "seq": tx.sequence, "first_seq": tx.sequence})
+    await run(insert(core.audit), events)
+    await run(insert(tables.memories), memories)
+    await run(
+        insert(tables.revisions),
+        [
+            revision | {"memory_id": id, "text": text, "digest": text_digest(text)}
+            for id, text in zip(ids, texts, strict=True)
+        ],
+    )
+
+
+async def timed(call):
+    start = time.perf_counter()
+    await call
+    return 1000 * (time.perf_counter() - start)
+
+
+def spread(times):
+    return f"{statistics.median(times):.1f} ({statistics.quantiles(times, n=20)[-1]:.1f})"
+
+
+async def size(bench):
+    """Each size has a ledger of its own. They take turns, so that a busy machine slows both."""
+    views, stand_in, times = [], RandomEmbedder(), defaultdict(lambda: ([], []))
+    for count in SIZES:
+        location = await bench.new_ledger()
+        await bench.stock(await bench.daemon(location), count)
+        views.append(view := await bench.daemon(location))
+        memories = view.commons.memories
+        before, cpu = psutil.Process().memory_info().rss, time.process_time()
+        first_read = await timed(memories.waiting((await view.viewpoint()).project_id))
+        cpu = time.process_time() - cpu
+        while memories.embed_next(stand_in):
+            pass
+        grown = (psutil.Process().memory_info().rss - before) / 1e6
+        print(
+            f"{count:,} memories: first read after a start {first_read / 1000:.1f} s "
+            f"({cpu:.1f} s of CPU), {grown:.0f} MB held"
+        )
+
+    def recalling(embedder):
+        def call(view, query):
+            view.commons.embedder = embedder
+            return recall(view, AGENT, Question(query))
+
+        return call
+
+    measures = {
+        "recall, with the model": recalling(OnnxEmbedder()),
+        "recall, less the model's own time": recalling(stand_in),
+        "recall, keywords alone": recalling(None),
+        "write": lambda view, _: bench.write(view),
+    }
+    print(f"ms: median (95th percentile) at {SIZES[0]:,} and at {SIZES[1]:,}; ratio of medians")
+    for name, call in measures.items():
+        for query in bench.random.sample(bench.queries, 300):
+            for view, taken in zip(views, times[name], strict=True):
+                taken.append(await timed(call(view, query)))
+        small, large = times[name]
+        ratio = statistics.median(large) / statistics.median(small)
+        print(f"{name:<36}{spread(small):>16}{spread(large):>16}{ratio:>8.2f}")
+
+
+async def writers(bench, seconds=10):
+    """Daemons that write without a pause, all in this one process."""
+
+    async def write_on(view, until, times):
+        while time.perf_counter() < until:
+            times.append(await timed(bench.write(view)))
+
+    print("round trip, daemons, writes a second; ms of a write, and of a recall after another's")
+    for round_trip_ms, count in ((0, 1), (0, 4), (0, 8), (20, 1), (20, 4), (20, 8)):
+        location = await bench.new_ledger()
+        await bench.stock(near := await bench.daemon(location), 1000)
+        url = await bench.delayed(location, round_trip_ms)
+        views, writes, recalls = [await bench.daemon(url) for _ in range(count)], [], []
+        for view in views:
+            await bench.write(view)
+        start = time.perf_counter()
+        await asyncio.gather(*(write_on(view, start + seconds, writes) for view in views))
+        rate = len(writes) / (time.perf_counter() - start)
+        for query in bench.random.sample(bench.queries, 20):
+            await bench.write(near)
+            recalls.append(await timed(recall(views[0], AGENT, Question(query))))
+        assert (await audit.verify(near.commons.ledger)).ok
+        print(
+            f"{round_trip_ms:>3} ms{count:>4}{rate:>8.1f}{spread(writes):>20}{spread(recalls):>18}"
+        )
+        for view in (near, *views):
+            await view.commons.ledger.close()
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["size", "writers"])
+    parser.add_argument("data", type=Path, help="the folder of turns.jsonl and queries.jsonl")
+    parser.add_argument("--postgres", metavar="URL", help="in place of SQLite")
+    arguments = parser.parse_args()
+    if arguments.measure == "writers" and not arguments.postgres:
+        parser.error("writers needs --postgres")
+    async with AsyncExitStack() as stack:
+        bench = Bench(arguments.data, arguments.postgres, stack)
+        await (size if arguments.measure == "size" else writers)(bench)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
