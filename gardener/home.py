@@ -70,19 +70,20 @@ class Home(NamedTuple):
         """Exists after `gardener down`, so that no agent's client starts the daemon again."""
         return self.state / "stopped"
 
-    def own_paths(self) -> list[Path]:
-        """What no brain may read. The folders alone would not do, since one may be a root."""
-        files = [self.settings, self.daemon_id, self.address, self.lock, self.log, self.stopped]
-        files += [self.log.with_suffix(".log.1"), self.state / "conversations.db", self.ledger]
-        beside = [
-            Path(f"{file}-{part}") for file in files[-2:] for part in ("wal", "shm", "journal")
-        ]
-        return [*set(self), self.tokens, self.backups, self.indexes, *files, *beside]
-
     @property
     def missed_starts(self) -> Path:
         """The conversations that began while no daemon ran, one to a line."""
         return self.state / "missed-starts"
+
+    def own_paths(self) -> list[Path]:
+        """What no brain may read. The folders alone would not do, since one may be a root."""
+        files = [self.settings, self.daemon_id, self.address, self.lock, self.log, self.stopped]
+        files += [self.missed_starts, self.log.with_suffix(".log.1")]
+        files += [self.state / "conversations.db", self.ledger]
+        beside = [
+            Path(f"{file}-{part}") for file in files[-2:] for part in ("wal", "shm", "journal")
+        ]
+        return [*set(self), self.tokens, self.backups, self.indexes, *files, *beside]
 
     def create(self) -> None:
         for folder in (*self, self.tokens, self.indexes):

@@ -44,7 +44,7 @@ def _relay(identity: str, deadline: float) -> None:
 
     from gardener.clients.claude import event_of
     from gardener.clients.http import Client, NotRunning
-    from gardener.clients.missed import note_missed_start
+    from gardener.clients.missed import STARTS, note_missed_start
     from gardener.home import Home
 
     hook = json.loads(sys.stdin.buffer.read(_LARGEST_EVENT_BYTES))
@@ -58,8 +58,8 @@ def _relay(identity: str, deadline: float) -> None:
     try:
         context = client.call("POST", "/v1/context", event, headers=headers)
     except NotRunning:
-        if event["event"] in ("start", "compacted", "cleared"):
-            note_missed_start(home, event["conversation"])
+        if event["event"] in STARTS:
+            note_missed_start(home, event["conversation"], event["event"])
         return
     if context["text"]:
         output = {"hookEventName": hook["hook_event_name"], "additionalContext": context["text"]}

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from gardener import lock
+from gardener.clients.missed import note_missed_start, take_missed_start
 from gardener.home import Home
 from tests.support.conversations import (
     FACT,
@@ -77,9 +78,29 @@ async def test_a_conversation_that_began_before_the_daemon_still_gets_its_wakeup
     await garden.remember("shop", rule, kind="constraint")
     await garden.stop()
     assert await run_hook(garden.home, hook_input("SessionStart", shop), *PATIENT) == b""
+    assert garden.home.missed_starts.stat().st_mode & 0o077 == 0
     await garden.start()
-    assert rule.encode() in await run_hook(garden.home, prompt(shop), *PATIENT)
+    assert rule in await Talk(garden, shop).ask()
     assert await Talk(garden, shop).ask() == await Talk(garden, shop, "another").ask() == ""
+
+    await garden.stop()
+    await run_hook(garden.home, hook_input("SessionStart", shop, source="compact"), *PATIENT)
+    await garden.start()
+    assert rule in await Talk(garden, shop).ask()
+    assert await Talk(garden, shop).ask() == ""
+
+
+def test_the_record_of_missed_starts_is_bounded_and_outlives_damage(home):
+    home.missed_starts.write_bytes(b"\xff\0\n")
+    note_missed_start(home, "two\nlines", "start")
+    note_missed_start(home, "two\nlines", "cleared")
+    assert take_missed_start(home, "two") is None
+    assert [take_missed_start(home, "two\nlines") for _ in range(2)] == ["cleared", None]
+
+    for number in range(200):
+        note_missed_start(home, f"{number:01000}", "start")
+    assert home.missed_starts.stat().st_size < 70_000
+    assert take_missed_start(home, f"{199:01000}") == "start"
 
 
 async def test_it_gives_up_on_a_daemon_that_is_absent_starting_or_paused(home):

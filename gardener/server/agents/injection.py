@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from brains.callers import Caller
 from brains.knowledge import View
-from gardener.clients.missed import start_was_missed
+from gardener.clients.missed import take_missed_start
 from gardener.server.agents.block import Line, compose
 from gardener.server.agents.briefing import Briefing
 from gardener.server.agents.conversations import Conversation, Conversations, Mark
@@ -34,14 +34,12 @@ class Injector:
         """Notes a fresh start at once, so that a later hook makes up for one that timed out."""
         name = event.conversation or _NO_CONVERSATION
         conversation = self._conversations.join(caller.name, name)
-        begins = conversation.is_new and (
-            event.event == "start" or start_was_missed(self._registry.home, name)
-        )
-        if event.event == "compacted":
-            self._conversations.compact(conversation)
-        elif event.event == "cleared":
+        happened = {event.event, take_missed_start(self._registry.home, name)}
+        if "cleared" in happened:
             self._conversations.clear(conversation)
-        elif not begins:
+        elif "compacted" in happened:
+            self._conversations.compact(conversation)
+        elif not (conversation.is_new and "start" in happened):
             return conversation
         conversation = replace(conversation, owed="wakeup")
         self._conversations.save(conversation)
