@@ -1,4 +1,4 @@
-"""What can be set in gardener.toml and the environment. `docs/settings.md` is the reference."""
+"""What can be set in gardener.toml and the environment. The example in config/ explains each."""
 
 from pathlib import Path
 from typing import Annotated, Literal

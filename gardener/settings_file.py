@@ -15,7 +15,7 @@ from brains.sources.text import decode
 from gardener.home import write_private
 from gardener.settings import Settings
 
-_HINT = "Correct it there; docs/settings.md lists every key."
+_HINT = "Correct it there; config/gardener.example.toml lists every key."
 
 
 def load_settings(path: Path) -> Settings:

@@ -2,7 +2,7 @@
 
 A search engine's library keeps deleted documents in its statistics until it merges them away,
 and commits apart from SQLite. Here a ranking depends on nothing but the present files, and one
-transaction covers an edit. `docs/benchmarks.md` compares the speeds.
+transaction covers an edit.
 """
 
 import math
