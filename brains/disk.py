@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from brains.errors import DiskFull
@@ -27,6 +29,17 @@ def lacked_room(error: BaseException, path: Path) -> bool:
     # SQLite says FULL only of its pages. Of a new file, or the WAL's index, it is vaguer.
     vague = isinstance(error, OSError) or of_sqlite.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))
     return vague and is_full(path.parent)
+
+
+@contextmanager
+def needing_room(path: Path) -> Iterator[None]:
+    """Raises `DiskFull` in place of the system's error for it."""
+    try:
+        yield
+    except OSError as error:
+        if lacked_room(error, path):
+            raise no_room(path) from error
+        raise
 
 
 def no_room(path: Path) -> DiskFull:

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from brains.disk import needing_room
+
 
 class Home(NamedTuple):
     config: Path  # what a person edits
@@ -95,7 +97,10 @@ def write_private(path: Path, text: str) -> None:
     path = path.resolve()  # a settings file is often a link into a dotfiles repository
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with (
+            needing_room(path),
+            open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+        ):
             file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from brains.disk import needing_room
 from brains.errors import Conflict
 from gardener.home import Home
 
@@ -46,7 +47,8 @@ def holding(home: Home) -> Iterator[None]:
             )
         home.address.unlink(missing_ok=True)
         file.truncate(0)
-        print(os.getpid(), file=file, flush=True)
+        with needing_room(home.lock):
+            os.write(file.fileno(), f"{os.getpid()}\n".encode())
         try:
             yield
         finally:

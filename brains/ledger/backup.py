@@ -1,6 +1,5 @@
 """Checked copies of a SQLite ledger, and the folder that keeps them. All of it blocks."""
 
-import errno
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from brains.disk import lacked_room
 from brains.errors import DiskFull, InvalidInput, Unavailable
 
 DEFAULT_KEPT = 7
@@ -211,11 +211,10 @@ def _explained(source: Path, done: str) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        match error.sqlite_errorcode & 0xFF:
-            case sqlite3.SQLITE_FULL:
-                raise DiskFull(f"{source} cannot be {done}: {error}.", _MAKE_ROOM) from None
-            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                raise Unsound(source, str(error)) from None
+        if lacked_room(error, source):
+            raise DiskFull(f"{source} cannot be {done}: the disk is full.", _MAKE_ROOM) from None
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise Unsound(source, str(error)) from None
         raise Unavailable(f"{source} cannot be {done}: {error}.", "Check permissions.") from None
 
 
@@ -225,6 +224,6 @@ def _writing(place: Path) -> Iterator[None]:
         yield
     except OSError as error:
         message = f"{place} cannot be written: {error.strerror}."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if lacked_room(error, place):
             raise DiskFull(message, _MAKE_ROOM) from None
         raise Unavailable(message) from None

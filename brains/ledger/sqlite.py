@@ -1,7 +1,6 @@
 """A ledger in one SQLite file."""
 
 import contextlib
-import errno
 import sqlite3
 import time
 from datetime import datetime
@@ -13,6 +12,7 @@ from sqlalchemy import URL, event
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from brains.clock import Clock
+from brains.disk import lacked_room
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
 from brains.ledger.schema import schema_version
 
@@ -81,9 +81,9 @@ class Sqlite:
     def explain(self, error: BaseException) -> GardenerError | None:
         if not isinstance(error, sqlite3.Error):
             return None
+        if lacked_room(error, self._path):
+            return self._full()
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
-            case sqlite3.SQLITE_FULL:
-                return self._full()
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 return self._damaged(str(error))
             case sqlite3.SQLITE_CONSTRAINT:
@@ -100,7 +100,7 @@ class Sqlite:
             if self._path.is_file():
                 self._path.chmod(0o600)  # SQLite gives the WAL the same mode
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if lacked_room(error, self._path):
                 raise self._full() from None
             raise self._unusable(str(error.strerror)) from None
         with contextlib.ExitStack() as on_failure:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from brains.disk import is_full, no_room
 from brains.errors import Conflict, Unavailable
 from gardener import lock
 from gardener.clients import service
@@ -73,6 +74,8 @@ def _start_in_background(home: Home) -> None:
 
     _wait(lambda: bool(daemon_url(home)) or failed(), _START_TIMEOUT_S)
     if not daemon_url(home):
+        if is_full(home.state):  # so its log cannot tell
+            raise no_room(home.address)
         said = home.log.read_bytes()[logged:].decode(errors="replace").strip()[-2000:]
         raise Unavailable(f"Gardener did not start.\n{said}", f"Its log is {home.log}.")
 

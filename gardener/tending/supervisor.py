@@ -7,7 +7,7 @@ from pathlib import Path
 
 from brains.clock import utc_now
 from brains.commons import Commons
-from brains.errors import Unavailable
+from brains.errors import DiskFull, Unavailable
 from brains.index.database import IndexDamaged, discard
 from brains.index.index import INDEX_FILE, Absorbed, Index
 from brains.knowledge import Knowledge, View
@@ -122,7 +122,8 @@ class Supervisor:
         async with self.berth.held(warm=True) as session:
             await asyncio.to_thread(session.index.retry_failed)
             if not await session.scan("manual"):
-                raise Unavailable(f"The ingest failed. {self.observed.last_error or ''}".strip())
+                failure = DiskFull if self.observed.disk_full else Unavailable
+                raise failure(f"The ingest failed. {self.observed.last_error or ''}".strip())
             for root in self.roots:
                 if root.name in session.ticker.unreachable:
                     raise Unavailable(
