@@ -44,6 +44,17 @@ class Catalogue:
     def loaded(self) -> bool:
         return self._snapshot is not None
 
+    @property
+    def wasteful(self) -> bool:
+        snapshot = self._snapshot
+        return snapshot is not None and snapshot.search.wasteful
+
+    def compact(self) -> None:
+        """Loads the image anew if most of it is dead. Reads go on with the old one meanwhile."""
+        with self._lock:
+            if self.wasteful:
+                self._load()
+
     def unembedded(self, embedder: Embedder | None) -> int | None:
         """How many chunks lack a vector of this model. None without one, or before loading."""
         snapshot = self._snapshot
@@ -137,8 +148,6 @@ class Catalogue:
         try:
             if not changed:
                 self._snapshot = replace(snapshot, files=files)
-            elif snapshot.search.wasteful:
-                self._load()
             else:
                 search = self._extended(snapshot.search, self._unembedded, changed)
                 self._snapshot = replace(snapshot, files=files, search=search, version=object())

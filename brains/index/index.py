@@ -79,7 +79,7 @@ class Index:
     @property
     def overgrown(self) -> bool:
         """Whether so much has been replaced that `tidy` should not wait. It does not block."""
-        return self._store.overgrown
+        return self._store.overgrown or self.catalogue.wasteful
 
     def snapshot(self) -> Snapshot:
         return self.catalogue.snapshot()
@@ -104,6 +104,8 @@ class Index:
             backlog.done(batch)
         while self.convert_next():
             pass
+        if self.overgrown:
+            self.tidy()
         return Lag(unreachable=frozenset(unreachable))
 
     def retry_failed(self) -> None:
@@ -183,6 +185,7 @@ class Index:
     def tidy(self) -> None:
         """Gives back the room of what is no longer needed. With nothing new it writes nothing."""
         with self._absorbing:
+            self.catalogue.compact()
             if self.catalogue.untidy:
                 self._surveyor.notice_only(self.files)
                 self._store.tidy()

@@ -6,9 +6,11 @@ import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from brains.errors import Unavailable
 from brains.index.changes import FileRecord, is_racy
 from brains.index.content import Content, content_digest, prepare
 from brains.sources.listing import Stat
@@ -91,18 +93,26 @@ class Readers:
         self._parsers = Workers(size, timeout_s=parse_timeout_s, memory_bytes=2 << 30)
         self._converter = Workers(1, timeout_s=convert_timeout_s, memory_bytes=2 << 30, niceness=10)
         self._feeders = ThreadPoolExecutor(size, thread_name_prefix="parse")
+        self._spare_is_lean = False
 
     def read(self, files: Mapping[str, Raw]) -> dict[str, Reading]:
         """The reading of each file, under the same key."""
         groups = list(_groups(list(files.values())))
+        self._spare_is_lean &= len(groups) <= 1
         run = self._feeders.map if len(groups) > 1 else map
         readings = (reading for group in run(self._read_group, groups) for reading in group)
         return dict(zip(files, readings, strict=True))
 
     def rest(self) -> None:
-        """Gives back the memory of idle workers. One stays, to read the next save at once."""
-        self._parsers.shrink(1)
+        """Gives back the memory of idle workers, and keeps one ready to read the next save.
+
+        One that has read a whole tree is three times as large as a new one, so it is replaced.
+        """
         self._converter.shrink(0)
+        self._parsers.shrink(1 if self._spare_is_lean else 0)
+        self._spare_is_lean = True
+        with suppress(Unavailable):  # the next tick will say so
+            self._read_group([("python", b"")])
 
     def close(self) -> None:
         self._parsers.close()

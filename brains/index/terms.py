@@ -20,12 +20,13 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 # `\w` leaves out the vowel signs that Hebrew, Arabic and the scripts of India write words with.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 
-_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_GAPS_AS_SPACES = re.sub(rb"\W", b" ", bytes(range(256)))
 _WORD = re.compile(rf"[\w{_MARKS}{_UNSPACED}]+")
 _UNSPACED_RUN = re.compile(rf"([{_UNSPACED}]+)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _JOINT = re.compile(
-    r"_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{2})(?=\d+$)"
+    r"(?=[_A-Z\d])"  # passes over most letters at once
+    r"(?:_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{2})(?=\d+$))"
 )
 _LONGEST_WORD = 200
 _CACHED_WORDS = 100_000
@@ -43,8 +44,8 @@ _stemming = threading.Lock()
 
 
 def words(text: str) -> list[str]:
-    if text.isascii():
-        return _ASCII_WORD.findall(text)
+    if text.isascii():  # twice as fast as a pattern
+        return text.encode().translate(_GAPS_AS_SPACES).decode().split()
     return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 

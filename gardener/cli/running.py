@@ -55,7 +55,10 @@ def up(
 def serve() -> None:
     """Run the daemon in the foreground."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core
-    from gardener.server.serve import serve
+    from gardener.heap import loading_for_good
+
+    with loading_for_good():
+        from gardener.server.serve import serve
 
     serve(Home.from_environment())
 

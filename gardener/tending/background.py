@@ -1,8 +1,6 @@
 """What follows behind the barrier: the model, vectors, slow conversions, and giving memory back."""
 
 import asyncio
-import ctypes
-import platform
 from collections.abc import Callable, Sequence
 
 import structlog
@@ -10,6 +8,7 @@ import structlog
 from brains.commons import Commons
 from brains.errors import Unavailable
 from brains.index.embedder import Embedder, OnnxEmbedder
+from gardener import heap
 from gardener.settings import EmbeddingSettings
 from gardener.tending.observed import explained
 from gardener.tending.session import Session
@@ -76,16 +75,15 @@ class Background:
         if embedder is None:
             self._load(settings)
             return True
-        return (
-            self._commons.memories.embed_next(embedder)
-            or self._first_with_work(
-                lambda session: (
-                    session.index.catalogue.loaded
-                    and session.index.embed_next(embedder, self.foreground.give_way)
-                )
+        if self._commons.memories.embed_next(embedder) or self._first_with_work(
+            lambda session: (
+                session.index.catalogue.loaded
+                and session.index.embed_next(embedder, self.foreground.give_way)
             )
-            is not None
-        )
+        ):
+            return True
+        self._loop.call_soon_threadsafe(self._rest_soon)
+        return False
 
     def _load(self, settings: EmbeddingSettings) -> None:
         try:
@@ -128,5 +126,4 @@ class Background:
 
     def _rest(self) -> None:
         self._commons.readers.rest()
-        if platform.libc_ver()[0] == "glibc":  # it keeps freed memory until it is asked
-            ctypes.CDLL(None).malloc_trim(0)
+        heap.give_back()

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 import numpy as np
+import psutil
 import pytest
 
 from brains.errors import TooLarge
@@ -169,6 +170,25 @@ def test_the_index_stays_near_the_size_of_a_fresh_one(build, tmp_path):
     with closing(sqlite3.connect(worn)) as database:
         assert database.execute("SELECT count(*) FROM vectors").fetchone() == (50 * 40,)
     assert len(index.snapshot().search.chunks) < 4 * 100 * 40
+
+
+def test_a_rest_leaves_one_worker_and_not_one_that_read_a_tree(build, tmp_path):
+    def workers():
+        return set(psutil.Process().children()) - others
+
+    others = set(psutil.Process().children())
+    with closing(Readers()) as readers:
+        index = build({f"m{n}.py": f"x = {n}\n" for n in range(300)}, readers=readers)
+        worn = workers()
+        readers.rest()
+        (spare,) = workers()
+        assert worn
+        assert spare not in worn
+        write(tmp_path / "root", {"new.py": "y = 1\n"})
+        index.ingest()
+        readers.rest()
+        assert workers() == {spare}
+        assert states(index)["new.py"] == "indexed"
 
 
 def test_scores_depend_only_on_the_documents_that_are_alive():
