@@ -12,7 +12,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from brains.anchors.trees import Readings, WorkTree
 from brains.sources.roots import Root
 
 FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
-DEFINITION = r"^ *(async def|def|class|func( \([^)]*\))?|type) {}[ (:\[]"
+DEFINITION = re.compile(r" *(?:async def|def|class|func(?: \([^)]*\))?|type) (\w+)[ (:\[]")
 
 
 class Seed(NamedTuple):
@@ -34,22 +34,27 @@ def git(folder: Path, *arguments: str) -> str:
     return subprocess.run(["git", "-C", folder, *arguments], capture_output=True, text=True).stdout
 
 
+def definitions(folder: Path) -> dict[str, list[Seed]]:
+    found = defaultdict(list)
+    for path in git(folder, "ls-files", "-z", "--", "*.py", "*.go").split("\0")[:-1]:
+        for number, line in enumerate((folder / path).read_text(errors="replace").split("\n"), 1):
+            if name := DEFINITION.match(line):
+                found[name[1]].append(Seed(name[1], path, number))
+    return found
+
+
 def cited(folder: Path) -> list[Seed]:
     texts = [(folder / name).read_text() for name in FILES if (folder / name).is_file()]
     prose = re.sub(r"(?s)```.*?```", "", "\n".join(texts))
-    seeds = set()
+    defined, seeds = definitions(folder), set()
     for ticked, linked in set(re.findall(r"`([^`\n]+)`|\]\(([^)#\s]+)", prose)):
         text = ticked or linked
         is_path = re.fullmatch(r"[\w./-]*[./][\w./-]*", text) and text.strip("./")
         if is_path and git(folder, "ls-files", "--", text) and (folder / text).exists():
             if not any(name.startswith(text.removeprefix("./")) for name in FILES):
                 seeds.add(Seed(text, text.rstrip("/"), None))
-        elif name := re.fullmatch(r"(\w+)(?:\(.*\))?", ticked):
-            pattern = DEFINITION.format(name[1])
-            places = git(folder, "grep", "-nE", pattern, "--", "*.py", "*.go").splitlines()
-            if len(places) == 1:
-                path, line, _ = places[0].split(":", 2)
-                seeds.add(Seed(name[1], path, int(line)))
+        elif (name := re.fullmatch(r"(\w+)(?:\(.*\))?", ticked)) and len(defined[name[1]]) == 1:
+            seeds.update(defined[name[1]])
     return sorted(seeds, key=lambda seed: seed.text)
 
 

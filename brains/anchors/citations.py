@@ -173,7 +173,8 @@ def constants(file: SourceFile, target: Target, text: str) -> Iterator[Target]:
             continue
         if any(start <= symbol.start < end for start, end in places):
             continue
-        value = view.form(Span(symbol.start, symbol.end)).words - {symbol.short_name}
+        names = {symbol.short_name, *vocabulary(target.symbol or "")}  # naming one states no value
+        value = view.form(Span(symbol.start, symbol.end)).words - names
         if facts.stated(text, value, view.text[symbol.start : symbol.end]) and any(
             symbol.short_name in view.form(span).words for span in places
         ):

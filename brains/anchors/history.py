@@ -2,12 +2,15 @@
 
 import os
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
+from brains.anchors import facts
 from brains.anchors.evidence import Evidence
 from brains.anchors.recent import Recent
-from brains.anchors.shapes import stands_in
+from brains.anchors.refs import Target
+from brains.anchors.shapes import cited, present, stands_in, view_for
 from brains.anchors.trees import blob_id, read_source
 from brains.anchors.verdicts import Verdict
 from brains.sources.checkout import SourceFile, Unchecked
@@ -72,7 +75,7 @@ class History:
     def culprit(
         self, roots: Sequence[Root], evidence: Evidence, verdict: Verdict
     ) -> tuple[str, str] | None:
-        """The id and subject of the commit that changed or moved the code, if one did."""
+        """The id and subject of the commit that brought the verdict about, if one did."""
         folder = _folder(roots, evidence)
         paths = [evidence.path]
         if verdict.freshness == "changed" and verdict.path and evidence.form != "mention":
@@ -85,7 +88,8 @@ class History:
         commits = (listed or "").split()
 
         def lacks(commit: str) -> bool:
-            return not any(self._held(folder, commit, evidence, path) for path in paths)
+            holds = partial(_precedes, verdict)
+            return not any(self._held(folder, commit, evidence, path, holds) for path in paths)
 
         first = bisect_left(commits, True, key=lacks)
         if first == len(commits) or lacks(f"{commits[first]}^"):
@@ -101,7 +105,14 @@ class History:
             self._answers.put((folder, arguments), answer, 1 + len(answer))
         return answer
 
-    def _held(self, folder: Path, commit: str, evidence: Evidence, path: str = "") -> bool:
+    def _held(
+        self,
+        folder: Path,
+        commit: str,
+        evidence: Evidence,
+        path: str = "",
+        holds: Callable[[Evidence, SourceFile], bool] = stands_in,
+    ) -> bool:
         path = path or evidence.path
         if evidence.form == "mention" or is_slow(flavour(path)):
             return bool(self._ask(folder, "rev-parse", "--verify", f"{commit}:./{path}"))
@@ -110,7 +121,16 @@ class History:
             data = git(folder, "cat-file", "blob", f"{commit}:./{path}")
             file = None if data is None else read_source(FileKey("", path), blob_id(data), data)
             kept = self._files.put((folder, commit, path), (file,), len(data or b"") + 200)
-        return isinstance(kept[0], SourceFile) and stands_in(evidence, kept[0])
+        return isinstance(kept[0], SourceFile) and holds(evidence, kept[0])
+
+
+def _precedes(verdict: Verdict, evidence: Evidence, file: SourceFile) -> bool:
+    """Whether this version predates the removal or the loss. Earlier edits are not to blame."""
+    if evidence.form == "range" or not (verdict.lost or verdict.freshness == "missing"):
+        return stands_in(evidence, file)
+    shape = present(view_for(evidence, file), Target(evidence.form, file.key, evidence.symbol))
+    claims = " ".join(f"`{fact}`" for fact in verdict.lost)
+    return shape is not None and not facts.lost(claims, cited(evidence).words, shape.words, "")
 
 
 def clone_id(repository: Repository) -> str | None:

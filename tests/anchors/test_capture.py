@@ -160,6 +160,13 @@ def test_a_constant_is_cited_when_the_code_uses_it_and_the_text_states_its_value
     assert found == {("symbol", "src/client.py::TIMEOUT")}
 
 
+def test_naming_a_symbol_states_no_value_of_a_constant_that_refers_to_it(project):
+    code = "ACTIVE: Pool | None = None\nSIZE = 8\n\nclass Pool:\n    slots = ACTIVE or SIZE\n"
+    project.write({"src/pool.py": code})
+    found = project.found_in("`Pool` has 8 slots", "src/pool.py::Pool")
+    assert found == {("symbol", "src/pool.py::SIZE")}
+
+
 def test_the_number_of_anchors_is_bounded(project):
     names = [f"src/m{n}.py" for n in range(MAX_ANCHORS + 1)]
     project.write(dict.fromkeys(names, "x = 1\n"))

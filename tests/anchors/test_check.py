@@ -43,6 +43,29 @@ def test_fresh_lines_print_nothing_and_a_lost_fact_fails(project):
     assert git(project.folder, "status", "--porcelain") == ""
 
 
+def test_the_commit_named_is_the_one_that_lost_the_fact_or_removed_the_code(project):
+    project.edit("src/net.py", "timeout=30", "timeout=60")
+    project.edit("src/net.py", ".lower()", "")
+    commit(project.folder, message="Tidy")
+    lose_a_fact(project)
+    project.write({"src/net.py": RETRY.replace("attempts=3", "attempts=5")})
+    commit(project.folder, message="Drop the parser")
+    lost, gone = run()[1].splitlines()
+    assert lost.endswith(": Try harder)")
+    assert gone.endswith(": Drop the parser)")
+
+
+def test_a_move_does_not_hide_a_lost_fact(project):
+    commit(project.folder, {"AGENTS.md": "`retry()` in src/net.py tries 3 times.\n"})
+    lose_a_fact(project)
+    project.move("src", "lib")
+    move = commit(project.folder, message="Rename")[:8]
+    assert run()[1] == (
+        "AGENTS.md:1: error: `retry()` moved from src/net.py to lib/net.py,"
+        f" and no longer has `3` ({move}: Rename)\n"
+    )
+
+
 def test_a_mere_change_fails_only_when_strict(project):
     project.edit("src/net.py", ".lower()", "")
     assert run() == (0, "AGENTS.md:2: warning: `parse()` in src/net.py changed, +1 -1 lines\n")

@@ -51,7 +51,7 @@ class Finding:
 
 class Checker:
     def __init__(self, root: Root) -> None:
-        self.judge = Judge()
+        self._judge = Judge()
         self._folder = root.path
         self._baselines = Baselines(root)
         self._existed: Recent[tuple[str, str], bool] = Recent(5_000)
@@ -89,13 +89,13 @@ class Checker:
         self, checkout: Checkout, present: Present, path: str, line: Line, cited: Cited
     ) -> Finding | None:
         evidence = cited.evidence
-        verdict = self.judge.judge(checkout, evidence, line.text)
+        verdict = self._judge.judge(checkout, evidence, line.text)
         problem = present.problem(line, cited, verdict)
         is_file_gone = checkout.digest(evidence.place.key(checkout.roots)) is None
         is_lost_track_of = problem and is_file_gone and verdict.place is None
         if is_lost_track_of and (renamed := self._renamed_to(evidence.path)):
             hint = evidence.place._replace(path=renamed)
-            verdict = self.judge.judge(checkout, evidence, line.text, hint)
+            verdict = self._judge.judge(checkout, evidence, line.text, hint)
             problem = present.problem(line, cited, verdict)
         if problem is None:
             return None

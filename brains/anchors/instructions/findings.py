@@ -8,10 +8,11 @@ from typing import Any, cast
 
 from brains.anchors.diffs import difference
 from brains.anchors.evidence import Place
+from brains.anchors.history import History
 from brains.anchors.instructions.accepted import Acceptance, read_accepted
 from brains.anchors.instructions.checker import Checker, Finding
 from brains.anchors.instructions.files import instruction_files
-from brains.anchors.verdicts import Change
+from brains.anchors.verdicts import Change, Verdict
 from brains.errors import InvalidInput
 from brains.sources.checkout import Checkout
 from brains.sources.roots import FileKey, Root
@@ -24,6 +25,7 @@ class Instructions:
 
     def __init__(self) -> None:
         self._by_root: dict[Root, Checker] = {}
+        self._history = History()
         self._lock = Lock()
 
     def findings(self, checkout: Checkout, extra_globs: Sequence[str] = ()) -> list[Finding]:
@@ -57,8 +59,18 @@ class Instructions:
         if finding.judged is None:
             return Change("")
         root = next((r for r in checkout.roots if r.name == finding.root), checkout.roots[0])
-        explain = self._by_root[root].judge.explain if with_commit else difference
-        return explain(_seen_from(root, checkout), *finding.judged)
+        evidence, verdict = finding.judged
+        change = difference(_seen_from(root, checkout), evidence, verdict)
+        if not with_commit:
+            return change
+        # For the line, code that left the path that it gives is as good as missing.
+        reported = (
+            Verdict("missing")
+            if finding.kind in ("gone", "moved")
+            else replace(verdict, lost=finding.lost)
+        )
+        commit, subject = self._history.culprit([root], evidence, reported) or (None, None)
+        return replace(change, commit=commit, subject=subject)
 
 
 def _accepted_if_sound(folder: Path) -> list[Acceptance]:

@@ -104,13 +104,16 @@ class Present:
         if is_renamed and not self._still_names(cited, verdict):
             kind: Kind = "changed" if self._lives_on(cited) else "gone"
             return Problem(kind, f"{name} was renamed to {verdict.place}")
+        lost = broken_claims(self._checkout, line, evidence, verdict)
+        loss = "no longer has " + ", ".join(f"`{fact}`" for fact in lost)
         if self._has_left(line, cited, verdict.place.path):
-            return Problem("moved", f"{name} moved from {evidence.path} to {verdict.place.path}")
+            # Mending the path gives the line a new baseline, so a loss must be told now or never.
+            move = f"{name} moved from {evidence.path} to {verdict.place.path}"
+            return Problem("moved", f"{move}, and {loss}" if lost else move, lost)
         if verdict.freshness == "moved":
             return None
-        if lost := broken_claims(self._checkout, line, evidence, verdict):
-            listed = ", ".join(f"`{fact}`" for fact in lost)
-            return Problem("lost", f"{name} in {verdict.place.path} no longer has {listed}", lost)
+        if lost:
+            return Problem("lost", f"{name} in {verdict.place.path} {loss}", lost)
         return Problem("changed", f"{name} in {verdict.place.path} changed")
 
     def _still_names(self, cited: Cited, verdict: Verdict) -> bool:
