@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Row, RowMapping, select
 
 from brains.ledger.chain import link_hash
+from brains.ledger.damage import Garbled
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables.core import audit, head
 
@@ -42,7 +43,7 @@ async def verify(ledger: Ledger) -> ChainReport:
                     if fault := _fault(row, checked, previous, end):
                         return broken(fault)
                     checked, previous = checked + 1, row["hash"]
-            except (ValueError, TypeError):  # SQLite lets any value into any column
+            except (Garbled, ValueError, TypeError):  # SQLite lets any value into any column
                 return broken("cannot be read")
             if checked == start:
                 break

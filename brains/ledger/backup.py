@@ -213,7 +213,8 @@ def _explained(source: Path, done: str) -> Iterator[None]:
     except sqlite3.Error as error:
         if lacked_room(error, source):
             raise DiskFull(f"{source} cannot be {done}: the disk is full.", _MAKE_ROOM) from None
-        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)  # none: it is not UTF-8
+        if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise Unsound(source, str(error)) from None
         raise Unavailable(f"{source} cannot be {done}: {error}.", "Check permissions.") from None
 

@@ -1,6 +1,7 @@
 """A ledger in one SQLite file."""
 
 import contextlib
+import json
 import sqlite3
 import time
 from datetime import datetime
@@ -14,11 +15,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from brains.clock import Clock
 from brains.disk import lacked_room
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
+from brains.ledger.damage import REMEDY, Garbled, decoding
 from brains.ledger.schema import schema_version
 
 _BUSY_TIMEOUT_S = 30
 _PRAGMAS = (
     "PRAGMA synchronous = FULL",
+    "PRAGMA fullfsync = ON",  # on macOS, a plain fsync leaves the write in the drive's cache
     "PRAGMA foreign_keys = ON",
     "PRAGMA secure_delete = ON",
     "PRAGMA journal_size_limit = 4194304",
@@ -40,6 +43,7 @@ class Sqlite:
             max_overflow=13,
             pool_use_lifo=True,
             hide_parameters=True,
+            json_deserializer=decoding(json.loads),
         )
         event.listen(self.engine.sync_engine, "connect", _configure)
 
@@ -81,6 +85,8 @@ class Sqlite:
     def explain(self, error: BaseException) -> GardenerError | None:
         if not isinstance(error, sqlite3.Error):
             return None
+        if isinstance(error, sqlite3.OperationalError) and not hasattr(error, "sqlite_errorcode"):
+            return Garbled(error)  # Python's own, for text that is not UTF-8
         if lacked_room(error, self._path):
             return self._full()
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
@@ -108,7 +114,8 @@ class Sqlite:
                 self._path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
             on_failure.callback(connection.close)
-            if (found := connection.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
+            # The quick check passes an index that has lost rows, which would hide their memories.
+            if (found := connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
                 raise self._damaged(found.splitlines()[-1])
             tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
             if tables and schema_version.name not in tables:
@@ -136,9 +143,7 @@ class Sqlite:
 
     def _damaged(self, cause: str) -> Unavailable:
         return Unavailable(
-            f"The ledger {self._path} is damaged ({cause}). It has been left as it is.",
-            "Stop the daemon and run `gardener restore FILE` with a backup, "
-            "or move the file away to start with no memories.",
+            f"The ledger {self._path} is damaged ({cause}). It has been left as it is.", REMEDY
         )
 
     def _unusable(self, cause: str) -> Unavailable:

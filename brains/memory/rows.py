@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, Row, Table, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.anchors.evidence import Evidence
+from brains.ledger.damage import decoding
 from brains.ledger.tables import memories as tables
 from brains.memory.judges.judgement import Judgement
 from brains.memory.model import Proposal
@@ -47,6 +48,9 @@ class Fetched:
     parts: dict[Table, _Rows]
 
     def records(self) -> list[Record]:
+        return decoding(Fetched._records)(self)
+
+    def _records(self) -> list[Record]:
         revisions, evidence, confirmations, links = (
             _by_memory(self.parts.get(table, ())) for table in _PARTS
         )

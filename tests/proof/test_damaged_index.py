@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.proof.damage import spoiled
 from tests.support.daemons import WordEmbedder, until
 from tests.support.repos import write
 
@@ -71,28 +72,11 @@ async def shop(garden, tmp_path, monkeypatch):
     return shop
 
 
-def spoiled(data, chance):
-    data = bytearray(data)
-    page = chance.randrange(len(data) // PAGE) * PAGE
-    match chance.choice(["byte", "byte", "byte", "sector", "page", "cut"]):
-        case "byte":
-            place = chance.choice([place for place in range(page, page + PAGE) if data[place]])
-            data[place] ^= 1 << chance.randrange(8)
-        case "sector":
-            start = page + 512 * chance.choice([0, PAGE // 512 - 1])  # the rest may be empty
-            data[start : start + 512] = chance.randbytes(512)
-        case "page":
-            data[page : page + PAGE] = bytes(PAGE)
-        case "cut":
-            del data[page + chance.randrange(PAGE) :]
-    return data
-
-
 async def test_no_damage_makes_an_answer_wrong_or_lasts(shop):
     for seed in range(400 if SOAK else 12):
         print("Seed", seed)
         await shop.reset()
-        shop.file.write_bytes(spoiled(shop.sound, random.Random(seed)))
+        shop.file.write_bytes(spoiled(shop.sound, random.Random(seed), PAGE))
         await shop.recovers()
     assert await shop.alerts() == ["index_rebuilt"]
 
