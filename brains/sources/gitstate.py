@@ -13,6 +13,8 @@ from brains.sources.git import git
 from brains.sources.patterns import GARDENERIGNORE, GITIGNORE, Layer, is_ignored, patterns_in
 from brains.sources.repository import Repository
 
+_LONGEST_PATH = 8192
+
 _Stamp = tuple[int, int, int, int] | None
 
 
@@ -62,7 +64,7 @@ class GitState:
             with suppress(FileNotFoundError, PermissionError):
                 if os.path.isfile(file):
                     lead = "".join(f"{name}/" for name in above[depth:])
-                    return (Layer(patterns_in(file.name, file.read_bytes(), fold_case), cut, lead),)
+                    return (Layer(patterns_in(file, fold_case), cut, lead),)
             return ()
 
         git_layers = layer(repository.common_dir / "info/exclude", 0)
@@ -141,8 +143,9 @@ def _named_git_dir(folder: Path) -> Path:
     link = folder / ".git"
     with suppress(OSError):
         if link.is_file():
-            named = link.read_bytes().partition(b"\0")[0].removeprefix(b"gitdir:").strip()
-            return folder / os.fsdecode(named)
+            with link.open("rb") as file:
+                named = file.read(_LONGEST_PATH).partition(b"\0")[0].removeprefix(b"gitdir:")
+            return folder / os.fsdecode(named.strip())
     return link
 
 

@@ -1,5 +1,6 @@
 """Which files of a root count: those that git would list, less `.gardenerignore`."""
 
+import errno
 import os
 import stat
 import sys
@@ -263,4 +264,4 @@ def outermost(paths: Collection[str]) -> list[str]:
 def _reason(error: OSError) -> str:
     reason = error.strerror or str(error)
     name = os.path.basename(error.filename or "")
-    return f"{name}: {reason}" if name in RULE_FILES else reason
+    return f"{name}: {reason}" if name in RULE_FILES or error.errno == errno.EFBIG else reason

@@ -1,11 +1,13 @@
 """Ignore files, read as git reads them."""
 
 import codecs
+import errno
 import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
@@ -14,6 +16,8 @@ from brains.sources.text import decode
 
 GITIGNORE = ".gitignore"
 GARDENERIGNORE = ".gardenerignore"
+
+_LARGEST_BYTES = 4 * 1024 * 1024
 
 # pathspec does not know these.
 _CHARACTER_CLASSES = {
@@ -71,8 +75,17 @@ class Patterns:
         return re.compile("|".join(each.regex.pattern for each in patterns), self._flags)
 
 
+def patterns_in(file: Path, fold_case: bool) -> Patterns:
+    """Raises OSError for a file that cannot be read: what it hides may be secret."""
+    with file.open("rb") as opened:
+        size = os.fstat(opened.fileno()).st_size
+        if size > _LARGEST_BYTES:
+            raise OSError(errno.EFBIG, "larger than 4 MiB", str(file))
+        return _compiled(file.name, opened.read(size), fold_case)
+
+
 @lru_cache(maxsize=1024)
-def patterns_in(file_name: str, content: bytes, fold_case: bool) -> Patterns:
+def _compiled(file_name: str, content: bytes, fold_case: bool) -> Patterns:
     """Git's files are bytes, as they are to git. Our own is text, however it was saved."""
     return Patterns(decode(content).encode() if file_name == GARDENERIGNORE else content, fold_case)
 

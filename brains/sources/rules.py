@@ -1,6 +1,5 @@
 """Which entries of one folder count."""
 
-import errno
 import os
 import stat
 from collections.abc import Callable, Collection
@@ -12,8 +11,6 @@ from brains.sources.patterns import GARDENERIGNORE, GITIGNORE, Layer, is_ignored
 
 RULE_FILES = frozenset({".git", GITIGNORE, GARDENERIGNORE})
 """The entries of a folder that bear on everything below it."""
-
-_LARGEST_IGNORE_FILE = 4 * 1024 * 1024
 
 
 class Rules(NamedTuple):
@@ -73,14 +70,10 @@ class Rules(NamedTuple):
         return rules
 
     def _layer(self, folder: str, file: Path) -> tuple[Layer, ...]:
-        """Raises OSError for a file that cannot be read: what it hides may be secret."""
         try:
-            found = os.lstat(file)
-            if not stat.S_ISREG(found.st_mode):
+            if not stat.S_ISREG(os.lstat(file).st_mode):
                 return ()
-            if found.st_size > _LARGEST_IGNORE_FILE:
-                raise OSError(errno.EFBIG, "larger than 4 MiB", str(file))
-            patterns = patterns_in(file.name, file.read_bytes(), self.git.fold_case)
+            patterns = patterns_in(file, self.git.fold_case)
         except FileNotFoundError:
             return ()
         return (Layer(patterns, len(folder) + 1 if folder else 0),)

@@ -323,3 +323,14 @@ def test_a_folder_whose_ignore_file_is_too_large_to_heed_is_not_listed(repo):
     listing = tree_at(repo).list()
     assert set(listing.files) == {"a.py"}
     assert listing.unreadable == {"data": ".gitignore: larger than 4 MiB"}
+
+
+def test_so_large_a_file_of_gits_own_is_not_read_either(repo):
+    write(repo, {"vendor/.git": "", "vendor/b.py": "b"})
+    os.truncate(repo / "vendor/.git", 2**40)  # all a hole, which takes no room
+    assert set(tree_at(repo).list().files) == {"a.py", "vendor/b.py"}
+    (repo / "vendor/.git").rename(repo / ".git/huge")
+    git(repo, "config", "core.excludesFile", ".git/huge")
+    with pytest.raises(Unavailable, match="huge: larger than 4 MiB"):
+        tree_at(repo).list()
+    (repo / ".git/huge").unlink()
