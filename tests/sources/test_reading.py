@@ -86,6 +86,8 @@ def test_utf8_is_never_mistaken(text):
     [
         ("x.py", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
         ("x.md", bytes(range(256)) * 4, "binary"),
+        ("x.bin", b"\0\1" * 99, "binary"),
+        ("x.bin", b"\0\1\2binary\0", "binary"),
         ("a.js", "/*! licence */\n" + "function a(b){return b+1};" * 1000, "minified"),
         ("a.css", ".a{color:red;margin:0}" * 1000, "minified"),
         ("a.js", "var a=1;" * 1000, "minified"),
