@@ -128,7 +128,7 @@ def read(flavour: str, data: bytes) -> Parsed:
             raise Skipped("no text layer, as in a scan; run OCR on it to have it read")
         return converted
     text = decode(data)
-    refuse_binary(text)
+    refuse_binary(data, text)
     refuse_private_key(text, authored=flavour in LANGUAGES or flavour in _PROSE)
     if flavour in _DOCUMENT_EXTENSIONS:
         return _reader(flavour)(text)

@@ -1,6 +1,7 @@
 """Text that is left out on purpose: binary, minified, or a private key."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from brains.sources.parsed import Skipped
 
@@ -21,8 +22,11 @@ _KEY_VALUE = re.compile(rf"""[:=]\s*["']?{_KEY_HEADER}(?:\\r|\\n|\s)+[A-Za-z0-9+
 _OTHER_KEY = re.compile(r"\s*PuTTY-User-Key-File-\d|(?:#.*\n)*AGE-SECRET-KEY-1")
 
 
-def refuse_binary(text: str) -> None:
-    if "\0" in text[:_BINARY_PROBE_CHARS]:
+def refuse_binary(data: bytes, text: str) -> None:
+    # Most short binary files are valid UTF-16 too. Read so, they have no words and no lines.
+    unmarked = b"\0" in data and not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    garbled = unmarked and not (text.isascii() or " " in text or "\n" in text)
+    if garbled or "\0" in text[:_BINARY_PROBE_CHARS]:
         raise Skipped("binary file")
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_UNMARKED = ("utf-16-le", "utf-16-be")
 
 
 def decode(data: bytes) -> str:
@@ -13,11 +12,7 @@ def decode(data: bytes) -> str:
     found = chardet.detect(
         data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False
     )
-    encoding = found["encoding"] or "utf-8"
-    text = data.decode(encoding, errors="replace")
-    if encoding in _UNMARKED and b"\0" in data and not (text.isascii() or {" ", "\n"} & set(text)):
-        text = data.decode(errors="replace")  # most short binary files are valid UTF-16 too
-    return unify_newlines(text)
+    return unify_newlines(data.decode(found["encoding"] or "utf-8", errors="replace"))
 
 
 def unify_newlines(text: str) -> str:
