@@ -29,7 +29,7 @@ async def test_the_headline_follows_the_most_pressing_thing(shop, console, monke
     await shop.call("POST", "reconcile")
     assert "1 memory needs your review" in await headline(console)
     assert "alert" not in await headline(console)
-    assert "0 of 1 still match" in await console.reads("/")
+    assert "0 of 1 still in step" in await console.reads("/")
 
     shutil.move(shop.root, shop.root.with_name("away"))
     await shop.garden.recall("shop", "retries")
