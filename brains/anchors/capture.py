@@ -130,7 +130,7 @@ def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evide
         text, before, after = map(SEPARATOR.join, zip(*map(astuple, excerpts), strict=True))
     return replace(
         evidence,
-        symbol=view.around(target.lines) if target.lines else target.symbol,
+        symbol=view.around(view.trimmed(target.lines)) if target.lines else target.symbol,
         start_line=lines and lines[0],
         end_line=lines and lines[1],
         text=text,

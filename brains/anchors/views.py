@@ -79,6 +79,11 @@ class View:
         holding = [s for s in self.symbols if s.start_line <= lines[0] and lines[1] <= s.end_line]
         return min(holding, key=lambda s: s.end - s.start).name if holding else None
 
+    def trimmed(self, lines: tuple[int, int]) -> tuple[int, int]:
+        """The lines as a search finds them: without the comments and blank lines at their edges."""
+        copies = map(self.lines_of, self.find(self.form(self.span_of(lines))))
+        return next((c for c in copies if lines[0] <= c[0] and c[1] <= lines[1]), lines)
+
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(newline.end() for newline in re.finditer("\n", self.text))]

@@ -24,6 +24,16 @@ def test_a_range_follows_its_code_as_lines_shift(project):
     assert where(project, evidence) == ("changed", "net.py", 8, 11)
 
 
+@pytest.mark.parametrize("lines", ["1-3", "2-4", "1-5"])
+def test_a_range_may_take_in_the_comments_and_blank_lines_around_a_function(project, lines):
+    project.write({"tax.py": "# Rounded up.\ndef tax(net):\n    return ceil(net / 5)\n\n\nA = 1\n"})
+    evidence = project.cite(f"tax.py:{lines}")
+    project.edit("tax.py", "A = 1", "A = 2")
+    assert where(project, evidence) == ("fresh", "tax.py", 2, 3)
+    project.edit("tax.py", "/ 5", "/ 4")
+    assert project.verdict(evidence).freshness == "changed"
+
+
 def test_a_range_outlives_the_name_of_its_function(project):
     evidence = project.cite("net.py:3-6")
     project.edit("net.py", "def retry", "def again")
