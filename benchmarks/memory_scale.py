@@ -15,13 +15,13 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 import numpy as np
 import psutil
-from sqlalchemy import insert, select
 
 from benchmarks.memory_search import read, said
 from brains.callers import Caller
@@ -31,11 +31,10 @@ from brains.index.index import Index
 from brains.index.vectors import quantized
 from brains.knowledge import Knowledge, View
 from brains.ledger import audit
-from brains.ledger.chain import link_hash
 from brains.ledger.ledger import Ledger
-from brains.ledger.tables import core
-from brains.ledger.tables import memories as tables
 from brains.membership import Membership
+from brains.memory.desk import Edit
+from brains.memory.local.holdings import Holdings
 from brains.memory.model import Draft
 from brains.memory.records import new_id, text_digest
 from brains.recall.answer import Question
@@ -97,11 +96,16 @@ class Bench:
 
     async def stock(self, view, size):
         """Copies of one stored memory with other texts, which spares 100,000 passes of the gate."""
-        first = await self.write(view)
-        assert first.status == "active"
+        assert (await self.write(view)).status == "active"
+        project_id = (await view.viewpoint()).project_id
+        [model] = (await view.commons.memories.records(project_id)).records
         for _ in range(size // 1000):
             async with view.commons.ledger.writing(AGENT) as tx:
-                await _copy(tx, first.id, [self.text() for _ in range(1000)])
+                edit = Edit(tx, Holdings())
+                for text in (self.text() for _ in range(1000)):
+                    revision = replace(model.latest, text=text, digest=text_digest(text))
+                    edit.stage(replace(model, id=new_id("m"), revisions=(revision,)), "remember")
+                await edit.flush()
 
     async def delayed(self, url, round_trip_ms):
         """The same database, behind a relay that holds each byte back as a network would."""
@@ -133,32 +137,17 @@ class Bench:
         await connection.close()
 
 
-async def _copy(tx, model_id, texts):
-    run = tx.connection.execute
-    memory = (await run(select(tables.memories).filter_by(id=model_id))).one()._asdict()
-    revision = (await run(select(tables.revisions).filter_by(memory_id=model_id))).one()._asdict()
-    event = (await run(select(core.audit).filter_by(subject=model_id))).one()._asdict()
-    ids, events, memories = [new_id("m") for _ in texts], [], []
-    for id in ids:
-        tx.sequence += 1
-        events.append(event | {"sequence": tx.sequence, "subject": id})
-        events[-1]["hash"] = tx.hash = link_hash(tx.hash, events[-1])
-        memories.append(memory | {"id": id, "seq": tx.sequence, "first_seq": tx.sequence})
-    await run(insert(core.audit), events)
-    await run(insert(tables.memories), memories)
-    await run(
-        insert(tables.revisions),
-        [
-            revision | {"memory_id": id, "text": text, "digest": text_digest(text)}
-            for id, text in zip(ids, texts, strict=True)
-        ],
-    )
+class Times:
+    """In ms. This process's CPU time leaves out the server's, and a busy machine's waits."""
 
+    def __init__(self):
+        self.wall, self.cpu = [], []
 
-async def timed(call):
-    start = time.perf_counter()
-    await call
-    return 1000 * (time.perf_counter() - start)
+    async def of(self, call):
+        wall, cpu = time.perf_counter(), time.process_time()
+        await call
+        self.wall.append(1000 * (time.perf_counter() - wall))
+        self.cpu.append(1000 * (time.process_time() - cpu))
 
 
 def spread(times):
@@ -167,21 +156,20 @@ def spread(times):
 
 async def size(bench):
     """Each size has a ledger of its own. They take turns, so that a busy machine slows both."""
-    views, stand_in, times = [], RandomEmbedder(), defaultdict(lambda: ([], []))
+    views, stand_in, times = [], RandomEmbedder(), defaultdict(lambda: (Times(), Times()))
     for count in SIZES:
         location = await bench.new_ledger()
         await bench.stock(await bench.daemon(location), count)
         views.append(view := await bench.daemon(location))
         memories = view.commons.memories
-        before, cpu = psutil.Process().memory_info().rss, time.process_time()
-        first_read = await timed(memories.waiting((await view.viewpoint()).project_id))
-        cpu = time.process_time() - cpu
+        before, first_read = psutil.Process().memory_info().rss, Times()
+        await first_read.of(memories.waiting((await view.viewpoint()).project_id))
         while memories.embed_next(stand_in):
             pass
         grown = (psutil.Process().memory_info().rss - before) / 1e6
         print(
-            f"{count:,} memories: first read after a start {first_read / 1000:.1f} s "
-            f"({cpu:.1f} s of CPU), {grown:.0f} MB held"
+            f"{count:,} memories: first read after a start {first_read.wall[0] / 1000:.1f} s "
+            f"({first_read.cpu[0] / 1000:.1f} s of CPU), {grown:.0f} MB held"
         )
 
     def recalling(embedder):
@@ -201,10 +189,11 @@ async def size(bench):
     for name, call in measures.items():
         for query in bench.random.sample(bench.queries, 300):
             for view, taken in zip(views, times[name], strict=True):
-                taken.append(await timed(call(view, query)))
-        small, large = times[name]
-        ratio = statistics.median(large) / statistics.median(small)
-        print(f"{name:<36}{spread(small):>16}{spread(large):>16}{ratio:>8.2f}")
+                await taken.of(call(view, query))
+        for clock in ("wall", "cpu"):
+            small, large = (getattr(each, clock) for each in times[name])
+            ratio = statistics.median(large) / statistics.median(small)
+            print(f"{name:<36}{clock:<5}{spread(small):>16}{spread(large):>16}{ratio:>8.2f}")
 
 
 async def writers(bench, seconds=10):
@@ -212,26 +201,25 @@ async def writers(bench, seconds=10):
 
     async def write_on(view, until, times):
         while time.perf_counter() < until:
-            times.append(await timed(bench.write(view)))
+            await times.of(bench.write(view))
 
     print("round trip, daemons, writes a second; ms of a write, and of a recall after another's")
     for round_trip_ms, count in ((0, 1), (0, 4), (0, 8), (20, 1), (20, 4), (20, 8)):
         location = await bench.new_ledger()
         await bench.stock(near := await bench.daemon(location), 1000)
         url = await bench.delayed(location, round_trip_ms)
-        views, writes, recalls = [await bench.daemon(url) for _ in range(count)], [], []
+        views, writes, recalls = [await bench.daemon(url) for _ in range(count)], Times(), Times()
         for view in views:
             await bench.write(view)
         start = time.perf_counter()
         await asyncio.gather(*(write_on(view, start + seconds, writes) for view in views))
-        rate = len(writes) / (time.perf_counter() - start)
+        rate = len(writes.wall) / (time.perf_counter() - start)
         for query in bench.random.sample(bench.queries, 20):
             await bench.write(near)
-            recalls.append(await timed(recall(views[0], AGENT, Question(query))))
+            await recalls.of(recall(views[0], AGENT, Question(query)))
         assert (await audit.verify(near.commons.ledger)).ok
-        print(
-            f"{round_trip_ms:>3} ms{count:>4}{rate:>8.1f}{spread(writes):>20}{spread(recalls):>18}"
-        )
+        taken = f"{spread(writes.wall):>20}{spread(recalls.wall):>18}"
+        print(f"{round_trip_ms:>3} ms{count:>4}{rate:>8.1f}{taken}")
         for view in (near, *views):
             await view.commons.ledger.close()
 

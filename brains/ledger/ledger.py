@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _LOCK_HEAD = select(head.c.sequence, head.c.hash).with_for_update()
 _SCHEMA = select(schema.schema_version.c.version_num)
+_ADD_AUDIT, _MOVE_HEAD = insert(audit), update(head)
 
 
 class Transaction:
@@ -41,6 +42,7 @@ class Transaction:
         self.sequence = sequence
         self.hash = hash
         self.project_ids: set[str | None] = set()  # of its audit rows
+        self._unsent: list[dict[str, object]] = []
 
     async def audit(
         self,
@@ -51,6 +53,14 @@ class Transaction:
         **detail: object,
     ) -> int:
         """Add a link to the chain and return its number. It is kept for good: give no free text."""
+        sequence = self.audit_later(action, project_id, subject, detail)
+        await self.send_audit()
+        return sequence
+
+    def audit_later(
+        self, action: str, project_id: str | None, subject: str | None, detail: Mapping[str, object]
+    ) -> int:
+        """The same, but the row travels with others, at the latest with the commit."""
         row = {
             "sequence": self.sequence + 1,
             "at": self.now,
@@ -62,10 +72,15 @@ class Transaction:
             "detail": json.dumps(detail, sort_keys=True, separators=(",", ":"), default=str),
         }
         hashed = link_hash(self.hash, row)
-        await self.connection.execute(insert(audit), row | {"hash": hashed})
+        self._unsent.append(row | {"hash": hashed})
         self.sequence, self.hash = self.sequence + 1, hashed
         self.project_ids.add(project_id)
         return self.sequence
+
+    async def send_audit(self) -> None:
+        rows, self._unsent = self._unsent, []
+        if rows:
+            await self.connection.execute(_ADD_AUDIT, rows)
 
 
 class Ledger:
@@ -143,8 +158,9 @@ class Ledger:
             transaction = Transaction(connection, caller, now, sequence, last_hash)
             yield transaction
             if transaction.sequence != sequence:
+                await transaction.send_audit()
                 moved = {"sequence": transaction.sequence, "hash": transaction.hash}
-                await connection.execute(update(head), moved)
+                await connection.execute(_MOVE_HEAD, moved)
             await _to_the_end(self._commit(transaction))
 
     @asynccontextmanager

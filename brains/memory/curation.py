@@ -55,7 +55,7 @@ class Curator:
             await anyio.lowlevel.checkpoint()
             if record.status == "active" and consistency.near_duplicates(holdings, record):
                 async with self._desk.editing(DAEMON) as edit:
-                    pairs += await _link_duplicates(edit, record.id)
+                    pairs += _link_duplicates(edit, record.id)
         if changed:
             self._compared_until = changed[0].seq
         return pairs
@@ -73,12 +73,12 @@ async def _retire(edit: Edit, record: Record) -> None:
         await lifecycle.archive(edit, record)
 
 
-async def _link_duplicates(edit: Edit, id: str) -> int:
+def _link_duplicates(edit: Edit, id: str) -> int:
     record = edit.get(id)
     if record is None or record.status != "active":
         return 0
     others = consistency.near_duplicates(edit.holdings, record)
     for other in others:
-        await lifecycle.link_to(edit, id, Link(other.id, "duplicate"))
-        await lifecycle.link_to(edit, other.id, Link(id, "duplicate"))
+        lifecycle.link_to(edit, id, Link(other.id, "duplicate"))
+        lifecycle.link_to(edit, other.id, Link(id, "duplicate"))
     return len(others)

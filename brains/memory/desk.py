@@ -8,7 +8,7 @@ from brains.callers import Caller
 from brains.clock import Clock
 from brains.errors import NotFound
 from brains.ledger.ledger import Ledger, Transaction
-from brains.memory import rows
+from brains.memory import storing
 from brains.memory.local.follower import Follower, Position
 from brains.memory.local.holdings import Holdings
 from brains.memory.records import Record
@@ -24,6 +24,7 @@ class Edit:
         self.caller = tx.caller
         self.now = tx.now
         self.saved: dict[str, Record] = {}
+        self._stored: dict[str, Record | None] = {}  # what the tables hold of staged records
 
     def get(self, id: str) -> Record | None:
         return self.saved.get(id) or self.holdings.records.get(id)
@@ -32,16 +33,22 @@ class Edit:
         return visible(Reading(self.caller, project_id, self.now, inspecting=True), self.get(id))
 
     async def save(self, record: Record, action: str, **detail: object) -> Record:
-        seq = await self.tx.audit(
-            f"memory.{action}",
-            project_id=record.project_id,
-            subject=record.id,
-            **{"revision": record.latest.number, "status": record.status} | detail,
-        )
-        record = replace(record, seq=seq, updated_at=self.now)
-        await rows.store(self.tx.connection, self.get(record.id), record)
-        self.saved[record.id] = record
+        record = self.stage(record, action, **detail)
+        await self.flush()
         return record
+
+    def stage(self, record: Record, action: str, **detail: object) -> Record:
+        """Like `save`, but it reaches the tables with the next flush. Many then cost as one."""
+        detail = {"revision": record.latest.number, "status": record.status} | detail
+        seq = self.tx.audit_later(f"memory.{action}", record.project_id, record.id, detail)
+        self._stored.setdefault(record.id, self.get(record.id))
+        self.saved[record.id] = replace(record, seq=seq, updated_at=self.now)
+        return self.saved[record.id]
+
+    async def flush(self) -> None:
+        stored, self._stored = self._stored, {}
+        changes = [(before, self.saved[id]) for id, before in stored.items()]
+        await storing.store(self.tx.connection, changes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +64,7 @@ class Desk:
             start = Position(tx.sequence, tx.hash)
             edit = Edit(tx, await self.follower.follow_to(tx.connection, start))
             yield edit
+            await edit.flush()
         self.follower.take(start, Position(tx.sequence, tx.hash), list(edit.saved.values()))
 
 

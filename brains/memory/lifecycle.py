@@ -83,7 +83,7 @@ async def keep(edit: Edit, record: Record) -> Record:
     require_active(record)
     for link in sorted(record.links, key=lambda link: link.other_id):
         if link.kind != "distinct":
-            await link_to(edit, link.other_id, Link(record.id, "distinct"))
+            link_to(edit, link.other_id, Link(record.id, "distinct"))
     links = frozenset(Link(link.other_id, "distinct") for link in record.links)
     return await edit.save(replace(record, disputed=False, links=links), "keep")
 
@@ -108,12 +108,12 @@ async def archive(edit: Edit, record: Record) -> Record:
     return await edit.save(replace(record, status="archived", served_until=edit.now), "archive")
 
 
-async def link_to(edit: Edit, id: str, link: Link) -> None:
+def link_to(edit: Edit, id: str, link: Link) -> None:
     """Give a memory this link, in place of any that it has to the same other."""
     record = edit.get(id)
     if record is not None and link not in record.links:
         links = _without(record, link.other_id) | {link}
-        await edit.save(replace(record, links=links), "link", other=link.other_id, kind=link.kind)
+        edit.stage(replace(record, links=links), "link", other=link.other_id, kind=link.kind)
 
 
 async def close_proposals(edit: Edit, target_id: str, revision: int | None = None) -> None:
@@ -221,10 +221,10 @@ async def _save_with_conflicts(edit: Edit, record: Record, action: str, **detail
     for other_id in sorted({link.other_id for link in before.links} - set(contradicted)):
         other = edit.get(other_id)
         if other and (links := _without(other, record.id)) != other.links:
-            await edit.save(replace(other, links=links), "unlink", other=record.id)
+            edit.stage(replace(other, links=links), "unlink", other=record.id)
     record = await edit.save(record, action, digest=record.latest.digest, **detail)
     for other_id in contradicted:
-        await link_to(edit, other_id, Link(record.id, "conflict"))
+        link_to(edit, other_id, Link(record.id, "conflict"))
     return record
 
 

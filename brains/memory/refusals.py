@@ -1,9 +1,10 @@
 """Texts that may not come back. The ledger's triggers enforce the same rule as `covers`."""
 
+from collections.abc import Collection
 from dataclasses import asdict, fields
 from typing import Literal
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.errors import NotFound
@@ -17,6 +18,7 @@ _STANDING = (
     .where(refusals.c.lifted_seq.is_(None))
     .order_by(refusals.c.refused_at.desc(), refusals.c.id)
 )
+_OF_TEXTS = _STANDING.where(refusals.c.digest.in_(bindparam("digests", expanding=True)))
 
 
 def covers(refusal: Refusal, record: Record) -> bool:
@@ -29,9 +31,14 @@ def covers(refusal: Refusal, record: Record) -> bool:
 
 
 async def against(connection: AsyncConnection, record: Record) -> Refusal | None:
-    digests = [revision.digest for revision in record.standing()]
-    found = await connection.execute(_STANDING.where(refusals.c.digest.in_(digests)))
-    return next((each for row in found if covers(each := Refusal(*row), record)), None)
+    found = await of_texts(connection, [revision.digest for revision in record.standing()])
+    return next((each for each in found if covers(each, record)), None)
+
+
+async def of_texts(connection: AsyncConnection, digests: Collection[str]) -> list[Refusal]:
+    """In any scope."""
+    found = await connection.execute(_OF_TEXTS, {"digests": list(digests)})
+    return [Refusal(*row) for row in found]
 
 
 async def of_project(connection: AsyncConnection, project_id: str) -> list[Refusal]:
@@ -59,9 +66,8 @@ async def refuse(
 
 async def keep(tx: Transaction, refusal: Refusal) -> bool:
     """False if the same text already stands refused in the same scope."""
-    for row in await tx.connection.execute(_STANDING.where(refusals.c.digest == refusal.digest)):
-        if _reach(Refusal(*row)) == _reach(refusal):
-            return False
+    if _reach(refusal) in map(_reach, await of_texts(tx.connection, [refusal.digest])):
+        return False
     await tx.audit(
         "refusal.add",
         project_id=refusal.project_id,

@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import Engine, event
 
 from brains.callers import Caller
 from brains.errors import Conflict, Forbidden, InvalidInput, TooLarge
@@ -168,6 +169,25 @@ async def test_the_marks_of_many_conflicts_are_stored_as_they_change(world, shop
     await world.restart()
     marks = [(await shop.get(ANN, each.id)).conflicts for each in (first, second, third)]
     assert marks == [(third.id,), (), (first.id,)]
+
+
+async def test_a_write_takes_no_more_statements_for_marking_many_conflicts(shop):
+    async def write(seconds):
+        statements.clear()
+        memory = await shop.say(ANN, f"The timeout is {seconds} seconds.")
+        return len(memory.conflicts), len(statements)
+
+    def note(*arguments):
+        statements.append(arguments)
+
+    statements = []
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        _, (one, for_one), *_, (many, for_many) = [await write(n) for n in range(1, 11)]
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert (one, many) == (1, 9)
+    assert for_many == for_one > 0
 
 
 async def test_a_superseded_memory_is_found_only_in_the_past(shop, clock):

@@ -32,7 +32,7 @@ async def import_memories(
     scope: Scope = "project",
     dry_run: bool = False,
 ) -> ImportReport:
-    """Each row commits by itself, so an import that was cut short is finished by repeating it.
+    """Rows commit as they go, so an import that was cut short is finished by repeating it.
 
     `scope` is for other tools' memories. Gardener's own keep theirs.
     """
@@ -41,9 +41,9 @@ async def import_memories(
     ids = {entry.content.id for entry in entries if isinstance(entry.content, Record)}
     restorer = Restorer(memories.desk, view.project_id, caller, ids, dry_run=dry_run)
     importer = _Importer(memories.desk, view, caller, restorer, scope, dry_run=dry_run)
-    outcomes = {}
-    for number, entry in sorted(enumerate(entries), key=lambda pair: _turn(pair[1])):
-        outcomes[number] = await importer.take(entry)
+    order = sorted(range(len(entries)), key=lambda number: _turn(entries[number]))
+    taken = await importer.take_all([entries[number] for number in order])
+    outcomes = dict(zip(order, taken, strict=True))
     rows = [outcomes[number] for number in range(len(entries))]
     counts = Counter(row.result for row in rows)
     return ImportReport(
@@ -94,15 +94,24 @@ class _Importer:
         self._dry_run = dry_run
         self._taken: set[tuple[object, ...]] = set()  # a dry run leaves nothing else to tell by
 
-    async def take(self, entry: Entry) -> ImportedRow:
+    async def take_all(self, entries: Sequence[Entry]) -> list[ImportedRow]:
+        rows: list[ImportedRow] = []
+        exported: list[tuple[str, Record]] = []
+        for entry in entries:
+            if isinstance(entry.content, Record) and self._caller.is_operator:
+                exported.append((entry.where, entry.content))
+            else:
+                rows += [*await self._restorer.memories(exported), await self._take(entry)]
+                exported = []
+        return rows + await self._restorer.memories(exported)
+
+    async def _take(self, entry: Entry) -> ImportedRow:
         try:
             match entry.content:
                 case Unusable(reason):
                     return ImportedRow(entry.where, "skipped", reason)
                 case Draft() as draft:
                     return await self._admit(entry, replace(draft, scope=self._scope))
-                case Record() as record if self._caller.is_operator:
-                    return await self._restorer.memory(entry.where, record)
                 case Record() as record:
                     return await self._admit(entry, _as_draft(record))
                 case Refusal() as refusal if self._caller.is_operator:

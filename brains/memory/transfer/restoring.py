@@ -5,7 +5,7 @@ overwritten, so an old export undoes nothing.
 """
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -23,6 +23,8 @@ from brains.memory.records import LIVE, WAITING, Citation, Link, Record, Revisio
 from brains.memory.transfer.model import ImportedRow
 from brains.secrets import mask_secrets, redact
 
+_AT_ONCE = 100
+
 
 class Restorer:
     def __init__(
@@ -36,21 +38,12 @@ class Restorer:
         self._dry_run = dry_run
         self._restored: dict[str, Record] = {}
 
-    async def memory(self, where: str, exported: Record) -> ImportedRow:
-        screened = await anyio.to_thread.run_sync(_screened, exported, self._desk.clock())
-        async with self._desk.editing(self._caller) as edit:
-            record = self._rehomed(edit, _of_member(screened, self._caller.member))
-            if known := edit.get(record.id) or self._repeated(edit, record):
-                return ImportedRow(
-                    where, "duplicate", _left_as_it_is(known, record), known.id, known.status
-                )
-            record = await _without_refused(edit, record)
-            self._require_target(edit, record)
-            self._restored[record.id] = record
-            if not self._dry_run:
-                await self._save(edit, record)
-        held = record.wait_reason if record.status in WAITING else None
-        return ImportedRow(where, "imported", held, record.id, record.status)
+    async def memories(self, exported: Sequence[tuple[str, Record]]) -> list[ImportedRow]:
+        """Each comes with its place in the file."""
+        rows = []
+        for start in range(0, len(exported), _AT_ONCE):
+            rows += await self._together(exported[start : start + _AT_ONCE])
+        return rows
 
     async def refusal(self, where: str, exported: Refusal) -> ImportedRow:
         async with self._desk.editing(self._caller) as edit:
@@ -73,6 +66,46 @@ class Restorer:
             if not self._dry_run and not await refusals.keep(edit.tx, refusal):
                 return ImportedRow(where, "duplicate", "The text is already refused here.")
             return ImportedRow(where, "imported", self._still_served(edit, refusal), refusal.id)
+
+    async def _together(self, batch: Sequence[tuple[str, Record]]) -> list[ImportedRow]:
+        """In one transaction. If a row is bad, each is taken again by itself."""
+        restored = len(self._restored)
+        try:
+            return await self._commit(batch)
+        except InvalidInput as error:
+            while len(self._restored) > restored:
+                self._restored.popitem()
+            if len(batch) == 1:
+                return [ImportedRow(batch[0][0], "skipped", error.message)]
+        return [row for each in batch for row in await self._together([each])]
+
+    async def _commit(self, batch: Sequence[tuple[str, Record]]) -> list[ImportedRow]:
+        now = self._desk.clock()
+        screened = await anyio.to_thread.run_sync(
+            lambda: [(where, _screened(record, now)) for where, record in batch]
+        )
+        digests = {each.digest for _, record in screened for each in record.revisions}
+        async with self._desk.editing(self._caller) as edit:
+            refused = await refusals.of_texts(edit.tx.connection, digests)
+            # While the ledger is locked the holdings stand still, so a thread may read them.
+            return await anyio.to_thread.run_sync(
+                lambda: [self._take(edit, where, record, refused) for where, record in screened]
+            )
+
+    def _take(
+        self, edit: Edit, where: str, screened: Record, refused: Sequence[Refusal]
+    ) -> ImportedRow:
+        record = self._rehomed(edit, _of_member(screened, self._caller.member))
+        if known := edit.get(record.id) or self._repeated(edit, record):
+            reason = _left_as_it_is(known, record)
+            return ImportedRow(where, "duplicate", reason, known.id, known.status)
+        record = _without_refused(record, refused)
+        self._require_target(edit, record)
+        self._restored[record.id] = record
+        if not self._dry_run:
+            self._stage(edit, record)
+        held = record.wait_reason if record.status in WAITING else None
+        return ImportedRow(where, "imported", held, record.id, record.status)
 
     def _rehomed(self, edit: Edit, record: Record) -> Record:
         def local(id: str | None) -> str | None:
@@ -123,16 +156,16 @@ class Restorer:
         ):
             raise InvalidInput("It proposes a change to a revision that does not stand here.")
 
-    async def _save(self, edit: Edit, record: Record) -> None:
+    def _stage(self, edit: Edit, record: Record) -> None:
         """The export's memories know their own conflicts, but not those with what was here."""
         rivals = (
             consistency.contradicted(edit.holdings, record) if record.status == "active" else []
         )
         rival_ids = [each.id for each in rivals if not self._is_from_export(each)]
         links = record.links | {Link(id, "conflict") for id in rival_ids}
-        await edit.save(replace(record, links=links), "import", digest=record.latest.digest)
+        edit.stage(replace(record, links=links), "import", digest=record.latest.digest)
         for id in rival_ids:
-            await lifecycle.link_to(edit, id, Link(record.id, "conflict"))
+            lifecycle.link_to(edit, id, Link(record.id, "conflict"))
 
     def _still_served(self, edit: Edit, refusal: Refusal) -> str | None:
         served = [
@@ -169,11 +202,11 @@ def _left_as_it_is(known: Record, record: Record) -> str:
     )
 
 
-async def _without_refused(edit: Edit, record: Record) -> Record:
+def _without_refused(record: Record, refused: Sequence[Refusal]) -> Record:
     """A refused text does not come back, not even as history."""
+    covering = {each.digest: each for each in reversed(refused) if refusals.covers(each, record)}
     for revision in record.revisions:
-        alone = replace(record, revisions=(replace(revision, retired_at=None),))
-        refusal = await refusals.against(edit.tx.connection, alone) if revision.text else None
+        refusal = covering.get(revision.digest) if revision.text else None
         if refusal and revision.retired_at is None:
             raise InvalidInput(f"An operator has refused this text ({refusal.reason}).")
         if refusal and refusal.reason == "forgotten":

@@ -6,6 +6,7 @@ import pytest
 
 from brains.errors import InvalidInput
 from brains.ledger import audit
+from brains.memory.transfer import restoring
 from tests.support.memories import ANN, BOB, PERSON
 from tests.support.transfers import counts, give, take, texts
 
@@ -55,6 +56,22 @@ async def test_an_export_round_trips_whole(lived_in, elsewhere):
     assert rows(await give(elsewhere)) == rows(export)
     assert (await audit.verify(elsewhere.world.ledger)).ok
     assert counts(await take(elsewhere, export)) == (0, 13, 0)
+
+
+async def test_of_rows_that_commit_together_a_bad_one_fails_alone(shop, elsewhere, monkeypatch):
+    monkeypatch.setattr(restoring, "_AT_ONCE", 3)
+    said = [f"Service {name} has an owner." for name in "ABCDEFG"]
+    for text in said:
+        await shop.say(ANN, text)
+    header, *lines = (await give(shop)).splitlines()
+    lines[4] = lines[4].replace(said[4], "ok")
+
+    report = await take(elsewhere, "\n".join([header, lines[0], *lines]))
+    assert [row.result[0] for row in report.rows] == list("idiiisii")
+    await elsewhere.world.restart()
+    held = {row["revisions"][0]["text"] for row in rows(await give(elsewhere))}
+    assert held == set(said) - {said[4]}
+    assert (await audit.verify(elsewhere.world.ledger)).ok
 
 
 async def test_what_was_imported_goes_on_working(lived_in, elsewhere):
