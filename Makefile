@@ -26,7 +26,9 @@ bench: $(READY) ## About 40 minutes; ARGS="--only Gardener" takes two
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 soak: $(READY) ## The long forms of the state machine, the crash test and the soak
+	GARDENER_SOAK=1 $(BIN)/pytest -q -s tests/proof
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+	$(BIN)/python -m benchmarks.soak.growth
 
 lock: ## Resolve pyproject.toml into requirements.lock
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
