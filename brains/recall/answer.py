@@ -13,6 +13,8 @@ HitSource = Literal["code", "document", "memory"]
 
 MAX_QUERY_CHARACTERS = 20_000
 MAX_HITS = 10_000
+MAX_PATHS = 100  # each is held against every file
+MAX_PATH_CHARACTERS = 4096
 DEFAULT_BUDGET = 8000
 
 
@@ -33,6 +35,11 @@ class Question:
             raise InvalidInput("The query is empty.", "Give some words, or a symbol's name.")
         if len(self.query) > MAX_QUERY_CHARACTERS:
             raise TooLarge(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
+        if len(self.paths) > MAX_PATHS or any(len(p) > MAX_PATH_CHARACTERS for p in self.paths):
+            raise TooLarge(
+                f"`paths` takes at most {MAX_PATHS} paths, of {MAX_PATH_CHARACTERS:,} characters.",
+                "Name their folder, or use a glob.",
+            )
         if not 1 <= self.limit <= MAX_HITS:
             raise InvalidInput(f"`limit` must be from 1 to {MAX_HITS:,}.")
         if self.budget < 1:

@@ -86,7 +86,7 @@ async def test_no_acknowledged_write_is_lost(mortal, chance, tmp_path):
     await mortal.add("shop", write(tmp_path / "shop", functions(5, "one")))
     active, forgotten, numbers = {}, set(), itertools.count()
 
-    async def keep_writing(wrote):
+    async def keep_writing():
         for number in numbers:
             text = f"Customer {number} has asked for a copy of every invoice."
             id = (await mortal.remember("shop", text, "p0/m0.py::f0"))["id"]
@@ -95,12 +95,12 @@ async def test_no_acknowledged_write_is_lost(mortal, chance, tmp_path):
             else:
                 await mortal.call("POST", f"{B}/memories/{id}/forget")
                 forgotten.add(id)
-            wrote.set()
 
     for _ in range(KILLS):
-        wrote = asyncio.Event()
-        writers = [asyncio.create_task(keep_writing(wrote)) for _ in range(4)]
-        await until(lambda wrote=wrote: wrote.is_set() and active and forgotten)
+        # By count, so that a slow machine has as much at stake as a fast one.
+        enough = len(active) + chance.randint(1, 10)
+        writers = [asyncio.create_task(keep_writing()) for _ in range(4)]
+        await until(lambda enough=enough: len(active) >= enough and forgotten)
         await kill_during(mortal, chance.uniform(0, 0.5), *writers)
         await restart(mortal)
         assert active.items() <= (await texts(mortal, "active")).items()

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from brains.recall.answer import MAX_QUERY_CHARACTERS
+from brains.recall.answer import MAX_PATHS, MAX_QUERY_CHARACTERS
 from brains.sources.lines import MAX_CHUNK_CHARS
 from tests.support.repos import make_repo, write
 
@@ -86,6 +86,17 @@ async def test_the_longest_query_is_answered_and_a_longer_one_refused(garden, re
     refused = await garden.agent.post("/v1/brains/shop/recall", json={"query": f"{longest}x"})
     assert refused.status_code == 413
     assert "20,000 characters" in refused.json()["error"]["message"]
+
+
+async def test_a_search_is_narrowed_by_so_many_paths_and_no_more(garden, repo):
+    await garden.start()
+    await garden.add("shop", repo)
+    most = [*(f"p{number}/*" for number in range(MAX_PATHS - 1)), "*.py"]
+    assert (await garden.recall("shop", "alpha", paths=most))["hits"][0]["path"] == "a.py"
+    for paths in ([*most, "b"], ["*a" * 3000]):
+        asked = {"query": "alpha", "paths": paths}
+        refused = await garden.agent.post("/v1/brains/shop/recall", json=asked)
+        assert (refused.status_code, "at most 100 paths" in refused.text) == (413, True)
 
 
 @pytest.mark.parametrize("declared", [True, False])
