@@ -105,6 +105,27 @@ async def test_a_stale_memory_is_verified_only_against_the_code_that_was_shown(s
     assert (await shop.memory(id))["freshness"] == "fresh"
 
 
+async def test_mending_a_memory_closes_its_alert_at_once_and_for_that_change_only(shop, console):
+    async def alerted():
+        return {each["subject"] for each in (await shop.call("GET", "alerts"))["alerts"]}
+
+    verified = await shop.remember("`retries` is kept low.", "retries")
+    forgotten = await shop.remember("`timeout` is 30 seconds.", "timeout")
+    pinned = await shop.remember("There are 8 `workers`.", "workers")
+    shop.edit(retries=5, timeout=60, workers=9)
+    await shop.call("POST", "reconcile")
+    assert await alerted() == {verified, forgotten, pinned}
+
+    await console.press(await card(console, "stale", verified), "Verify")
+    await console.press(await card(console, "stale", forgotten), "Forget")
+    assert (await console.press(await console.page(f"{B}/memories/{pinned}"), "Pin")).is_success
+    assert await alerted() == {pinned}
+
+    shop.edit(retries=6)
+    await shop.call("POST", "reconcile")
+    assert await alerted() == {verified, pinned}
+
+
 async def test_a_text_that_changed_since_it_was_shown_is_not_forgotten(shop, console):
     id = await shop.remember("Staging is deployed on Tuesdays.")
     shown = await console.page(f"{B}/memories/{id}")

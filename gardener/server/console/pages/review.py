@@ -1,14 +1,17 @@
 """What waits for a person, and each decision that a person can make about a memory."""
 
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from brains.anchors.verdicts import HOLDS
 from brains.callers import Caller
-from brains.errors import InvalidInput
+from brains.errors import InvalidInput, Unavailable
 from brains.memory.model import Memory
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
+from brains.reconcile.appraisal import STALE_MEMORY
 from gardener.server.console.rendering import Done, Leaf, PageNumber, TheFrame
 from gardener.server.given import Body, TheCaller, TheDaemon, TheViewpoint
 
@@ -59,6 +62,10 @@ async def decide(
     memory = await _carry_out(decision, daemon.commons.memories, view, caller, id)
     if decision.verb in ("verify", "correct") and (memory.id != id or memory.status != "active"):
         raise _turned_down(memory)
+    if memory.status != "active" or memory.freshness in HOLDS:
+        # The next reconcile would close it too, but the person is looking at it now.
+        with suppress(Unavailable):
+            await daemon.commons.alerts.resolve(view.brain_id, STALE_MEMORY, id)
     return Done((decision.verb == "purge" and memory.note) or _DONE[decision.verb])
 
 
