@@ -219,6 +219,10 @@ class Memories(Reader):
 
     # Upkeep
 
+    async def load(self) -> None:
+        """Build the local copy now, which the first read would otherwise wait for."""
+        await self._follower.follow()
+
     async def records(self, project_id: str, since: Mark | None = None) -> Changed:
         """For upkeep and export, never for an agent: a project's records of any status."""
         holdings = await self._follower.follow()

@@ -62,6 +62,7 @@ class Daemon:
             asyncio.create_task(contained(name, job))
             for name, job in (
                 ("warming", self.registry.start),
+                ("memories", self.commons.memories.load),
                 ("schedules", self.schedules.run),
                 ("settings", self._follow_settings),
                 ("safekeeping", self.safekeeping.run),

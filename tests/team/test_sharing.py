@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from tests.support.daemons import until
 from tests.support.ledgers import needs_server, sql
 from tests.support.memories import FETCH, OTHER
 from tests.support.repos import commit, git, write
@@ -33,6 +34,13 @@ async def test_the_next_read_everywhere_sees_a_write_and_a_withdrawal(team):
         doubted = await bob.do("feedback", doubted, bob.agent, helpful=False)
     assert doubted["status"] == "quarantined"
     assert set(await ada.recalls("deploys")) == {DEPLOYS}
+
+
+async def test_a_daemon_loads_the_teams_memories_before_it_is_asked(team):
+    await (await team.join("ada")).say(DEPLOYS)
+    bob = team.machine("bob")
+    await bob.start(f'[ledger]\nurl = "{team.url}"\n')
+    await until(lambda: bob.daemon.commons.memories.unembedded == 1)
 
 
 async def test_clones_find_one_project_and_namesakes_do_not(team):
