@@ -149,7 +149,7 @@ class Postgres:
     def _away(self, cause: str) -> Unavailable:
         return Unavailable(
             f"The ledger at {self.label} is unavailable: {cause}.",
-            "Check the database server and `[ledger] url`. Gardener reconnects by itself.",
+            "Check the database server and its URL. A running daemon reconnects by itself.",
         )
 
     def _unfit(self, cause: str) -> Unavailable:

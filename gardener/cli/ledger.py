@@ -102,6 +102,11 @@ def move(
         team = LedgerSettings.model_validate(given)
     except ValidationError as error:
         raise InvalidInput(f"Bad arguments: {describe(error.errors())}.") from None
+    if present.url and present.url != team.url:
+        raise Conflict(
+            f"This daemon already uses a PostgreSQL ledger, so {home.ledger} is out of date.",
+            "Move that one with pg_dump. To move the file all the same, remove `[ledger] url`.",
+        )
     _require_file(home)
     with lock.holding(home):
         member = member_name(home, team)

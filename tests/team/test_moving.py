@@ -149,3 +149,13 @@ def test_bad_arguments_change_nothing(arguments, said, file, monkeypatch):
         commands.move(*arguments)
     assert "hunter2" not in raised.value.message
     assert not file.with_name("gardener.toml").exists()
+
+
+def test_a_file_that_was_left_behind_is_not_moved_again(file, monkeypatch):
+    monkeypatch.setenv("GARDENER_HOME", str(file.parent))
+    monkeypatch.delenv("GARDENER_URL", raising=False)
+    settings = '[ledger]\nurl = "postgresql://ada@127.0.0.1/first"\n'
+    file.with_name("gardener.toml").write_text(settings)
+    with pytest.raises(GardenerError, match="out of date"):
+        commands.move("postgresql://ada@127.0.0.1/second")
+    assert file.with_name("gardener.toml").read_text() == settings
