@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from brains.ledger import audit, schema
 from brains.ledger.backup import reading
+from brains.ledger.ledger import Ledger
 from brains.ledger.tables.base import metadata
 from brains.reconcile.alerts import Alerts
 from brains.reconcile.blocks import Blocks
@@ -25,6 +26,19 @@ def row_counts(path):
 
 def test_the_present_format_has_its_file():
     assert (FORMATS / f"{schema.latest()}.db").exists(), "run python -m tests.ledger.formats.make"
+
+
+async def test_no_migration_has_changed_since_its_file_was_made(tmp_path):
+    def definitions(path):
+        with reading(path) as connection:
+            return set(connection.execute("SELECT name, sql FROM sqlite_master"))
+
+    new = Ledger(tmp_path / "ledger.db")
+    await new.open()
+    await new.close()
+    released = definitions(FORMATS / f"{schema.latest()}.db")
+    assert {"memories", "refused_text"} <= {name for name, _ in released}
+    assert definitions(tmp_path / "ledger.db") == released, "add a migration instead"
 
 
 @pytest.fixture(params=[*sorted(path.name for path in FORMATS.glob("*.db")), "made now"])
