@@ -21,6 +21,7 @@ from gardener.settings import Settings
 from gardener.tending.registry import Registry
 from gardener.tending.roster import Roster
 from gardener.tending.schedules import Schedules, contained
+from gardener.tending.supervisor import Supervisor
 from gardener.tending.throttle import ThrottledLedger
 from gardener.tending.watchers.single import saves_of
 
@@ -95,6 +96,11 @@ class Daemon:
         if supervisor := self.registry.supervisors.get(name):
             supervisor.observed.recall_durations.add(time.perf_counter() - started_at)
         return answer
+
+    async def brains_to_show(self, caller: Caller) -> list[Supervisor]:
+        """A worktree that git has just dropped would otherwise look like a root out of reach."""
+        await contained("worktrees", self.roster.drop_removed_worktrees)
+        return await self.registry.visible_to(caller)
 
     async def patrol(self) -> None:
         """Visits the enabled brains one at a time, so that cold ones are not all open at once."""

@@ -42,8 +42,8 @@ async def test_worktrees_and_subfolders_share_one_memory(garden, shop, fact, pla
     await tool(garden, worktree, "remember", text="Invoices are numbered yearly.")
     git(shop, "worktree", "remove", "--force", place)
     await garden.daemon.patrol()
-    assert await brains(garden) == ["shop"]
     assert not (garden.home.indexes / "shop-wt").exists()
+    assert await brains(garden) == ["shop"]
     assert "numbered yearly" in await tool(garden, shop, "recall", query="invoices")
 
 
@@ -66,10 +66,8 @@ async def test_a_worktree_needs_the_opt_in_and_stays_while_git_lists_it(garden, 
     await garden.stop()
     await garden.start()
     shutil.rmtree(worktree)  # as if its disk were unmounted
-    await garden.daemon.roster.drop_removed_worktrees()
     assert await brains(garden) == ["shop", "shop-wt"]
     git(shop, "worktree", "prune")
-    await garden.daemon.roster.drop_removed_worktrees()
     assert await brains(garden) == ["shop"]
 
 

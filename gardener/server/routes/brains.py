@@ -54,7 +54,7 @@ class Located:
 
 @router.get("/brains")
 async def list_brains(daemon: TheDaemon, caller: TheCaller, paging: ThePaging) -> Brains:
-    visible = await daemon.registry.visible_to(caller)
+    visible = await daemon.brains_to_show(caller)
     statuses = [await status_of(each, daemon.commons, caller) for each in paging.of(visible)]
     return Brains(statuses, len(visible))
 

@@ -15,7 +15,7 @@ class Switch(Body):
 
 @router.get("/")
 async def overview(request: Request, daemon: TheDaemon, caller: TheCaller) -> Response:
-    supervisors = await daemon.registry.visible_to(caller)
+    supervisors = await daemon.brains_to_show(caller)
     healths = [await health_of(each, daemon.commons, caller) for each in supervisors]
     said = headline(healths, await waiting_everywhere(daemon.commons)) if healths else None
     return render(request, "overview", {"healths": healths, "headline": said})
