@@ -45,6 +45,15 @@ def test_every_argument_and_option_has_help():
     assert [name for name, help in helps.items() if not help] == []
 
 
+def test_every_command_accepts_operator():
+    options = {
+        name: [option for parameter in command.params for option in parameter.opts]
+        for name, command in commands(typer.main.get_command(build()))
+    }
+    assert "audit verify" in options
+    assert [name for name in options if options[name].count("--operator") != 1] == []
+
+
 async def test_every_route_is_listed(openapi):
     served = {
         f"{method.upper()} {path.replace('/v1/brains/{name}', 'B')}"

@@ -25,13 +25,9 @@ from gardener.settings_file import describe, load_settings, save_ledger
 
 app = typer.Typer(help="Look after the ledger as a whole.", no_args_is_help=True)
 
-# These run the daemon's files, like `down`, and need no terminal. Scripts may say so all the same.
-_AlwaysOperator = Annotated[bool, typer.Option("--operator", hidden=True)]
-
 
 def backup(
     file: Annotated[Path, typer.Argument(help="A new file, or an earlier backup to replace.")],
-    operator: _AlwaysOperator = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a checked copy of the ledger. The daemon may be running."""
@@ -57,7 +53,6 @@ def backup(
 def restore(
     file: Annotated[Path, typer.Argument(help="A backup.")],
     force: Annotated[bool, typer.Option("--force", help="Accept a broken audit chain.")] = False,
-    operator: _AlwaysOperator = False,
     as_json: JsonOption = False,
 ) -> None:
     """Replace the ledger with a backup. What was forgotten since stays forgotten."""
@@ -91,7 +86,6 @@ def restore(
 def move(
     url: Annotated[str, typer.Argument(help="An empty database: postgresql://USER@HOST/NAME.")],
     member: Annotated[str | None, typer.Option(help="Your name in the team's ledger.")] = None,
-    operator: _AlwaysOperator = False,
     as_json: JsonOption = False,
 ) -> None:
     """Carry the SQLite ledger whole into PostgreSQL, check the copy, and switch to it."""

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from brains.errors import GardenerError
+from gardener.cli.groups import accept_operator
 from gardener.cli.output import plain
 
 # Each command is a function, or a Typer of subcommands. Only the one that is run is imported.
@@ -58,6 +59,11 @@ _COMMANDS = {
 
 class _Contents(TyperGroup):
     """Lists commands with their whole summaries, and the top level in the sections above."""
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        for command in self.commands.values():
+            accept_operator(command)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         sections = _COMMANDS if ctx.parent is None else {"Commands": self.commands}

@@ -42,8 +42,6 @@ def review(
     as_json: JsonOption = False,
 ) -> None:
     if not runs_alone(context):
-        assert context.default_map is not None
-        context.default_map[context.invoked_subcommand or ""]["operator"] = operator
         return
     if as_json:
         list_waiting(brain, operator, as_json)

@@ -15,7 +15,7 @@ async def test_the_chain_is_checked_with_no_daemon(garden, shell, tmp_path):
     await garden.remember("shop", "Refunds take ten days.")
     served = (await garden.operator.get("/v1/audit/verify")).json()
     await garden.stop()
-    assert shell.json("audit", "verify") == served
+    assert shell.json("audit", "verify", "--operator") == served
 
     with closing(sqlite3.connect(garden.home.ledger)) as ledger, ledger:
         ledger.execute("UPDATE audit SET actor = 'nobody' WHERE sequence = 2")

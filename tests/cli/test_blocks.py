@@ -101,3 +101,10 @@ async def test_an_edit_that_conflicts_is_kept_and_leaves_another_s_lease(
     assert Path(kept).read_text().endswith(WEB)
     assert await purposes(garden) == {"billing": "Theirs."}
     assert (await garden.call("GET", f"{B}/lease"))["holder"] == "agent"
+
+
+async def test_operator_counts_before_the_subcommand_too(run):
+    await run("blocks put web web/ --purpose Shop")
+    await run("blocks ratify web", status=2)
+    await run("blocks --operator ratify web")
+    assert "ratified" in await run("blocks --operator")
