@@ -55,6 +55,10 @@ class Catalogue:
             if self.wasteful:
                 self._load()
 
+    def close(self) -> None:
+        """Its snapshot leads back to it, so both would wait for a full garbage collection."""
+        self._snapshot = None
+
     def unembedded(self, embedder: Embedder | None) -> int | None:
         """How many chunks lack a vector of this model. None without one, or before loading."""
         snapshot = self._snapshot

@@ -67,6 +67,7 @@ class Index:
 
     def close(self) -> None:
         self._store.close()
+        self.catalogue.close()
 
     @property
     def files(self) -> Mapping[FileKey, FileRecord]:

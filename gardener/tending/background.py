@@ -15,6 +15,7 @@ from gardener.tending.session import Session
 from gardener.tending.threads import Chore, Foreground
 
 _REST_AFTER_S = 5.0
+_GIVE_BACK_EVERY_S = 30.0  # under constant traffic, when no rest ever comes
 _STOP_TIMEOUT_S = 2.0
 
 _log = structlog.get_logger()
@@ -40,6 +41,7 @@ class Background:
         self._settings: EmbeddingSettings | None = None
         self._chores = [Chore("embed", self._embed), Chore("convert", self._convert)]
         self._resting: asyncio.TimerHandle | None = None
+        self._gave_back_at = self._loop.time()
 
     def start(self) -> None:
         for chore in self._chores:
@@ -118,6 +120,9 @@ class Background:
         return None
 
     def _rest_soon(self) -> None:
+        if self._loop.time() - self._gave_back_at > _GIVE_BACK_EVERY_S:
+            self._gave_back_at = self._loop.time()
+            self._loop.run_in_executor(None, heap.give_back)
         if self._resting:
             self._resting.cancel()
         self._resting = self._loop.call_later(

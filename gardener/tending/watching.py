@@ -82,6 +82,7 @@ class Watching:
         await asyncio.gather(*arming, return_exceptions=True)
         for watcher in self._watchers.values():
             await watcher.close()
+        self._watchers.clear()  # they lead back here, and so to the whole index
 
     def _arm(self, root: str) -> asyncio.Task[None] | None:
         watcher = self._watchers.get(root)

@@ -1,9 +1,11 @@
 """Ways in which tools like this one have failed their users, each followed through a daemon."""
 
+import gc
 import os
 import shutil
 import sys
 import threading
+import weakref
 from pathlib import Path
 
 import psutil
@@ -104,6 +106,30 @@ async def test_restarts_and_evictions_leave_no_process_thread_or_descriptor(gard
         assert await garden.finds("blog", "post") == ["post.md"]
         await garden.stop()
     await until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
+
+
+@pytest.mark.parametrize("backend", ["inotify", "watchfiles", "polling"])
+async def test_an_evicted_brain_is_freed_at_once(garden, repo, tmp_path, backend):
+    """A full garbage collection may be hundreds of evictions away."""
+    await garden.start(f'[tending]\nmax_warm_brains = 1\nbackend = "{backend}"\n', WordEmbedder())
+    await garden.add("blog", write(tmp_path / "blog", {"post.md": "A post."}))
+    await garden.add("shop", repo)
+    gc.disable()
+    try:
+        await garden.remember("shop", FACT, "pay.py::charge")
+        edit_charge(repo)
+        await Talk(garden, repo).ask()
+        assert await garden.finds("shop", "range(5)") == ["pay.py"]
+        await garden.call("POST", f"{B}/reconcile")
+        session = garden.supervisor("shop").session
+        parts = [session, session.index, session.index.snapshot().search, session.knowledge.judge]
+        held = weakref.WeakValueDictionary(enumerate(parts))
+        del session, parts
+        assert len(held) == 4
+        assert await garden.finds("blog", "post") == ["post.md"]
+        await until(lambda: not held)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="overflows inotify's queue")

@@ -98,6 +98,7 @@ class PollingWatcher(Watcher):
         self._next_scan_done.set()
         if self._task:
             self._task.cancel()
+            self._task = None  # its traceback leads back here
 
     def _release(self) -> None:
         """Polling borrows nothing."""
@@ -159,6 +160,7 @@ class WatchfilesWatcher(PollingWatcher):
     def _release(self) -> None:
         if self._listener:
             self._listener.stop()
+            self._listener = None
 
 
 class _Listener:
