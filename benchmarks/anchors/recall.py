@@ -35,7 +35,7 @@ QUERIES = (
     *("cache key timeout", "form field errors", "uploaded file name", "return the request host"),
     *("validate the input value", "formset forms", "file storage", "render the widget as HTML"),
 )
-ROUNDS = 15
+ROUNDS = 40
 
 
 class Trial:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from brains.anchors import facts, shapes
@@ -32,23 +33,26 @@ class Judge:
 
     def __init__(self) -> None:
         self._rulings: Recent[tuple[Evidence, str, Place | None], _Ruling] = Recent(_VERDICTS_KEPT)
-        self._intact: Recent[Evidence, Verdict] = Recent(_VERDICTS_KEPT)
+        self._untouched = lru_cache(_VERDICTS_KEPT)(_untouched)
         self._history = History()
 
     def cached(
         self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
     ) -> Verdict | None:
         """The verdict, if it can be had without parsing or reading anything."""
-        digest = checkout.digest(evidence.place.key(checkout.roots))
+        home = FileKey(evidence.root or checkout.roots[0].name, evidence.path)
+        digest = checkout.digest(home)
         if digest is not None and digest == evidence.file_digest:
-            return self._intact.get(evidence) or self._intact.put(evidence, _untouched(evidence))
+            return self._untouched(evidence)
         ruling = self._rulings.get((evidence, text, hint))
         if ruling is None:
             return None
         if ruling.digests is None:
             return ruling.verdict if ruling.version == checkout.version else None
-        stands = all(checkout.digest(key) == digest for key, digest in ruling.digests)
-        return ruling.verdict if stands else None
+        for key, was in ruling.digests:
+            if was != (digest if key == home else checkout.digest(key)):
+                return None
+        return ruling.verdict
 
     def judge(
         self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None

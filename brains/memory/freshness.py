@@ -31,7 +31,7 @@ class Assessment:
     freshness: Freshness
     evidence: tuple[Evidence, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
-    consulted: tuple[Verdict, ...] = ()  # every verdict that led to this
+    consulted: tuple[Verdict, ...] = ()  # every verdict that led to this; only `assess` lists them
 
     @property
     def holds(self) -> bool:
@@ -61,11 +61,15 @@ class _NotCached(Exception):
 
 def assess(record: Record, view: Viewpoint, known_at: datetime | None = None) -> Assessment:
     """This may parse files and run git."""
+    consulted: list[Verdict] = []
 
     def judge(evidence: Evidence, text: str) -> Verdict:
-        return view.judge.judge(view.checkout, evidence, text, view.hints.get(evidence.place))
+        hint = view.hints.get(evidence.place)
+        consulted.append(view.judge.judge(view.checkout, evidence, text, hint))
+        return consulted[-1]
 
-    return _assess(record, view, known_at, judge)
+    assessed = _assess(record, view, known_at, judge)
+    return replace(assessed, consulted=tuple(consulted)) if consulted else assessed
 
 
 async def assess_all(
@@ -74,7 +78,8 @@ async def assess_all(
     """A few memories whose verdicts are cached cost less than a hop to a thread would."""
 
     def cached(evidence: Evidence, text: str) -> Verdict:
-        verdict = view.judge.cached(view.checkout, evidence, text, view.hints.get(evidence.place))
+        hint = view.hints.get(evidence.place) if view.hints else None
+        verdict = view.judge.cached(view.checkout, evidence, text, hint)
         if verdict is None:
             raise _NotCached
         return verdict
@@ -104,16 +109,9 @@ def revisit_due(record: Record, view: Viewpoint, now: datetime) -> str | None:
 def _assess(
     record: Record, view: Viewpoint, known_at: datetime | None, judging: _Judging
 ) -> Assessment:
-    consulted: list[Verdict] = []
-
-    def judge(evidence: Evidence, text: str) -> Verdict:
-        consulted.append(judging(evidence, text) if at_home else _ELSEWHERE)
-        return consulted[-1]
-
-    at_home = record.project_id == view.project_id
+    judge = judging if record.project_id == view.project_id else lambda *_: _ELSEWHERE
     texts = [_of_text(each, judge) for each in record.standing(known_at) or [record.latest]]
-    served = texts[0] if len(texts) == 1 else _choose(record, texts)
-    return replace(served, consulted=tuple(consulted)) if consulted else served
+    return texts[0] if len(texts) == 1 else _choose(record, texts)
 
 
 def _choose(record: Record, texts: Sequence[Assessment]) -> Assessment:
