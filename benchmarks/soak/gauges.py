@@ -33,8 +33,11 @@ class Trend(NamedTuple):
 def sample(daemon: psutil.Process, home: Home) -> Sample:
     """Memory and descriptors count the daemon's parsing processes too."""
     resident = descriptors = 0
+    command = daemon.cmdline()
     for process in (daemon, *daemon.children(recursive=True)):
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+            if process != daemon and process.cmdline() == command:
+                continue  # about to become git, and still showing all that its parent holds
             resident += process.memory_info().rss
             descriptors += process.num_fds()
     return {
