@@ -5,6 +5,8 @@ import json
 import os
 import signal
 import socket
+import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
@@ -34,6 +36,10 @@ def serve(home: Home) -> None:
     os.umask(0o077)
     configure_logging(load_settings(home.settings).server.log_level)
     asyncio.run(_until_signalled(home))
+    if any(thread.daemon for thread in threading.enumerate()):
+        # All is saved. Python's own exit would end a thread inside the model by an abort.
+        sys.stderr.flush()
+        os._exit(0)
 
 
 @asynccontextmanager
