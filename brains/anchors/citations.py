@@ -10,7 +10,7 @@ from brains.anchors.likeness import vocabulary
 from brains.anchors.refs import Target
 from brains.anchors.shapes import spans, text_of
 from brains.anchors.views import Span, view_of
-from brains.anchors.wording import Term, is_code_like, terms
+from brains.anchors.wording import Term, is_code_like, quoted, terms, words
 from brains.errors import GardenerError
 from brains.sources.checkout import Checkout, SourceFile
 from brains.sources.languages import language_of
@@ -174,8 +174,16 @@ def constants(file: SourceFile, target: Target, text: str) -> Iterator[Target]:
         if any(start <= symbol.start < end for start, end in places):
             continue
         names = {symbol.short_name, *vocabulary(target.symbol or "")}  # naming one states no value
-        value = view.form(Span(symbol.start, symbol.end)).words - names
-        if facts.stated(text, value, view.text[symbol.start : symbol.end]) and any(
+        source = view.text[symbol.start : symbol.end]
+        value = view.form(Span(symbol.start, symbol.end)).words - names - _fragments(source, text)
+        if facts.stated(text, value, source) and any(
             symbol.short_name in view.form(span).words for span in places
         ):
             yield Target("symbol", file.key, symbol.name)
+
+
+def _fragments(source: str, text: str) -> set[str]:
+    """The plain words of strings that the text does not give whole: they may agree by chance."""
+    whole = {word for piece in quoted(source) if piece in text for word in words(piece)}
+    plain = {word for piece in quoted(source) for word in words(piece) if not is_code_like(word)}
+    return plain - whole

@@ -167,6 +167,13 @@ def test_naming_a_symbol_states_no_value_of_a_constant_that_refers_to_it(project
     assert found == {("symbol", "src/pool.py::SIZE")}
 
 
+def test_a_word_shared_with_a_string_constant_does_not_state_its_value(project):
+    code = 'SALT = "shop.session"\nKEY = "shop.context"\n\ndef sign():\n    return SALT + KEY\n'
+    project.write({"src/sign.py": code})
+    found = project.found_in("The salt is `shop.session`.", "src/sign.py::sign")
+    assert found == {("symbol", "src/sign.py::SALT")}
+
+
 def test_the_number_of_anchors_is_bounded(project):
     names = [f"src/m{n}.py" for n in range(MAX_ANCHORS + 1)]
     project.write(dict.fromkeys(names, "x = 1\n"))
