@@ -250,7 +250,7 @@ def _database_at(location: Path | str, clock: Clock) -> "Sqlite | Postgres":
     except ModuleNotFoundError:
         raise InvalidInput(
             "A PostgreSQL ledger needs the asyncpg driver, which is not installed.",
-            "Install it with `pip install 'gardenerd[postgres]'`.",
+            "Install Gardener with its `postgres` extra; see docs/team.md.",
         ) from None
     return Postgres(location)
 
