@@ -1,25 +1,34 @@
 """Options that commands share with their subcommands, so that a script can put them anywhere."""
 
-from typing import Any
+from functools import cache
+from typing import Annotated, Any
 
 import typer
-from typer.core import TyperOption
 
 _OPERATOR = "--operator"
 
 
 def accept_operator(command: Any) -> None:
     """Where it changes nothing, it is still no usage error: a script may pass it to all."""
-
-    def note(context: typer.Context, _: object, given: bool) -> None:
-        context.meta[_OPERATOR] = given
-
     has_it = any(_OPERATOR in parameter.opts for parameter in command.params)
     if not has_it and getattr(command, "invoke_without_command", True):
-        option = TyperOption(
-            param_decls=[_OPERATOR], is_flag=True, hidden=True, expose_value=False, callback=note
-        )
-        command.params.append(option)
+        command.params.append(_hidden_operator())
+
+
+@cache
+def _hidden_operator() -> Any:
+    """Typer builds it, since the constructor of its options differs between versions."""
+
+    def note(context: typer.Context, given: bool) -> None:
+        context.meta[_OPERATOR] = given
+
+    option = typer.Option(_OPERATOR, hidden=True, expose_value=False, callback=note)
+
+    def carrier(operator: Annotated[bool, option] = False) -> None: ...
+
+    app = typer.Typer(add_completion=False)
+    app.command()(carrier)
+    return typer.main.get_command(app).params[0]
 
 
 def runs_alone(context: typer.Context) -> bool:

@@ -69,7 +69,9 @@ async def _examine(location: str, if_unusable: str, if_broken: str) -> Finding:
         found = await ledger.stored_schema()
         if found and found > schema.latest():
             message = f"{ledger.label} was written by a newer Gardener (schema {found})."
-            return Finding("ledger", "problem", message, "pip install --upgrade gardenerd")
+            return Finding(
+                "ledger", "problem", message, "pipx install --force .  # in a newer clone"
+            )
         if found != schema.latest():
             return Finding("ledger", "ok", f"{ledger.label} is migrated at the next start.")
         chain = await audit.verify(ledger)
