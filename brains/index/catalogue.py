@@ -120,6 +120,11 @@ class Catalogue:
                     self._cached_characters -= len(self._cache.popitem(last=False)[1].text) + 1000
             return parsed
 
+    def forget_parses(self) -> None:
+        with self._cache_lock:
+            self._cache.clear()
+            self._cached_characters = 0
+
     def next_unembedded(self, model: str) -> Owed | None:
         """Vectors of another model are dropped first: two spaces never mix."""
         with self._lock:

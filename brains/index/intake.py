@@ -114,6 +114,10 @@ class Readers:
         with suppress(Unavailable):  # the next tick will say so
             self._read_group([("python", b"")])
 
+    def sleep(self) -> None:
+        """Ends the spare worker too."""
+        self._parsers.shrink(0)
+
     def close(self) -> None:
         self._parsers.close()
         self._converter.close()

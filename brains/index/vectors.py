@@ -10,7 +10,7 @@ from brains.index.postings import Scores, Slots
 
 Vector = NDArray[np.int8]
 
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 2048
 
 
 def quantized(vector: NDArray[np.float32]) -> Vector:

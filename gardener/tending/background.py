@@ -15,6 +15,7 @@ from gardener.tending.session import Session
 from gardener.tending.threads import Chore, Foreground
 
 _REST_AFTER_S = 5.0
+_SLEEP_AFTER_S = 300.0
 _GIVE_BACK_EVERY_S = 30.0  # under constant traffic, when no rest ever comes
 _STOP_TIMEOUT_S = 2.0
 
@@ -40,7 +41,7 @@ class Background:
         self._loop = asyncio.get_running_loop()
         self._settings: EmbeddingSettings | None = None
         self._chores = [Chore("embed", self._embed), Chore("convert", self._convert)]
-        self._resting: asyncio.TimerHandle | None = None
+        self._resting: asyncio.Task[None] | None = None
         self._gave_back_at = self._loop.time()
 
     def start(self) -> None:
@@ -59,7 +60,13 @@ class Background:
     def wake(self) -> None:
         for chore in self._chores:
             chore.wake()
-        self._rest_soon()
+        self.rest_soon()
+
+    def rest_soon(self) -> None:
+        """Memory is given back once nothing has happened for a while."""
+        if self._resting:
+            self._resting.cancel()
+        self._resting = asyncio.create_task(self._rest())
 
     async def stop(self) -> None:
         if self._resting:
@@ -84,7 +91,7 @@ class Background:
             )
         ):
             return True
-        self._loop.call_soon_threadsafe(self._rest_soon)
+        self._loop.call_soon_threadsafe(self.rest_soon)
         return False
 
     def _load(self, settings: EmbeddingSettings) -> None:
@@ -98,7 +105,7 @@ class Background:
         if settings is self._settings:
             self._commons.embedder = embedder
             _log.info("model_loaded", model=settings.model)
-            self._loop.call_soon_threadsafe(self._rest_soon)
+            self._loop.call_soon_threadsafe(self.rest_soon)
 
     def _convert(self) -> bool:
         session = self._first_with_work(lambda session: session.index.convert_next())
@@ -119,16 +126,11 @@ class Background:
             raise failure
         return None
 
-    def _rest_soon(self) -> None:
-        if self._loop.time() - self._gave_back_at > _GIVE_BACK_EVERY_S:
-            self._gave_back_at = self._loop.time()
-            self._loop.run_in_executor(None, heap.give_back)
-        if self._resting:
-            self._resting.cancel()
-        self._resting = self._loop.call_later(
-            _REST_AFTER_S, self._loop.run_in_executor, None, self._rest
-        )
-
-    def _rest(self) -> None:
-        self._commons.readers.rest()
-        heap.give_back()
+    async def _rest(self) -> None:
+        await asyncio.sleep(_REST_AFTER_S)
+        for session in self._sessions():
+            session.index.catalogue.forget_parses()
+        await asyncio.to_thread(self._commons.readers.rest)
+        await asyncio.to_thread(heap.give_back)
+        await asyncio.sleep(_SLEEP_AFTER_S)
+        await asyncio.to_thread(self._commons.readers.sleep)

@@ -60,6 +60,7 @@ class Registry:
         finally:
             if not was_warm or self.commons.memories.unembedded:
                 self.background.wake()
+            self.background.rest_soon()
             self._evict()
 
     async def supervisor(self, name: str, caller: Caller) -> Supervisor:

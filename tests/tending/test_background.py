@@ -4,6 +4,7 @@ import io
 import threading
 
 import docx
+import psutil
 import pytest
 
 from brains.errors import Unavailable
@@ -172,3 +173,18 @@ async def test_the_documents_switch_acts_at_once(garden, tmp_path):
     assert await garden.finds("shop", "Launch") == ["a.py"]
     await garden.call("PATCH", "/v1/brains/shop", {"documents": True})
     assert await garden.finds("shop", "Launch") == ["a.py", "guide.md"]
+
+
+async def test_a_long_silence_ends_the_last_worker_and_a_read_readies_one(
+    garden, tmp_path, advance
+):
+    async def after(seconds, workers):
+        await advance(seconds)
+        return len(set(psutil.Process().children()) - others) == workers
+
+    others = set(psutil.Process().children())
+    await garden.start()
+    await garden.add("shop", make_repo(tmp_path / "shop", functions("pay", 3)))
+    await until(lambda: after(60, workers=0))
+    assert await garden.finds("shop", "pay_1") == ["pay1.py"]
+    await until(lambda: after(0.1, workers=1))

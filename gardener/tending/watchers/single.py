@@ -32,19 +32,22 @@ async def saves_of(file: Path) -> AsyncIterator[None]:
 async def _events(file: Path) -> AsyncIterator[None]:
     files = {file, file.resolve()}
     names = {each.name for each in files}
-    listening = False
-    async for changes in awatch(
+    events = awatch(
         *{each.parent for each in files},
         watch_filter=lambda _, path: path.rpartition("/")[2] in names,
         recursive=False,
         debounce=_STEP_MS,
         step=_STEP_MS,
-        rust_timeout=2 * _STEP_MS,
-        yield_on_timeout=True,
-    ):
-        if changes or not listening:
+        rust_timeout=0,  # timeouts would be most of an idle daemon's work
+    )
+    while True:
+        saved = asyncio.ensure_future(anext(events))
+        try:
+            await asyncio.sleep(0)  # it is listening by the time that it first waits
             yield
-        listening = True
+            await saved
+        finally:
+            saved.cancel()
 
 
 def _stat(file: Path) -> Stat | None:
