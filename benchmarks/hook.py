@@ -3,12 +3,14 @@
     python -m benchmarks.hook [--runs 60] [--keywords-only]
 
 The hook and the floor take turns, so that a busy machine slows both alike. The tree is Flask's.
+The CPU ratio counts the daemon's work too, and depends less on what else runs.
 """
 
 import argparse
 import ast
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -20,7 +22,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import psutil
 
 from benchmarks.trees import source_tree
 from gardener import lock
@@ -33,6 +37,12 @@ HOOK = [str(Path(sys.executable).with_name("gardener")), "hook"]
 BRAIN = "/v1/brains/flask"
 
 
+class Run(NamedTuple):
+    wall_ms: float
+    cpu_s: float
+    printed: bool
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=60)
@@ -43,12 +53,12 @@ def main() -> None:
         os.environ["GARDENER_HOME"] = str(home.data)
         tree = shutil.copytree(source_tree("flask", "3.0.3"), Path(scratch, "flask"))
         print(f"{len(notes(tree))} memories, each citing a function.\n")
-        print("| Case | Median | Floor | Ratio | Slowest | Printed a block |")
-        print("|---|---|---|---|---|---|")
+        print("| Case | Median | Floor | Ratio | CPU ratio | Slowest | Printed a block |")
+        print("|---|---|---|---|---|---|---|")
 
         def case(name: str, event: Callable[[int], dict[str, Any]]) -> None:
             events = [{"cwd": str(tree), **event(run)} for run in range(options.runs)]
-            print(f"| {name} | {compared(events)} |", flush=True)
+            print(f"| {name} | {compared(events, home)} |", flush=True)
 
         with daemon(home, tree, model=not options.keywords_only):
             case("A prompt, in a new conversation", prompt)
@@ -75,24 +85,42 @@ def reading(run: int, file: Path) -> dict[str, Any]:
     return {"hook_event_name": "PreToolUse", "session_id": f"read {run}", **tool}
 
 
-def compared(events: list[dict[str, Any]]) -> str:
-    floors, hooks, printed = [], [], 0
+def compared(events: list[dict[str, Any]], home: Home) -> str:
+    floors, hooks, daemon_before_s = [], [], daemon_cpu_s(home)
     for event in events:
-        floors.append(timed(FLOOR, b"")[0])
-        took, output = timed(HOOK, json.dumps(event).encode())
-        hooks.append(took)
-        printed += bool(output)
-    floor, median = statistics.median(floors), statistics.median(hooks)
+        floors.append(timed(FLOOR, b""))
+        hooks.append(timed(HOOK, json.dumps(event).encode()))
+    cpu_s = sum(run.cpu_s for run in hooks) + daemon_cpu_s(home) - daemon_before_s
+    floor, median = (statistics.median(run.wall_ms for run in runs) for runs in (floors, hooks))
     return (
-        f"{median:.0f} ms | {floor:.0f} ms | {median / floor:.2f} | {max(hooks):.0f} ms | "
-        f"{printed} of {len(events)}"
+        f"{median:.0f} ms | {floor:.0f} ms | {median / floor:.2f} | "
+        f"{cpu_s / sum(run.cpu_s for run in floors):.2f} | "
+        f"{max(run.wall_ms for run in hooks):.0f} ms | "
+        f"{sum(run.printed for run in hooks)} of {len(events)}"
     )
 
 
-def timed(command: list[str], given: bytes) -> tuple[float, bytes]:
+def timed(command: list[str], given: bytes) -> Run:
     started_at = time.perf_counter()
-    done = subprocess.run(command, input=given, capture_output=True, check=True)
-    return 1000 * (time.perf_counter() - started_at), done.stdout
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        before_s = children_cpu_s()  # only now: starting a process reaps a daemon that has ended
+        output, _ = process.communicate(given)
+    wall_ms = 1000 * (time.perf_counter() - started_at)
+    if process.returncode:
+        raise SystemExit(f"{command} exited with {process.returncode}.")
+    return Run(wall_ms, children_cpu_s() - before_s, bool(output))
+
+
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def daemon_cpu_s(home: Home) -> float:
+    holder = lock.holder(home)
+    if holder in (None, os.getpid()):  # this process holds the lock for a daemon that is starting
+        return 0.0
+    return float(sum(psutil.Process(holder).cpu_times()[:2]))
 
 
 @contextmanager
