@@ -75,7 +75,7 @@ class Search:
             entries=self.entries + tuple(new),
             numbers=numbers,
             chunks=chunks,
-            paths=self.paths.updated(Bags.of(count_terms(entry.key.path) for entry in new), dead),
+            paths=self.paths.updated(Bags.of(_path_terms(entry.key.path) for entry in new), dead),
             owners=np.append(self.owners, owners + len(self.entries)),
             starts=np.append(self.starts, np.array([entry.slots.stop for entry in new], np.int32)),
             roles=np.append(self.roles, np.array([entry.role for entry in new], np.uint8)),
@@ -111,6 +111,12 @@ class Search:
     def definitions(self, name: str) -> Slots:
         return self.chunks.matches(definition_term(name))[0]
 
+    def named(self, path: str) -> list[int]:
+        """The numbers of the files whose path is this, or ends with it, in any letter case."""
+        ending = f"/{path.casefold()}"
+        numbers = self.paths.matches(definition_term(ending.rpartition("/")[2]))[0].tolist()
+        return [n for n in numbers if f"/{self.entries[n].key.path.casefold()}".endswith(ending)]
+
     def first_slots(self, numbers: NDArray[np.intp]) -> Slots:
         """Of those of these entries that have any."""
         firsts = self.starts.take(numbers)
@@ -125,3 +131,7 @@ class Search:
     @cached_property
     def _file_damping(self) -> Scores:
         return damping(self.file_lengths, self.paths.alive)
+
+
+def _path_terms(path: str) -> dict[int, int]:
+    return {**count_terms(path), definition_term(path.rpartition("/")[2].casefold()): 1}

@@ -31,6 +31,7 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights()
+_NAMED_FILE = 0.5  # on top of the weights, for a file that the query names
 _PRIORS = {
     Role.SOURCE: 1.0,
     Role.DOCUMENT: 0.85,
@@ -73,6 +74,9 @@ def chunk_scores(
         + WEIGHTS.file_meaning * _scaled(_pooled(search, meaning))
         + WEIGHTS.path * in_path
     )
+    for path in _paths_in(query):
+        numbers = search.named(path)
+        of_file[numbers] += _NAMED_FILE / max(len(numbers), 1)
     total: Scores = of_file.take(search.owners)
     total += WEIGHTS.words * in_words
     total += WEIGHTS.name * in_names
@@ -135,6 +139,11 @@ def _priors(query: str) -> Scores:
 def _names_in(query: str) -> list[str]:
     names = {_qualified(name) for name in _NAME.findall(query)[:_MOST_NAMES]}
     return sorted((names | {part for name in names for part in name.split(".")}) - STOP_WORDS)
+
+
+def _paths_in(query: str) -> list[str]:
+    candidates = (each.rstrip(".").removeprefix("./") for each in re.findall(r"[\w./-]+", query))
+    return sorted({each for each in candidates if "." in each})[:_MOST_NAMES]
 
 
 def _qualified(name: str) -> str:

@@ -48,6 +48,13 @@ async def test_identifiers_match_split_and_whole(brain, query):
     assert "shop/cart.py" in await paths(brain, query)
 
 
+@pytest.mark.parametrize("name", ["tax.py", "./fees/Tax.py", "`fees/tax.py`:12", "tax.py."])
+async def test_a_file_that_the_query_names_comes_first(brain, root, name):
+    write(root, {"fees/tax.py": "def rate(): ...\n", "range.py": "def index_out_of_range(): ...\n"})
+    assert (await paths(brain, "index out of range"))[0] == "range.py"
+    assert (await paths(brain, f"rate out of range in {name}"))[0] == "fees/tax.py"
+
+
 async def test_a_document_is_found_by_section(brain):
     [hit] = (await brain.recall("money back")).hits
     assert (hit.source, hit.symbol, hit.start_line) == ("document", "Refunds", 3)
