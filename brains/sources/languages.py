@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,7 +50,27 @@ def parse_tree(language: str, source: bytes) -> tree_sitter.Tree:
     """The syntax tree of UTF-8 `source`. Safe in any thread: each call has its own parser."""
     import tree_sitter
 
-    return tree_sitter.Parser(_grammar(language)).parse(source)
+    parser = tree_sitter.Parser(_grammar(language))
+    tree = parser.parse(source)
+    if language in ("typescript", "tsx") and tree.root_node.has_error:
+        mended = parser.parse(_with_signatures_apart(source))
+        return tree if mended.root_node.has_error else mended
+    return tree
+
+
+def _with_signatures_apart(source: bytes) -> bytes:
+    """The grammar takes a line's leading `<T>` for arguments of the type that ends the line above.
+
+    A semicolon parts them. It replaces the last of the indentation, so that no offset changes.
+    """
+    lines, follows_a_type = source.split(b"\n"), False
+    for number, line in enumerate(lines):
+        if follows_a_type:
+            lines[number] = re.sub(rb"^([ \t]*)[ \t](?=<[A-Z])", rb"\1;", line)
+        code = line.partition(b"//")[0].strip()
+        if code and not code.startswith((b"/*", b"*")):
+            follows_a_type = code[-1:].isalnum() or code[-1:] in b">])}"
+    return b"\n".join(lines)
 
 
 @functools.cache

@@ -35,6 +35,16 @@ def test_layout_and_neighbours_do_not_count(project, retry):
     assert (verdict.freshness, verdict.start_line, verdict.end_line) == ("fresh", 3, 11)
 
 
+def test_semicolons_between_generic_call_signatures_do_not_count(project):
+    code = "interface Box {\n  // one\n  <T>(a: T): T@\n  // two\n  <T>(a: T, b: T): T[]@\n}\n"
+    project.write({"box.ts": code.replace("@", "")})
+    evidence = project.cite("box.ts::Box")
+    project.write({"box.ts": code.replace("@", ";")})
+    assert project.verdict(evidence).freshness == "fresh"
+    project.write({"box.ts": code.replace("@", "").replace("b: T", "b: U")})
+    assert project.verdict(evidence).freshness == "changed"
+
+
 def test_an_edit_is_flagged_until_it_is_undone(project, retry):
     project.edit("src/net.py", "attempts=3", "attempts=5")
     assert project.outcome(retry) == ("changed", "src/net.py::retry")
