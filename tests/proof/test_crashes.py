@@ -148,28 +148,37 @@ async def test_a_reconcile_is_applied_whole_or_not_at_all(mortal, chance, tmp_pa
     await mortal.add("shop", root := write(tmp_path / "shop", cited))
     for number, path in enumerate(cited):
         await mortal.remember("shop", f"Report {number} depends on this.", f"{path}::f{number}")
-    before, applied = await texts(mortal, "active"), 0
+    before, fell = await texts(mortal, "active"), Counter()
 
     async def flagged():
         return sum(alert["kind"] == "stale_memory" for alert in await mortal.alerts("shop"))
 
-    async def keep_reconciling(values):
-        nonlocal applied
-        for value in itertools.cycle(values):
-            write(root, functions(len(cited), value))
-            applied += (await mortal.call("POST", f"{B}/reconcile"))["outcome"] == "applied"
+    async def reconcile(value):
+        write(root, functions(len(cited), value))
+        await mortal.call("POST", f"{B}/reconcile")
 
-    for _ in range(KILLS):
-        await kill_during(mortal, chance.uniform(0, 0.5), keep_reconciling(["edited", "cited"]))
-        await restart(mortal)
-        assert await flagged() in (0, len(cited))
-        assert (await mortal.status("shop"))["reconcile"]["due_at"]
+    async def keep_reconciling():
+        for value in itertools.cycle(["edited", "cited"]):
+            await reconcile(value)
+
+    async def both_ways():
+        """How long that took, so that kills fall all over it on a machine of any speed."""
+        started_at = time.monotonic()
         for value, expected in (("edited", len(cited)), ("cited", 0)):
-            write(root, functions(len(cited), value))
-            await mortal.call("POST", f"{B}/reconcile")
+            await reconcile(value)
             assert await flagged() == expected
+        return time.monotonic() - started_at
+
+    span_s = await both_ways()
+    for _ in range(KILLS):
+        await kill_during(mortal, chance.uniform(0, span_s), keep_reconciling())
+        await restart(mortal)
+        fell[left := await flagged()] += 1
+        assert left in (0, len(cited))
+        assert (await mortal.status("shop"))["reconcile"]["due_at"]
+        span_s = await both_ways()
         assert await texts(mortal, "active") == before
-    print(f"\n{KILLS} kills among {applied} reconciles that were applied")
+    print(f"\n{KILLS} kills; by alerts left open: {dict(fell)}")
 
 
 @pytest.fixture
