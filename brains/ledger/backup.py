@@ -181,6 +181,8 @@ def drafting(folder: Path) -> Iterator[Path]:
 def _fault_of(connection: sqlite3.Connection) -> str | None:
     if (found := connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
         return str(found.splitlines()[-1])
+    if orphans := connection.execute("PRAGMA foreign_key_check").fetchall():
+        return f"a row of {orphans[0][0]} refers to nothing"
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if not {"schema_version", "head", "audit"} <= tables:
         return "it is some other program's database" if tables else "it is empty"

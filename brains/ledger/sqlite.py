@@ -120,6 +120,8 @@ class Sqlite:
             tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
             if tables and schema_version.name not in tables:
                 raise self._damaged("it is some other program's database")
+            if orphans := connection.execute("PRAGMA foreign_key_check").fetchall():
+                raise self._damaged(f"a row of {orphans[0][0]} refers to nothing")
             _switch_to_wal(connection)
             self._inode = self._path.stat().st_ino
             on_failure.pop_all()

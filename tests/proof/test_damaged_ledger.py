@@ -63,6 +63,7 @@ GARBLINGS = [
     "UPDATE memory_revisions SET text = CAST(x'ff' AS TEXT)",
     "UPDATE memory_revisions SET recorded_at = 'x'",
     "UPDATE blocks SET paths = '['",
+    "UPDATE brains SET project_id = 'x'",
 ]
 
 
