@@ -1,6 +1,7 @@
 """Freshness, speed and memory on Django. It needs ripgrep, and installs the peers by itself."""
 
 import argparse
+import compileall
 import json
 import shutil
 import sys
@@ -35,6 +36,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not shutil.which("rg"):
         sys.exit("The benchmark needs ripgrep (`rg`) on the PATH.")
+    for package in ("brains", "gardener"):  # as pip has done for the peers
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         tree = corpus.two_branches(Path(scratch, "django"))
         results = {"ripgrep": {"pass": trials.ripgrep_pass_s(tree)}}

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from brains.index.changes import Changes
 from brains.sources.roots import FileKey
 
-_BATCH_FILES = 400
-_BATCH_BYTES = 2 * 1024 * 1024
+_BATCH_FILES = 200
+_BATCH_BYTES = 1024 * 1024
 _LARGE_BYTES = 256 * 1024
 
 
@@ -20,6 +20,9 @@ class Batch:
 
     def __iter__(self) -> Iterator[FileKey]:
         yield from (*self.to_read, *self.unreadable, *self.gone)
+
+    def __bool__(self) -> bool:
+        return bool(self.to_read or self.unreadable or self.gone)
 
 
 class Backlog:
@@ -61,11 +64,14 @@ class Backlog:
         self._unreadable |= changes.unreadable
         self._gone |= changes.gone
 
-    def next_batch(self) -> Batch:
+    def next_batch(self, taken: Container[FileKey] = ()) -> Batch:
         """It stays in the backlog until it is `done`, so a failure loses nothing."""
-        batch = Batch(unreadable=dict(self._unreadable), gone=list(self._gone))
+        batch = Batch(
+            unreadable={key: why for key, why in self._unreadable.items() if key not in taken},
+            gone=[key for key in self._gone if key not in taken],
+        )
         room = _BATCH_BYTES
-        for key in reversed(self._to_read):
+        for key in (key for key in reversed(self._to_read) if key not in taken):
             if room <= 0 or len(batch.to_read) == _BATCH_FILES:
                 break
             batch.to_read.append(key)

@@ -32,7 +32,7 @@ class Catalogue:
         self._cache: OrderedDict[str, Parsed] = OrderedDict()
         self._cache_lock = threading.Lock()
         self._cached_characters = 0
-        self.files: Mapping[FileKey, FileRecord] = store.files()
+        self.files = store.files()  # replaced, and never changed
         self.states = Counter(record.state for record in self.files.values())
         self.untidy = store.retired_bytes > 0
 
@@ -143,7 +143,7 @@ class Catalogue:
     def _publish(
         self, records: Mapping[FileKey, FileRecord | None], changed: Collection[FileKey]
     ) -> None:
-        files, states = dict(self.files), self.states.copy()
+        files, states = self.files.copy(), self.states.copy()
         for key, record in records.items():
             if old := files.pop(key, None):
                 states[old.state] -= 1

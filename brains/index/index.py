@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,8 @@ from brains.sources.reading import is_slow
 from brains.sources.roots import FileKey, Root
 
 INDEX_FILE = "index.db"
+
+LANES = 2  # batches that may be absorbed at once: one is parsed while the other commits
 
 _EMBEDDING_STEP = 16
 
@@ -46,7 +49,8 @@ class Index:
         self.roots = tuple(roots)
         self._readers = readers
         self._policy = policy or Policy()
-        self._absorbing = threading.Lock()
+        self._lanes = threading.Semaphore(LANES)
+        self._tidying = threading.Lock()
         self._store = Store(folder / INDEX_FILE)
         try:
             rules = f"{CONTENT_VERSION} {self._policy}"
@@ -125,8 +129,11 @@ class Index:
         return changes
 
     def absorb(self, batch: Batch) -> Absorbed:
-        """Reads the batch's files and commits it. Only bytes never seen before are parsed."""
-        with self._absorbing:
+        """Reads the batch's files and commits it. Only bytes never seen before are parsed.
+
+        Batches that are absorbed at once must have no file in common.
+        """
+        with self._lanes:
             records: dict[FileKey, FileRecord | None] = dict.fromkeys(batch.gone)
             records |= {key: FileRecord("failed", why) for key, why in batch.unreadable.items()}
             unread: dict[str, Raw] = {}
@@ -185,7 +192,9 @@ class Index:
 
     def tidy(self) -> None:
         """Gives back the room of what is no longer needed. With nothing new it writes nothing."""
-        with self._absorbing:
+        with self._tidying, ExitStack() as lanes:
+            for _ in range(LANES):  # a batch under way counts on the readings that it has found
+                lanes.enter_context(self._lanes)
             self.catalogue.compact()
             if self.catalogue.untidy:
                 self._surveyor.notice_only(self.files)

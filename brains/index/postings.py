@@ -107,7 +107,7 @@ class Postings:
 
     def weights(self, slots: Slots, counts: Scores) -> Scores:
         """What one term adds to the BM25 score of each of its `matches`."""
-        return bm25(counts, self._damping.take(slots), self.living)
+        return bm25(counts, self.lengths.take(slots), self._average_length, self.living)
 
     def scores(self, terms: Iterable[int]) -> Scores:
         """The BM25 score of every slot; zero where nothing matches."""
@@ -118,8 +118,8 @@ class Postings:
         return scores
 
     @cached_property
-    def _damping(self) -> Scores:
-        return damping(self.lengths, self.alive)
+    def _average_length(self) -> float:
+        return average(self.lengths, self.alive)
 
 
 def rarity(matching: int, documents: int) -> float:
@@ -127,18 +127,17 @@ def rarity(matching: int, documents: int) -> float:
     return math.log(1 + (documents - matching + 0.5) / (matching + 0.5))
 
 
-def damping(lengths: Scores, alive: NDArray[np.bool_]) -> Scores:
-    """How much each document's length discounts its matches."""
-    total = float(lengths[alive].sum(dtype=np.float64))
-    average = total / np.count_nonzero(alive) if total else 1.0
-    relative = lengths * np.float32(_LENGTH_EFFECT / average)
-    return np.float32(_SATURATION) * (relative + np.float32(1 - _LENGTH_EFFECT))
+def average(lengths: Scores, alive: NDArray[np.bool_]) -> float:
+    total = float((lengths * alive).sum(dtype=np.float64))
+    return total / np.count_nonzero(alive) if total else 1.0
 
 
-def bm25(counts: Scores, dampings: Scores, documents: int) -> Scores:
+def bm25(counts: Scores, lengths: Scores, average_length: float, documents: int) -> Scores:
     """One term's weight in each document that holds it."""
     ceiling = np.float32(rarity(len(counts), documents) * (_SATURATION + 1))
-    return ceiling * counts / (counts + dampings)
+    damping = lengths * np.float32(_SATURATION * _LENGTH_EFFECT / average_length)
+    damping += np.float32(_SATURATION * (1 - _LENGTH_EFFECT))
+    return ceiling * counts / (counts + damping)
 
 
 def _worth_merging(older: int, newer: int) -> bool:

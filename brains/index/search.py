@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brains.index.bags import Bags
-from brains.index.postings import Postings, Scores, Slots, bm25, damping
+from brains.index.postings import Postings, Scores, Slots, average, bm25
 from brains.index.roles import Role, role_of
 from brains.index.terms import count_terms, definition_term
 from brains.index.vectors import Vectors
@@ -56,7 +56,7 @@ class Search:
     vectors: Vectors = field(default_factory=Vectors)
 
     def updated(self, added: Sequence[Addition], removed: Collection[FileKey]) -> "Search":
-        numbers = dict(self.numbers)
+        numbers = self.numbers.copy()
         replaced = {*removed, *(addition.key for addition in added)}
         dead = [numbers.pop(key) for key in replaced if key in numbers]
         new, slot = [], len(self.chunks)
@@ -105,7 +105,8 @@ class Search:
             firsts = np.flatnonzero(np.r_[True, owners[1:] != owners[:-1]])
             files = owners.take(firsts)
             totals = np.add.reduceat(counts, firsts)
-            of_files[files] += bm25(totals, self._file_damping.take(files), self.paths.living)
+            lengths = self.file_lengths.take(files)
+            of_files[files] += bm25(totals, lengths, self._average_length, self.paths.living)
         return of_chunks, of_files
 
     def definitions(self, name: str) -> Slots:
@@ -129,8 +130,8 @@ class Search:
         return sums
 
     @cached_property
-    def _file_damping(self) -> Scores:
-        return damping(self.file_lengths, self.paths.alive)
+    def _average_length(self) -> float:
+        return average(self.file_lengths, self.paths.alive)
 
 
 def _path_terms(path: str) -> dict[int, int]:

@@ -95,8 +95,8 @@ def _without_accents(word: str) -> str:
 
 def _term(piece: str) -> int:
     with _stemming:
-        stem: str = _stemmer.stemWord(piece)
-    return zlib.crc32(stem.encode())
+        stem: bytes = _stemmer.stemWord(piece.encode())
+    return zlib.crc32(stem)
 
 
 class _TermCache(dict[str, tuple[int, ...]]):

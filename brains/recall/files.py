@@ -59,11 +59,11 @@ def _spread(search: Search, scores: Scores, most: int) -> Iterator[tuple[float, 
 
     Ties go by path, so the order does not depend on when each file was read.
     """
-    slots = np.flatnonzero(scores)
+    slots = np.flatnonzero(scores > 0)
     if len(slots) > most:
         # Each file's best keeps its score, so nothing below the `most` best of those can be wanted.
         values = scores.take(slots)
-        firsts = np.flatnonzero(np.diff(search.owners.take(slots), prepend=-1))
+        firsts = np.flatnonzero(np.diff(search.owners.take(slots), prepend=-1) > 0)
         bests = np.maximum.reduceat(values, firsts)
         if len(bests) >= most:
             slots = slots[values >= np.partition(bests, -most)[-most]]

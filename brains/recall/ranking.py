@@ -89,7 +89,7 @@ def chunk_scores(
     priors = _priors(query).take(search.roles) * admitted * search.paths.alive
     total *= priors.take(search.owners)
     found = related | (in_words > 0)
-    found[search.first_slots(np.flatnonzero(in_path))] = True
+    found[search.first_slots(np.flatnonzero(in_path > 0))] = True
     total *= found
     total *= _DEFINITIONS_FROM / max(float(total.max(initial=0)), 1)
 

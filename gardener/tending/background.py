@@ -14,6 +14,7 @@ from gardener.tending.observed import explained
 from gardener.tending.session import Session
 from gardener.tending.threads import Chore, Foreground
 
+_LOAD_DEFERRED_S = 30.0  # at most, for a first scan to have both the cores and the memory
 _REST_AFTER_S = 5.0
 _SLEEP_AFTER_S = 300.0
 _GIVE_BACK_EVERY_S = 30.0  # under constant traffic, when no rest ever comes
@@ -82,6 +83,7 @@ class Background:
         self.foreground.give_way()
         embedder = self._commons.embedder
         if embedder is None:
+            self.foreground.give_way(_LOAD_DEFERRED_S)
             self._load(settings)
             return True
         if self._commons.memories.embed_next(embedder) or self._first_with_work(

@@ -98,10 +98,11 @@ class Registry:
 
     async def start(self) -> None:
         """Warms the enabled brains that fit. The others are visited by patrols."""
-        self.background.start()
         enabled = [name for name, each in self.supervisors.items() if each.brain.enabled]
-        for name in enabled[: self.settings.tending.max_warm_brains]:
-            await self.warm(name)
+        with self.background.foreground.working():
+            self.background.start()
+            for name in enabled[: self.settings.tending.max_warm_brains]:
+                await self.warm(name)
 
     async def apply(self, settings: Settings) -> None:
         """Makes the running brains those of the settings."""

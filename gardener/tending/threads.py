@@ -35,8 +35,8 @@ class Foreground:
             if not self._under_way:
                 self._clear.set()
 
-    def give_way(self) -> None:
-        self._clear.wait(_LONGEST_PAUSE_S)
+    def give_way(self, longest_s: float = _LONGEST_PAUSE_S) -> None:
+        self._clear.wait(longest_s)
 
 
 class Chore:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from brains.errors import DiskFull, Unavailable
-from brains.index.backlog import Backlog
-from brains.index.index import Absorbed, Index
+from brains.index.backlog import Backlog, Batch
+from brains.index.index import LANES, Absorbed, Index
 from brains.sources.roots import FileKey
 from gardener.settings import TendingSettings
 from gardener.tending.dirty import Dirty
@@ -144,19 +144,41 @@ class Ticker:
         await self._survey(tick)
         while self._backlog and not self._stopping:
             self._release(succeeded=True)
-            batch = self._backlog.next_batch()
             try:
-                absorbed = await asyncio.to_thread(self._index.absorb, batch)
+                await self._absorb_until_more_is_dirty(tick)
             except Unavailable:
                 if not self._set_aside_lost_roots():
                     raise
                 continue
-            self._backlog.done(batch)
-            tick.changed += len(absorbed.changed)
-            tick.parsed += absorbed.parsed
-            self._observer.absorbed(absorbed)
             if self._backlog and self._dirty:
                 await self._survey(tick)
+
+    async def _absorb_until_more_is_dirty(self, tick: Tick) -> None:
+        """No batch is under way when it ends, so a survey sees all that was read before it."""
+        taken: set[FileKey] = set()
+        failures: list[Exception] = []
+
+        async def lane() -> None:
+            try:
+                while batch := self._backlog.next_batch(taken):
+                    taken.update(batch)
+                    await self._absorb(batch, tick)
+                    if failures or self._dirty or self._stopping or not self._backlog:
+                        return
+                    self._release(succeeded=True)
+            except Exception as error:
+                failures.append(error)
+
+        await asyncio.gather(*(lane() for _ in range(LANES)))
+        if failures:
+            raise failures[0]
+
+    async def _absorb(self, batch: Batch, tick: Tick) -> None:
+        absorbed = await asyncio.to_thread(self._index.absorb, batch)
+        self._backlog.done(batch)
+        tick.changed += len(absorbed.changed)
+        tick.parsed += absorbed.parsed
+        self._observer.absorbed(absorbed)
 
     async def _survey(self, tick: Tick) -> None:
         self._surveying, self._dirty = self._dirty, Dirty()

@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from brains.index.index import Index
+from brains.index.index import LANES, Index
 from gardener.tending.pacing import Burst, retry_delay
 from tests.support.daemons import until
 from tests.support.repos import commit, git, make_repo, write
@@ -155,14 +155,15 @@ async def test_a_fresh_edit_overtakes_a_large_backlog(garden, repo, held):
     held.batches.clear()
     write(repo.parent / "bulk", {f"f{number}.py": function("bulk") for number in range(900)})
     (repo.parent / "bulk").rename(repo / "bulk")
-    await until(lambda: held.batches)
+    await until(lambda: len(held.batches) == LANES)
+    assert set(held.batches[0]).isdisjoint(held.batches[1])
     assert (await garden.status("shop"))["state"] == "catching_up"
 
     write(repo, {"a.py": function("urgent")})
     await garden.supervisor("shop").session.watching.sync()
-    held.step.release()
-    await until(lambda: len(held.batches) == 2)
-    assert held.batches[1][0].path == "a.py"
+    held.step.release(LANES)
+    await until(lambda: len(held.batches) == 2 * LANES)
+    assert "a.py" in [batch[0].path for batch in held.batches[LANES:]]
 
 
 async def test_a_file_that_becomes_ignored_in_the_backlog_is_not_indexed(garden, repo, held):
