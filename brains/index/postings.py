@@ -137,7 +137,8 @@ def bm25(counts: Scores, lengths: Scores, average_length: float, documents: int)
     ceiling = np.float32(rarity(len(counts), documents) * (_SATURATION + 1))
     damping = lengths * np.float32(_SATURATION * _LENGTH_EFFECT / average_length)
     damping += np.float32(_SATURATION * (1 - _LENGTH_EFFECT))
-    return ceiling * counts / (counts + damping)
+    weights: Scores = ceiling * counts / (counts + damping)
+    return weights
 
 
 def _worth_merging(older: int, newer: int) -> bool:
