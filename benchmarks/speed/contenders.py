@@ -161,7 +161,8 @@ class Semble(OverStdio):
         super().__init__([programs / "python", "-c", _run("semble.cli")], tree, variables)
 
     def ask(self, query: str) -> str:
-        return self.results("search", query=query, repo=str(self.tree), top_k=10)
+        whole = {"max_snippet_lines": None}  # or a hit may be cut short of what was asked for
+        return self.results("search", query=query, repo=str(self.tree), top_k=10, **whole)
 
 
 class CodeReviewGraph(OverStdio):

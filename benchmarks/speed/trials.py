@@ -18,7 +18,7 @@ from gardener.settings import TendingSettings
 Figures = dict[str, float]
 
 _POLL_S = 0.02
-_CAP_S = 120
+_CAP_S = 60
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -54,7 +54,7 @@ def until_found(contender: Contender, name: str, since: float, cap_s: float = _C
 def start_s(contender: Contender) -> float:
     since = time.perf_counter()
     contender.start()
-    return until_found(contender, ONLY_IN[NEW], since, cap_s=20 * _CAP_S)
+    return until_found(contender, ONLY_IN[NEW], since, cap_s=40 * _CAP_S)
 
 
 def recalls(contender: Contender, rounds: int) -> Figures:
@@ -81,7 +81,7 @@ def checkout_s(contender: Contender, tree: Path, branch: str) -> float:
     """From the start of `git checkout`. For a peer, one new class in an answer counts as fresh."""
     since = time.perf_counter()
     git(tree, "checkout", "-q", branch)
-    return until_found(contender, ONLY_IN[branch], since, cap_s=_CAP_S / 2)
+    return until_found(contender, ONLY_IN[branch], since)
 
 
 @contextmanager
