@@ -22,7 +22,7 @@ format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-bench: $(READY) ## About 40 minutes; ARGS="--only Gardener" takes two
+bench: $(READY) ## About 45 minutes; ARGS="--only Gardener" takes two
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 soak: $(READY) ## The long forms of the state machine, the crash test and the soak
