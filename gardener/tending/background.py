@@ -17,7 +17,6 @@ from gardener.tending.threads import Chore, Foreground
 _LOAD_DEFERRED_S = 30.0  # at most, for a first scan to have both the cores and the memory
 _REST_AFTER_S = 5.0
 _SLEEP_AFTER_S = 300.0
-_GIVE_BACK_EVERY_S = 30.0  # under constant traffic, when no rest ever comes
 _STOP_TIMEOUT_S = 2.0
 
 _log = structlog.get_logger()
@@ -43,7 +42,6 @@ class Background:
         self._settings: EmbeddingSettings | None = None
         self._chores = [Chore("embed", self._embed), Chore("convert", self._convert)]
         self._resting: asyncio.Task[None] | None = None
-        self._gave_back_at = self._loop.time()
 
     def start(self) -> None:
         for chore in self._chores:

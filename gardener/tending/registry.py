@@ -60,7 +60,8 @@ class Registry:
         finally:
             if not was_warm or self.commons.memories.unembedded:
                 self.background.wake()
-            self.background.rest_soon()
+            else:
+                self.background.rest_soon()
             self._evict()
 
     async def supervisor(self, name: str, caller: Caller) -> Supervisor:
