@@ -11,7 +11,7 @@ import csv
 import json
 from pathlib import Path
 
-from brains.memory.judges.contradiction import contradiction, subjects
+from brains.memory.checks.contradiction import contradiction, subjects
 
 PAIRS = Path(__file__).parent / "data"
 CONFLICTING = {"conflict", "contradiction", "update"}

@@ -16,9 +16,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from brains.anchors.instructions.findings import Instructions
-from brains.anchors.trees import Readings, WorkTree
-from brains.sources.roots import Root
+from brains.anchors.checkouts import Readings, WorkTree
+from brains.files.roots import Root
+from brains.instructions.check import Instructions
 
 FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 DEFINITION = re.compile(r" *(?:async def|def|class|func(?: \([^)]*\))?|type) (\w+)[ (:\[]")

@@ -25,21 +25,20 @@ import psutil
 
 from benchmarks.memory_search import read, said
 from brains.callers import Caller
-from brains.commons import Commons
+from brains.context import OpenBrain, View
+from brains.files.roots import named_roots
 from brains.index.embedder import OnnxEmbedder
 from brains.index.index import Index
 from brains.index.vectors import quantized
-from brains.knowledge import Knowledge, View
 from brains.ledger import audit
 from brains.ledger.ledger import Ledger
-from brains.membership import Membership
-from brains.memory.desk import Edit
-from brains.memory.local.holdings import Holdings
-from brains.memory.model import Draft
-from brains.memory.records import new_id, text_digest
+from brains.memory.model import Draft, new_id, text_digest
+from brains.memory.replica import Holdings
+from brains.memory.transaction import MemoryTransaction
+from brains.project_link import ProjectLink
 from brains.recall.answer import Question
 from brains.recall.recall import recall
-from brains.sources.roots import named_roots
+from brains.services import Services
 
 AGENT = Caller("agent")
 SIZES = (10_000, 100_000)
@@ -83,25 +82,25 @@ class Bench:
     async def daemon(self, location):
         """What one daemon holds for a brain with no files, whose time is therefore memory's."""
         state, root = self.folder(), self.folder()
-        commons = Commons(Ledger(location), state, state.name)
-        self._stack.push_async_callback(commons.close)
-        index = Index(state / "brain", named_roots([root]), commons.readers)
+        services = Services(Ledger(location), state, state.name)
+        self._stack.push_async_callback(services.close)
+        index = Index(state / "brain", named_roots([root]), services.readers)
         self._stack.callback(index.close)
-        knowledge = Knowledge(commons, Membership(commons, "brain", root, "project"), index)
+        knowledge = OpenBrain(services, ProjectLink(services, "brain", root, "project"), index)
         return View(knowledge, index.checkout(index.ingest()))
 
     async def write(self, view):
         draft = Draft(self.text())
-        return await view.commons.memories.remember(await view.viewpoint(), AGENT, draft)
+        return await view.services.memories.remember(await view.viewpoint(), AGENT, draft)
 
     async def stock(self, view, size):
         """Copies of one stored memory with other texts, which spares 100,000 passes of the gate."""
         assert (await self.write(view)).status == "active"
         project_id = (await view.viewpoint()).project_id
-        [model] = (await view.commons.memories.records(project_id)).records
+        [model] = (await view.services.memories.records(project_id)).records
         for _ in range(size // 1000):
-            async with view.commons.ledger.writing(AGENT) as tx:
-                edit = Edit(tx, Holdings())
+            async with view.services.ledger.writing(AGENT) as tx:
+                edit = MemoryTransaction(tx, Holdings())
                 for text in (self.text() for _ in range(1000)):
                     revision = replace(model.latest, text=text, digest=text_digest(text))
                     edit.stage(replace(model, id=new_id("m"), revisions=(revision,)), "remember")
@@ -161,7 +160,7 @@ async def size(bench):
         location = await bench.new_ledger()
         await bench.stock(await bench.daemon(location), count)
         views.append(view := await bench.daemon(location))
-        memories = view.commons.memories
+        memories = view.services.memories
         before, first_read = psutil.Process().memory_info().rss, Times()
         await first_read.of(memories.waiting((await view.viewpoint()).project_id))
         while memories.embed_next(stand_in):
@@ -174,7 +173,7 @@ async def size(bench):
 
     def recalling(embedder):
         def call(view, query):
-            view.commons.embedder = embedder
+            view.services.embedder = embedder
             return recall(view, AGENT, Question(query))
 
         return call
@@ -217,11 +216,11 @@ async def writers(bench, seconds=10):
         for query in bench.random.sample(bench.queries, 20):
             await bench.write(near)
             await recalls.of(recall(views[0], AGENT, Question(query)))
-        assert (await audit.verify(near.commons.ledger)).ok
+        assert (await audit.verify(near.services.ledger)).ok
         taken = f"{spread(writes.wall):>20}{spread(recalls.wall):>18}"
         print(f"{round_trip_ms:>3} ms{count:>4}{rate:>8.1f}{taken}")
         for view in (near, *views):
-            await view.commons.ledger.close()
+            await view.services.ledger.close()
 
 
 async def main():

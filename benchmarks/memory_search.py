@@ -12,17 +12,16 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from brains.anchors.judge import Judge
-from brains.anchors.trees import WorkTree
+from brains.anchors.checker import FreshnessChecker
+from brains.anchors.checkouts import WorkTree
 from brains.callers import Caller
-from brains.index.embedder import OnnxEmbedder
-from brains.index.embedding import as_words
+from brains.files.roots import Root
+from brains.index.embedder import OnnxEmbedder, as_words
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects
 from brains.memory.model import Draft
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.sources.roots import Root
 
 PERSON, READER = Caller("person", "operator"), Caller("reader")
 
@@ -41,7 +40,7 @@ async def viewpoint(ledger, folder, name):
     )
     (folder / name).mkdir(exist_ok=True)
     tree = WorkTree([Root(name, folder / name)])
-    return Viewpoint(found.project_id, found.brain_id, tree, tree, Judge())
+    return Viewpoint(found.project_id, found.brain_id, tree, tree, FreshnessChecker())
 
 
 async def quality(data, folder, ledger, memories):

@@ -19,22 +19,21 @@ from pathlib import Path
 from typing import get_args
 
 from brains.anchors.capture import capture
+from brains.anchors.checker import FreshnessChecker
 from brains.anchors.evidence import Evidence
-from brains.anchors.judge import Judge
+from brains.blocks.model import checked
+from brains.blocks.store import Blocks
 from brains.callers import Caller
+from brains.files.roots import Root
 from brains.index.index import Index
 from brains.index.intake import Readers
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects, Registration
-from brains.memory.judges.judgement import Judge as JudgeName
-from brains.memory.judges.judgement import Judgement
-from brains.memory.records import Citation, Record, Revision, new_id, text_digest
+from brains.memory.model import Citation, Judgement, Record, Revision, new_id, text_digest
+from brains.memory.model import Judge as JudgeName
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.blockmap import checked
-from brains.reconcile.blocks import Blocks
 from brains.reconcile.reconciler import Reconciler
-from brains.sources.roots import Root
 
 FILES, FUNCTIONS, PACKAGES, ROUNDS = 1000, 10, 10, 7
 OPERATOR = Caller("benchmark", "operator")
@@ -92,7 +91,7 @@ class Trial:
         self.restart()
 
     def restart(self) -> None:
-        self.judge, self.reconciler = Judge(), Reconciler(self.ledger, self.memories)
+        self.judge, self.reconciler = FreshnessChecker(), Reconciler(self.ledger, self.memories)
 
     def view(self) -> Viewpoint:
         checkout = self.index.checkout(self.index.ingest())

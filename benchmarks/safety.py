@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.trees import source_tree
-from brains.memory.judges.quality import judge_quality
-from brains.memory.judges.safety import judge_safety
+from brains.memory.checks.quality import judge_quality
+from brains.memory.checks.safety import judge_safety
 
 
 def sentences(docs: Path) -> Iterator[str]:

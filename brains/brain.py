@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Self
 
 from brains.callers import Caller
-from brains.commons import Commons
+from brains.context import OpenBrain, View
 from brains.errors import InvalidInput
+from brains.files.roots import named_roots
 from brains.index.embedder import OnnxEmbedder
 from brains.index.index import Index
-from brains.knowledge import Knowledge, View
 from brains.ledger.ledger import Ledger
-from brains.membership import Membership
 from brains.memory.model import Draft, Kind, Memory
+from brains.project_link import ProjectLink
 from brains.recall.answer import DEFAULT_BUDGET, HitSource, Question, Recall
 from brains.recall.recall import recall
-from brains.sources.roots import named_roots
+from brains.services import Services
 
 _OWNER = Caller("operator", "operator")
 
@@ -26,7 +26,7 @@ _OWNER = Caller("operator", "operator")
 class Brain:
     """Every call first compares the files with the index, so it sees each write before it."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: OpenBrain) -> None:
         self._knowledge = knowledge
 
     @classmethod
@@ -46,22 +46,24 @@ class Brain:
         folder = Path(state).expanduser().absolute()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         async with AsyncExitStack() as stack:
-            commons = Commons(Ledger(folder / "ledger.db"), folder / "indexes", "library")
-            stack.push_async_callback(commons.close)
+            services = Services(Ledger(folder / "ledger.db"), folder / "indexes", "library")
+            stack.push_async_callback(services.close)
             if model:
-                commons.embedder = await asyncio.to_thread(OnnxEmbedder, model)
+                services.embedder = await asyncio.to_thread(OnnxEmbedder, model)
             index = await asyncio.to_thread(
-                Index, commons.indexes / "brain", named, commons.readers, exclude=[folder]
+                Index, services.indexes / "brain", named, services.readers, exclude=[folder]
             )
             stack.callback(index.close)
-            yield cls(Knowledge(commons, Membership(commons, "brain", named[0].path, None), index))
+            yield cls(
+                OpenBrain(services, ProjectLink(services, "brain", named[0].path, None), index)
+            )
 
     async def ingest(self) -> int:
         """Reads what has changed and, with a model, embeds it. Returns how many files it holds."""
         await self._view()
-        commons, index = self._knowledge.commons, self._knowledge.index
-        if embedder := commons.embedder:
-            for step in (commons.memories.embed_next, index.embed_next):
+        services, index = self._knowledge.services, self._knowledge.index
+        if embedder := services.embedder:
+            for step in (services.memories.embed_next, index.embed_next):
                 while await asyncio.to_thread(step, embedder):
                     pass
         await asyncio.to_thread(index.tidy)
@@ -72,7 +74,7 @@ class Brain:
     ) -> Memory:
         view = await self._view()
         draft = Draft(text, kind=kind, anchors=anchors)
-        return await view.commons.memories.remember(await view.viewpoint(), _OWNER, draft)
+        return await view.services.memories.remember(await view.viewpoint(), _OWNER, draft)
 
     async def recall(
         self,

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from brains.files.roots import Root, named_roots
 from brains.index.embedder import DEFAULT_MODEL
 from brains.index.intake import Policy
-from brains.sources.roots import Root, named_roots
 
 _A_YEAR_S = 365 * 24 * 3600
 
@@ -38,24 +38,24 @@ def _of_postgres(url: SecretStr) -> SecretStr:
 RootPath = Annotated[str, AfterValidator(_absolute)]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class ServerSettings(Section):
+class ServerSettings(SettingsSection):
     host: str = "127.0.0.1"
     port: int = Field(default=7447, ge=0, le=65535)
     allowed_hosts: list[str] = []
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
-class LedgerSettings(Section):
+class LedgerSettings(SettingsSection):
     url: Annotated[SecretStr, AfterValidator(_of_postgres)] | None = None
     member: MemberName | None = None
     backups_kept: int = Field(default=7, ge=1)
 
 
-class TendingSettings(Section):
+class TendingSettings(SettingsSection):
     backend: Literal["auto", "inotify", "watchfiles", "polling"] = "auto"
     debounce_ms: Milliseconds = 200
     max_delay_ms: Milliseconds = 5000
@@ -65,12 +65,12 @@ class TendingSettings(Section):
     max_warm_brains: int = Field(default=8, ge=1)
 
 
-class EmbeddingSettings(Section):
+class EmbeddingSettings(SettingsSection):
     enabled: bool = True
     model: str = Field(default=DEFAULT_MODEL, min_length=1)
 
 
-class LimitSettings(Section):
+class LimitSettings(SettingsSection):
     max_file_bytes: int = Field(default=Policy.max_file_bytes, ge=1)
     max_document_bytes: int = Field(default=Policy.max_document_bytes, ge=1)
     max_files: int = Field(default=Policy.max_files, ge=1)
@@ -79,7 +79,7 @@ class LimitSettings(Section):
     agent_writes_per_minute: int = Field(default=1200, ge=1)
 
 
-class BrainSettings(Section):
+class BrainSettings(SettingsSection):
     roots: list[RootPath] = Field(min_length=1, max_length=64)
     enabled: bool = False
     project: Label | None = None

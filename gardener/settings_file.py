@@ -11,7 +11,7 @@ from pydantic_settings import SettingsError
 from tomlkit.exceptions import TOMLKitError
 
 from brains.errors import InvalidInput, Unavailable
-from brains.sources.text import decode
+from brains.files.text import decode
 from gardener.home import write_private
 from gardener.settings import Settings
 

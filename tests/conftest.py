@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.daemons"]
+pytest_plugins = ["tests.support.daemons", "tests.support.shops"]

@@ -15,10 +15,9 @@ from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from benchmarks.anchors.packages import Package
 from benchmarks.anchors.trial import Tally, Trial, trial
-from brains.anchors.evidence import Evidence
-from brains.anchors.verdicts import HOLDS
-from brains.sources.checkout import SourceFile
-from brains.sources.parsed import Symbol
+from brains.anchors.evidence import HOLDS, Evidence
+from brains.files.checkout import SourceFile
+from brains.files.parsed import Symbol
 
 COLUMNS = (
     *("Package", "Formatter", "Symbols", "False alarms", "Unknown", "File hash", "Text hash"),

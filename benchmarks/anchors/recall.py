@@ -21,14 +21,14 @@ from benchmarks.hook import notes
 from benchmarks.reconcile import OPERATOR, record_of
 from benchmarks.trees import source_tree
 from brains.anchors.capture import capture
-from brains.commons import Commons
+from brains.context import OpenBrain, View
+from brains.files.roots import Root
 from brains.index.index import Index
-from brains.knowledge import Knowledge, View
 from brains.ledger.ledger import Ledger
-from brains.membership import Membership
+from brains.project_link import ProjectLink
 from brains.recall.answer import Hit, Question
 from brains.recall.recall import recall
-from brains.sources.roots import Root
+from brains.services import Services
 
 CITED = ("http", "forms", "core/cache", "core/files", "urls")
 QUERIES = (
@@ -39,17 +39,17 @@ ROUNDS = 40
 
 
 class Trial:
-    def __init__(self, tree: Path, commons: Commons, index: Index) -> None:
+    def __init__(self, tree: Path, services: Services, index: Index) -> None:
         self._tree, self._index = tree, index
         self._anchored, self._plain = (
-            Knowledge(commons, Membership(commons, name, tree, name), index)
+            OpenBrain(services, ProjectLink(services, name, tree, name), index)
             for name in ("anchored", "plain")
         )
         self._checkout = index.checkout(index.ingest())
 
     async def remember(self, cited: Iterable[tuple[str, str]]) -> None:
         anchored, plain = [await k.membership.project_id() for k in (self._anchored, self._plain)]
-        async with self._plain.commons.memories.desk.editing(OPERATOR) as edit:
+        async with self._plain.services.memories.desk.editing(OPERATOR) as edit:
             for text, ref in cited:
                 evidence = capture(self._checkout, text, [ref])
                 await edit.save(record_of(anchored, text, evidence, edit.now), "remember")
@@ -111,10 +111,10 @@ async def run(folder: Path) -> None:
         for text, ref in notes(tree / "django" / part)
     ]
     paths = {ref.partition("::")[0] for _, ref in cited}
-    commons = Commons(Ledger(folder / "ledger.db"), folder / "indexes", "benchmark")
-    index = Index(commons.indexes / "django", [Root("django", tree)], commons.readers)
+    services = Services(Ledger(folder / "ledger.db"), folder / "indexes", "benchmark")
+    index = Index(services.indexes / "django", [Root("django", tree)], services.readers)
     try:
-        trial = Trial(tree, commons, index)
+        trial = Trial(tree, services, index)
         await trial.remember(cited)
         print(f"{len(cited)} memories, each the summary of the function that it cites.\n")
         print("| Case | Memories among the hits | Unanchored | Anchored | Added |")
@@ -126,7 +126,7 @@ async def run(folder: Path) -> None:
         await trial.steady("Every cited file has changed")
     finally:
         index.close()
-        await commons.close()
+        await services.close()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.anchors.trial import Tally, trial
 from benchmarks.trees import source_tree
-from brains.anchors.verdicts import HOLDS, Verdict
+from brains.anchors.evidence import HOLDS, Verdict
 
 COLUMNS = (
     *("Upgrade", "Unchanged", "False alarms", "File hash", "Text hash", "Changed or gone"),

@@ -8,14 +8,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from brains.anchors.capture import capture
-from brains.anchors.evidence import Evidence
-from brains.anchors.judge import Judge
-from brains.anchors.verdicts import Verdict
+from brains.anchors.checker import FreshnessChecker
+from brains.anchors.evidence import Evidence, Verdict
 from brains.errors import GardenerError
+from brains.files.checkout import SourceFile
+from brains.files.roots import Root
 from brains.index.index import Index
 from brains.index.intake import Readers
-from brains.sources.checkout import SourceFile
-from brains.sources.roots import Root
 
 _MEMORY = "Worth knowing."  # it cites nothing by itself
 
@@ -39,7 +38,7 @@ class Trial:
     def __init__(self, tree: Path, index: Index) -> None:
         self.tree = tree
         self._index = index
-        self._judge = Judge()
+        self._judge = FreshnessChecker()
         self._checkout = index.checkout()
 
     def put(self, source: Path, files: Iterable[Path]) -> None:

@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 
-from brains.anchors import shapes
-from brains.anchors.citations import Citation, citations, constants
-from brains.anchors.evidence import Evidence, Place
+from brains.anchors import comparing
+from brains.anchors.citations import Mention, citations, constants
+from brains.anchors.comparing import SEPARATOR, view_of
+from brains.anchors.evidence import Evidence, Place, Verdict
 from brains.anchors.history import clone_id
-from brains.anchors.lookalikes import outline
+from brains.anchors.moves import outline, record_twins
 from brains.anchors.refs import Target, files_in, readable, resolve
-from brains.anchors.shapes import SEPARATOR
-from brains.anchors.twins import record_twins
-from brains.anchors.verdicts import Verdict
-from brains.anchors.views import view_of
 from brains.errors import InvalidInput, TooLarge, Unavailable
-from brains.sources.checkout import Checkout, SourceFile
-from brains.sources.repository import Repository
-from brains.sources.roots import FileKey
+from brains.files.checkout import Checkout, SourceFile
+from brains.files.git import Repository
+from brains.files.roots import FileKey
 
 MAX_ANCHORS = 32
 _FOLDER_SAMPLE = 12
@@ -29,7 +26,7 @@ def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence
             f"A memory can have at most {MAX_ANCHORS} anchors, not {len(refs)}.",
             "Split it, or cite a class or file in place of its parts.",
         )
-    given = [Citation(ref, resolve(checkout, ref)) for ref in refs]
+    given = [Mention(ref, resolve(checkout, ref)) for ref in refs]
     files = [citation.target.key for citation in given]
     found = [
         citation
@@ -43,15 +40,15 @@ def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence
     ]
 
 
-def with_constants(checkout: Checkout, text: str, cited: Sequence[Citation]) -> list[Citation]:
+def with_constants(checkout: Checkout, text: str, cited: Sequence[Mention]) -> list[Mention]:
     """`cited`, and then the constants behind the values that the text states. No target twice."""
     stated = [
-        Citation(str(Place.of(checkout.roots, constant.key, constant.symbol)), constant)
+        Mention(str(Place.of(checkout.roots, constant.key, constant.symbol)), constant)
         for citation in cited
         if citation.target.form in ("symbol", "range")
         for constant in constants(readable(checkout, citation.target.key), citation.target, text)
     ]
-    first: dict[Target, Citation] = {}
+    first: dict[Target, Mention] = {}
     for citation in [*cited, *stated]:
         first.setdefault(citation.target, citation)
     return list(first.values())
@@ -120,11 +117,11 @@ def _sample(checkout: Checkout, key: FileKey) -> str:
 
 def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evidence:
     view = view_of(file).masked
-    lines = shapes.lines_of(view, target)
+    lines = comparing.lines_of(view, target)
     if target.form == "key":
-        text, before, after = shapes.text_of(view, target), "", ""
+        text, before, after = comparing.text_of(view, target), "", ""
     else:
-        excerpts = [view.excerpt(span) for span in shapes.spans(view, target)]
+        excerpts = [view.excerpt(span) for span in comparing.spans(view, target)]
         if not excerpts:
             raise Unavailable(f"{evidence.ref} changed while it was being cited.", "Try again.")
         text, before, after = map(SEPARATOR.join, zip(*map(astuple, excerpts), strict=True))

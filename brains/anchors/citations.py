@@ -5,17 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from brains.anchors import facts, refs
-from brains.anchors.likeness import vocabulary
+from brains.anchors import refs, wording
+from brains.anchors.comparing import Span, spans, text_of, view_of, vocabulary
 from brains.anchors.refs import Target
-from brains.anchors.shapes import spans, text_of
-from brains.anchors.views import Span, view_of
 from brains.anchors.wording import Term, is_code_like, quoted, terms, words
 from brains.errors import GardenerError
-from brains.sources.checkout import Checkout, SourceFile
-from brains.sources.languages import language_of
-from brains.sources.parsed import Symbol
-from brains.sources.roots import FileKey
+from brains.files.checkout import Checkout, SourceFile
+from brains.files.parsed import Symbol
+from brains.files.roots import FileKey
+from brains.languages.table import language_of
 
 _MOST_TERMS = 200
 _MOST_FILES = 24  # a name that more files define is not looked up
@@ -25,7 +23,7 @@ _NOT_THE_PRODUCT = re.compile(
 )
 
 
-class Citation(NamedTuple):
+class Mention(NamedTuple):
     """`path` is how the text gives the file, if it does."""
 
     ref: str
@@ -40,7 +38,7 @@ def citations(
     folder: str = "",
     *,
     wary: bool = False,
-) -> list[Citation]:
+) -> list[Mention]:
     """`given` are files cited beside the text, and `folder` is where a file with the text lies.
 
     If `wary`, a name without its file must look like code, and be no test's or example's.
@@ -60,17 +58,17 @@ def citations(
     return list({c.target: c for c in [*kept, *by_name]}.values())
 
 
-def _path(checkout: Checkout, term: Term, folder: str) -> Citation | None:
+def _path(checkout: Checkout, term: Term, folder: str) -> Mention | None:
     ref = refs.parse(term.text)
     key = _key(checkout, term._replace(text=ref.path), folder)
     if key is None:
         return None
     if ref != refs.Ref(ref.path) and isinstance(file := checkout.file(key), SourceFile):
         try:
-            return Citation(term.text, refs.inside(file, ref), ref.path)
+            return Mention(term.text, refs.inside(file, ref), ref.path)
         except GardenerError:
             pass  # the file is still mentioned
-    return Citation(term.text, Target("mention", key), ref.path)
+    return Mention(term.text, Target("mention", key), ref.path)
 
 
 def spellings(checkout: Checkout, term: Term, folder: str) -> list[FileKey]:
@@ -113,7 +111,7 @@ def _only(keys: Sequence[FileKey]) -> FileKey | None:
 
 def _name(
     checkout: Checkout, term: Term, files: dict[FileKey, str | None], wary: bool
-) -> Citation | None:
+) -> Mention | None:
     """A symbol in a file that the text names; if it is in backticks, in any file."""
     name = term.text.removesuffix("()").replace("::", ".").replace("#", ".")
     found = _defined(checkout, list(files), name)
@@ -126,7 +124,7 @@ def _name(
     target = found.pop()
     if wary and target.key not in files and _NOT_THE_PRODUCT.search(target.key.path):
         return None
-    return Citation(term.text, target, files.get(target.key))
+    return Mention(term.text, target, files.get(target.key))
 
 
 def defined_in(checkout: Checkout, short_name: str) -> list[FileKey]:
@@ -176,7 +174,7 @@ def constants(file: SourceFile, target: Target, text: str) -> Iterator[Target]:
         names = {symbol.short_name, *vocabulary(target.symbol or "")}  # naming one states no value
         source = view.text[symbol.start : symbol.end]
         value = view.form(Span(symbol.start, symbol.end)).words - names - _fragments(source, text)
-        if facts.stated(text, value, source) and any(
+        if wording.stated(text, value, source) and any(
             symbol.short_name in view.form(span).words for span in places
         ):
             yield Target("symbol", file.key, symbol.name)

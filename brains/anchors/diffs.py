@@ -4,19 +4,21 @@ from difflib import unified_diff
 from textwrap import dedent
 
 from brains.anchors.capture import target_of
-from brains.anchors.evidence import Evidence
-from brains.anchors.shapes import SEPARATOR, text_of
-from brains.anchors.verdicts import STALE, Change, Verdict
-from brains.anchors.views import view_of
-from brains.sources.checkout import Checkout, SourceFile
+from brains.anchors.comparing import (
+    SEPARATOR,
+    text_of,
+    view_of,
+)
+from brains.anchors.evidence import STALE, CodeChange, Evidence, Verdict
+from brains.files.checkout import Checkout, SourceFile
 
 _LINES = 40
 _WIDTH = 200
 
 
-def difference(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Change:
+def difference(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> CodeChange:
     if evidence.form == "mention" or verdict.freshness not in STALE:
-        return Change("")
+        return CodeChange("")
     target = target_of(checkout, evidence, verdict)
     file = checkout.file(target.key) if target else None
     now = text_of(view_of(file).masked, target) if target and isinstance(file, SourceFile) else ""
@@ -25,7 +27,7 @@ def difference(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Chan
     if len(lines) > _LINES:
         shown.append(f"… {len(lines) - _LINES} more lines")
     signs = [line[0] for line in lines]
-    return Change("\n".join(shown), added=signs.count("+"), removed=signs.count("-"))
+    return CodeChange("\n".join(shown), added=signs.count("+"), removed=signs.count("-"))
 
 
 def _lines(text: str) -> list[str]:

@@ -6,25 +6,27 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from brains.anchors import facts
-from brains.anchors.evidence import Evidence
+from brains.anchors import wording
+from brains.anchors.checkouts import blob_id, read_source
+from brains.anchors.comparing import (
+    cited,
+    present,
+    stands_in,
+    view_for,
+)
+from brains.anchors.evidence import Evidence, Verdict
 from brains.anchors.recent import Recent
 from brains.anchors.refs import Target
-from brains.anchors.shapes import cited, present, stands_in, view_for
-from brains.anchors.trees import blob_id, read_source
-from brains.anchors.verdicts import Verdict
-from brains.sources.checkout import SourceFile, Unchecked
-from brains.sources.git import git, git_line
-from brains.sources.opening import read_below
-from brains.sources.reading import flavour, is_slow
-from brains.sources.repository import Repository
-from brains.sources.roots import FileKey, Root
+from brains.files.checkout import SourceFile, Unchecked
+from brains.files.git import Repository, git, git_line
+from brains.files.roots import FileKey, Root, read_below
+from brains.readers.reading import file_type, is_slow
 
 _COMMITS_TRIED = 20
 _LARGEST_FILE = 2_000_000
 
 
-class History:
+class GitHistory:
     def __init__(self) -> None:
         self._answers: Recent[tuple[Path, tuple[str, ...]], list[str]] = Recent(5_000)
         self._files: Recent[tuple[Path, str, str], tuple[SourceFile | Unchecked | None]] = Recent(
@@ -114,7 +116,7 @@ class History:
         holds: Callable[[Evidence, SourceFile], bool] = stands_in,
     ) -> bool:
         path = path or evidence.path
-        if evidence.form == "mention" or is_slow(flavour(path)):
+        if evidence.form == "mention" or is_slow(file_type(path)):
             return bool(self._ask(folder, "rev-parse", "--verify", f"{commit}:./{path}"))
         kept = self._files.get((folder, commit, path))
         if kept is None:
@@ -130,7 +132,7 @@ def _precedes(verdict: Verdict, evidence: Evidence, file: SourceFile) -> bool:
         return stands_in(evidence, file)
     shape = present(view_for(evidence, file), Target(evidence.form, file.key, evidence.symbol))
     claims = " ".join(f"`{fact}`" for fact in verdict.lost)
-    return shape is not None and not facts.lost(claims, cited(evidence).words, shape.words, "")
+    return shape is not None and not wording.lost(claims, cited(evidence).words, shape.words, "")
 
 
 def clone_id(repository: Repository) -> str | None:
@@ -146,7 +148,7 @@ def _folder(roots: Sequence[Root], evidence: Evidence) -> Path:
 
 
 def _lies_in(folder: Path, evidence: Evidence) -> bool:
-    if evidence.form == "mention" or is_slow(flavour(evidence.path)):
+    if evidence.form == "mention" or is_slow(file_type(evidence.path)):
         return os.path.lexists(folder / evidence.path)
     try:
         data = read_below(folder, evidence.path, _LARGEST_FILE)

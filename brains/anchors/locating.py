@@ -1,19 +1,104 @@
 """Where cited code is now: at its own place, at the place last seen, or wherever it went."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from heapq import nlargest
+from itertools import accumulate
 
-from brains.anchors.evidence import Evidence, Place
-from brains.anchors.likeness import leaders
-from brains.anchors.lookalikes import NEAR, Lookalike, lookalikes, relatives
-from brains.anchors.normal.forms import Document
-from brains.anchors.ranges import closest_lines, same_lines
+from brains.anchors.comparing import (
+    FileVersion,
+    Span,
+    cited,
+    excerpts,
+    is_the_same,
+    leaders,
+    overlap,
+    spans,
+    text_of,
+    view_for,
+    vocabulary,
+)
+from brains.anchors.evidence import Evidence, Freshness, Place
+from brains.anchors.moves import NEAR, KnownCopies, Lookalike, lookalikes, relatives
 from brains.anchors.refs import Target, witness
-from brains.anchors.shapes import excerpts, is_the_same, spans, text_of, view_for
-from brains.anchors.twins import Twins
-from brains.anchors.verdicts import Freshness
-from brains.anchors.views import Span, View
-from brains.sources.checkout import Checkout, SourceFile, Unchecked
-from brains.sources.roots import FileKey
+from brains.files.checkout import Checkout, SourceFile, Unchecked
+from brains.files.roots import FileKey
+from brains.languages.forms import Document
+
+# MERGED Following a range of lines through one file.
+
+Lines = tuple[int, int]
+
+_STILL_THESE_LINES = 0.5
+_SHORTLIST = 40
+
+
+def same_lines(
+    evidence: Evidence, twins: KnownCopies, key: FileKey, view: FileVersion
+) -> Lines | None:
+    """Where the very same code stands, unless all that is left of it are its twins."""
+    found = _copies(evidence, view)
+    now = Counter(view.around(lines) for lines in found)
+    own = [lines for lines in found if view.around(lines) == evidence.symbol]
+    if own and len(own) >= twins.count(key, evidence.symbol):
+        return min(own, key=lambda lines: _distance(evidence, lines))
+    new = [
+        lines
+        for lines in found
+        if now[view.around(lines)] > twins.count(key, view.around(lines)) and lines not in own
+    ]
+    # While its symbol stands, a short line that turns up in another is a coincidence.
+    stayed = evidence.symbol is not None and view.spans_of(evidence.symbol)
+    plausible = cited(evidence).is_distinctive or not stayed
+    none_lost = len(found) >= twins.count_in(key)
+    return new[0] if len(new) == 1 and plausible and none_lost else None
+
+
+def closest_lines(evidence: Evidence, twins: KnownCopies, view: FileVersion) -> Lines | None:
+    """What the edited lines became: the most similar ones, or failing that their whole symbol."""
+    symbol = view.spans_of(evidence.symbol) if evidence.symbol else []
+    scopes = [view.lines_of(span) for span in symbol or [view.whole]]
+    words = vocabulary(evidence.text)
+    length = evidence.text.count("\n") + 1
+    by_line = [vocabulary(line) for line in view.text.split("\n")]
+    running = [0, *accumulate(len(line & words) - len(line - words) / 2 for line in by_line)]
+    taken = {n for first, last in _copies(evidence, view) for n in range(first, last + 1)}
+
+    def promise(lines: Lines) -> tuple[float, int]:
+        return running[lines[1]] - running[lines[0] - 1], -_distance(evidence, lines)
+
+    def merit(lines: Lines) -> tuple[float, int, int]:
+        held = frozenset().union(*by_line[lines[0] - 1 : lines[1]])
+        misfit = abs(lines[1] - lines[0] + 1 - length)
+        return overlap(words, held), -misfit, -_distance(evidence, lines)
+
+    windows = (window for window in _windows(scopes, length) if taken.isdisjoint(window))
+    shortlist = [
+        window
+        for window in nlargest(_SHORTLIST, windows, key=promise)
+        if symbol or not twins.was_neighbour(view.around(window))
+    ]
+    best = max(shortlist, key=merit, default=None)
+    if best and merit(best)[0] >= _STILL_THESE_LINES:
+        return best
+    return scopes[0] if symbol else None
+
+
+def _windows(scopes: list[Lines], length: int) -> Iterator[Lines]:
+    for first, last in scopes:
+        for size in {max(1, length - 1), length, length + 1}:
+            for start in range(first, max(first, last - size + 1) + 1):
+                yield start, min(start + size - 1, last)
+
+
+def _copies(evidence: Evidence, view: FileVersion) -> list[Lines]:
+    return [view.lines_of(span) for span in view.find(cited(evidence).forms[0])]
+
+
+def _distance(evidence: Evidence, lines: Lines) -> int:
+    return abs(lines[0] - (evidence.start_line or 0))
+
 
 _KEPT_ITS_NAME = 0.35  # the likeness that a newcomer needs if it has the cited name
 _UNFINISHED = "an unfinished edit broke the file's syntax"
@@ -32,7 +117,7 @@ def locate(checkout: Checkout, evidence: Evidence, hint: Place | None) -> Locati
     home = evidence.place.key(checkout.roots)
     if all(root.name != home.root for root in checkout.roots):
         return Location("unknown", f"this brain has no root named {home.root}")
-    twins = Twins(checkout, evidence)
+    twins = KnownCopies(checkout, evidence)
     at_home = _look_at(checkout, evidence, twins, home)
     if at_home and not (at_home.freshness == "changed" and evidence.form == "range"):
         return at_home
@@ -52,11 +137,13 @@ def locate(checkout: Checkout, evidence: Evidence, hint: Place | None) -> Locati
 
 def is_at_home(checkout: Checkout, evidence: Evidence) -> bool:
     """Whether the verdict needs no search, and so none of the evidence's twins."""
-    home, twins = evidence.place.key(checkout.roots), Twins(checkout, evidence)
+    home, twins = evidence.place.key(checkout.roots), KnownCopies(checkout, evidence)
     return evidence.form != "range" and _look_at(checkout, evidence, twins, home) is not None
 
 
-def _look_at(checkout: Checkout, evidence: Evidence, twins: Twins, key: FileKey) -> Location | None:
+def _look_at(
+    checkout: Checkout, evidence: Evidence, twins: KnownCopies, key: FileKey
+) -> Location | None:
     """The verdict if `key` were the cited file, or None if the code is not in it."""
     target = Target(evidence.form, key, evidence.symbol)
     if evidence.form == "mention":
@@ -84,7 +171,9 @@ def _exists(checkout: Checkout, target: Target) -> Location | None:
     return Location("fresh", None, target, searched=is_folder) if proof and digest else None
 
 
-def _range_in(evidence: Evidence, twins: Twins, file: SourceFile, view: View) -> Location | None:
+def _range_in(
+    evidence: Evidence, twins: KnownCopies, file: SourceFile, view: FileVersion
+) -> Location | None:
     if lines := same_lines(evidence, twins, file.key, view):
         return Location("fresh", None, Target("range", file.key, view.around(lines), lines), file)
     lines = closest_lines(evidence, twins, view)
@@ -95,7 +184,7 @@ def _range_in(evidence: Evidence, twins: Twins, file: SourceFile, view: View) ->
     return Location("changed", "edited", Target("range", file.key, view.around(lines), lines), file)
 
 
-def _is_unfinished(evidence: Evidence, view: View, places: list[Span]) -> bool:
+def _is_unfinished(evidence: Evidence, view: FileVersion, places: list[Span]) -> bool:
     """Whether a new syntax error may be why the code looks different, or cannot be found."""
     if not view.broken(view.whole):
         return False
@@ -104,7 +193,7 @@ def _is_unfinished(evidence: Evidence, view: View, places: list[Span]) -> bool:
     return any(map(view.broken, places)) and not _was_broken(evidence)
 
 
-def _with_next_line(view: View, span: Span) -> Span:
+def _with_next_line(view: FileVersion, span: Span) -> Span:
     """The parser often ends a definition just before the line that it cannot read."""
     rest = view.text[span.end : span.end + 2000]
     return Span(span.start, min(span.end + len(rest) - len(rest.lstrip()) + 1, len(view.text)))
@@ -119,7 +208,9 @@ def _was_broken(evidence: Evidence) -> bool:
     )
 
 
-def _follow(checkout: Checkout, evidence: Evidence, twins: Twins, hint: Place) -> Location | None:
+def _follow(
+    checkout: Checkout, evidence: Evidence, twins: KnownCopies, hint: Place
+) -> Location | None:
     """The code at the place where it was last seen."""
     key = hint.key(checkout.roots)
     there = _look_at(checkout, evidence, twins, key)
@@ -153,7 +244,7 @@ def _last_segment(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def _search(checkout: Checkout, evidence: Evidence, twins: Twins) -> Location:
+def _search(checkout: Checkout, evidence: Evidence, twins: KnownCopies) -> Location:
     heirs = _heirs(checkout, evidence, twins)
     found = twins.newcomers(lookalikes(checkout, evidence, NEAR, heirs))
     scored = [
@@ -173,7 +264,7 @@ def _search(checkout: Checkout, evidence: Evidence, twins: Twins) -> Location:
     return edited or Location("missing", "gone")
 
 
-def _heirs(checkout: Checkout, evidence: Evidence, twins: Twins) -> list[FileKey]:
+def _heirs(checkout: Checkout, evidence: Evidence, twins: KnownCopies) -> list[FileKey]:
     """The files that may have taken over from the cited one. There, a loose match is believed."""
     home = evidence.place.key(checkout.roots)
     if evidence.form != "range" and checkout.digest(home) is not None:
@@ -182,7 +273,7 @@ def _heirs(checkout: Checkout, evidence: Evidence, twins: Twins) -> list[FileKey
 
 
 def _compare(
-    checkout: Checkout, evidence: Evidence, twins: Twins, alike: Lookalike
+    checkout: Checkout, evidence: Evidence, twins: KnownCopies, alike: Lookalike
 ) -> Location | None:
     if evidence.form == "range":
         is_home = alike.target.key == evidence.place.key(checkout.roots)
@@ -208,7 +299,7 @@ def _short(symbol: str | None) -> str:
 
 
 def _edited_in_an_heir(
-    checkout: Checkout, evidence: Evidence, twins: Twins, heirs: list[FileKey]
+    checkout: Checkout, evidence: Evidence, twins: KnownCopies, heirs: list[FileKey]
 ) -> Location | None:
     found = [_look_at(checkout, evidence, twins, key) for key in heirs]
     edited = [there for there in found if there and there.freshness == "changed"]

@@ -10,11 +10,11 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from brains.anchors.evidence import AnchorForm, Place
-from brains.anchors.normal import data
 from brains.errors import InvalidInput, Unavailable
-from brains.sources.checkout import Checkout, SourceFile, Unchecked
-from brains.sources.parsed import Symbol
-from brains.sources.roots import FileKey, Root
+from brains.files.checkout import Checkout, SourceFile, Unchecked
+from brains.files.parsed import Symbol
+from brains.files.roots import FileKey, Root
+from brains.languages import data
 
 _LINES = re.compile(r"(?P<path>.+?)(?::|#L)(?P<first>\d{1,9})(?:[-–]L?(?P<last>\d{1,9}))?")
 _NO_NAME = re.compile("[\\0\\ud800-\\udfff]")

@@ -1,11 +1,11 @@
 """The paths, names and values that a sentence holds. Nothing here looks at a checkout."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from brains.anchors.normal.forms import words_of
+from brains.languages.forms import words_of
 
 
 class Term(NamedTuple):
@@ -97,3 +97,31 @@ def without_paths(text: str) -> str:
         return f" `{word.partition('::')[2]} ` " if is_path else piece[0]
 
     return re.sub(r"(?m)\b[Ll]ines? \d+(?:[-–]\d+)?|^[ #]*\d+[.)] ", " ", _PIECE.sub(kept, text))
+
+
+# MERGED What a memory states about cited code: its names and numbers, and which of them are gone.
+
+
+def stated(text: str, code_words: Iterable[str], source: str) -> list[str]:
+    """The names and numbers of `text` that are among a normal form's `code_words`.
+
+    An ordinary word counts only in quotes, or where `source`, the code, has it as a whole string.
+    Otherwise "the result is cached" would hang on a variable that happens to be called `result`.
+    """
+    text = without_paths(text)
+    code = " ".join(code_words)
+    names, values = set(words(code)), numbers(code)
+    marked = {word for piece in quoted(text) for word in words(piece)}
+    marked.update(quoted(source))
+    marked.update(re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w*", text))
+    facts = [
+        word for word in words(text) if word in names and (word in marked or is_code_like(word))
+    ]
+    facts += [spelling for value, spelling in numbers(text).items() if value in values]
+    return list(dict.fromkeys(facts))
+
+
+def lost(text: str, before: Iterable[str], after: Iterable[str], source: str) -> tuple[str, ...]:
+    """What `text` states that was among the words `before` and is not among those `after`."""
+    kept = set(stated(text, after, source))
+    return tuple(fact for fact in stated(text, before, source) if fact not in kept)

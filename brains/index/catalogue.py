@@ -5,16 +5,14 @@ from collections import Counter, OrderedDict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from brains.index.changes import FileRecord
+from brains.files.parsed import Parsed
+from brains.files.roots import FileKey, Root
 from brains.index.content import Content
-from brains.index.database import IndexDamaged
-from brains.index.embedder import Embedder
-from brains.index.embedding import Owed, Unembedded
-from brains.index.search import Addition, Entry, Search
+from brains.index.embedder import Embedder, EmbedJob, EmbedQueue
+from brains.index.scan import FileRecord
+from brains.index.search import Addition, IndexedFile, Search
 from brains.index.snapshot import Snapshot
-from brains.index.store import Store
-from brains.sources.parsed import Parsed
-from brains.sources.roots import FileKey, Root
+from brains.index.store import IndexDamaged, Store
 
 _LOAD_STEP = 1000  # files; bounds the memory that loading takes
 _CACHED_CHARACTERS = 3_000_000
@@ -28,7 +26,7 @@ class Catalogue:
         self._roots = roots
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
-        self._unembedded = Unembedded()
+        self._unembedded = EmbedQueue()
         self._cache: OrderedDict[str, Parsed] = OrderedDict()
         self._cache_lock = threading.Lock()
         self._cached_characters = 0
@@ -125,16 +123,16 @@ class Catalogue:
             self._cache.clear()
             self._cached_characters = 0
 
-    def next_unembedded(self, model: str) -> Owed | None:
+    def next_unembedded(self, model: str) -> EmbedJob | None:
         """Vectors of another model are dropped first: two spaces never mix."""
         with self._lock:
             if self.snapshot().model != model:
                 self._store.switch_model(model)
                 self._load()
             owed = self._unembedded.next()
-            return owed and Owed(owed.entry, dict(owed.keys))
+            return owed and EmbedJob(owed.entry, dict(owed.keys))
 
-    def add_vectors(self, entry: Entry, vectors: Mapping[int, bytes]) -> None:
+    def add_vectors(self, entry: IndexedFile, vectors: Mapping[int, bytes]) -> None:
         self._store.add_vectors(vectors)
         with self._lock:
             self._unembedded.fill([entry], vectors, self.snapshot().search.vectors)
@@ -165,7 +163,7 @@ class Catalogue:
             raise
 
     def _load(self) -> Snapshot:
-        search, unembedded, keys = Search(), Unembedded(), list(self.files)
+        search, unembedded, keys = Search(), EmbedQueue(), list(self.files)
         for start in range(0, len(keys), _LOAD_STEP):
             search = self._extended(search, unembedded, keys[start : start + _LOAD_STEP])
         model = self._store.fact("model")
@@ -174,7 +172,7 @@ class Catalogue:
         return self._snapshot
 
     def _extended(
-        self, search: Search, unembedded: Unembedded, keys: Collection[FileKey]
+        self, search: Search, unembedded: EmbedQueue, keys: Collection[FileKey]
     ) -> Search:
         digests = {
             key: record.digest

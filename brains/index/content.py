@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from brains.index.bags import Bags
-from brains.index.terms import TERMS_VERSION, count_terms, definition_term, in_name
-from brains.sources.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
-from brains.sources.reading import READER_VERSION, read
+from brains.files.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
+from brains.index.terms import TERMS_VERSION, TermCounts, count_terms, definition_term, in_name
+from brains.readers.reading import READER_VERSION, read
 
 CONTENT_VERSION = f"{READER_VERSION}.{TERMS_VERSION}.1"
 
@@ -17,25 +16,25 @@ _PASSAGE_CHARACTERS = 1500  # more than the model reads
 
 
 class Content(NamedTuple):
-    bags: Bags
+    bags: TermCounts
     passage_keys: bytes  # int64 a chunk: what its vector is filed under
     outline: str  # JSON: the chunks and the symbols
     text: str
 
 
-def content_digest(flavour: str, data: bytes) -> str:
+def content_digest(file_type: str, data: bytes) -> str:
     """Names a reading: the same bytes read in another way are another content."""
-    digest = hashlib.sha256(f"{CONTENT_VERSION} {flavour} ".encode())
+    digest = hashlib.sha256(f"{CONTENT_VERSION} {file_type} ".encode())
     digest.update(data)
     return digest.hexdigest()[:32]
 
 
 def prepare(files: Sequence[tuple[str, bytes]]) -> list[Content | Skipped | Unreadable]:
-    """Reads each (flavour, bytes). One file's trouble is that file's result."""
+    """Reads each (file_type, bytes). One file's trouble is that file's result."""
     results: list[Content | Skipped | Unreadable] = []
-    for flavour, data in files:
+    for file_type, data in files:
         try:
-            results.append(_packed(read(flavour, data)))
+            results.append(_packed(read(file_type, data)))
         except (Skipped, Unreadable) as refusal:
             results.append(refusal)
         except MemoryError:
@@ -69,7 +68,7 @@ def _packed(parsed: Parsed) -> Content:
         for name in {symbol.name, symbol.short_name}:
             bags[at][definition_term(name)] = 1
     return Content(
-        Bags.of(bags),
+        TermCounts.of(bags),
         b"".join(passage_key(passage(parsed, chunk)) for chunk in parsed.chunks),
         json.dumps([parsed.chunks, parsed.symbols], separators=(",", ":")),
         parsed.text.encode(errors="replace").decode(),  # SQLite takes no lone surrogate

@@ -8,19 +8,17 @@ from itertools import islice
 from pathlib import Path
 
 from brains.errors import Unavailable
-from brains.index.backlog import Backlog, Batch
+from brains.files.listing import Tree, too_many_files
+from brains.files.roots import FileKey, Root
 from brains.index.catalogue import Catalogue
-from brains.index.changes import Changes, FileRecord
 from brains.index.content import CONTENT_VERSION, Content, passage
-from brains.index.embedder import Embedder
-from brains.index.embedding import as_words
+from brains.index.embedder import Embedder, as_words
 from brains.index.intake import Policy, Raw, Readers, Reading, concluded, take_in
+from brains.index.scan import Backlog, Batch, Changes, FileRecord
 from brains.index.snapshot import IndexCheckout, Lag, Snapshot
 from brains.index.store import Store
 from brains.index.survey import Surveyor
-from brains.sources.listing import Tree, too_many_files
-from brains.sources.reading import is_slow
-from brains.sources.roots import FileKey, Root
+from brains.readers.reading import is_slow
 
 INDEX_FILE = "index.db"
 

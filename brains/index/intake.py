@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brains.errors import Unavailable
-from brains.index.changes import FileRecord, is_racy
+from brains.files.listing import Stat
+from brains.files.parsed import Skipped, Unreadable
+from brains.files.roots import open_below, raise_if_exhausted
 from brains.index.content import Content, content_digest, prepare
-from brains.sources.listing import Stat
-from brains.sources.opening import open_below, raise_if_exhausted
-from brains.sources.parsed import Skipped, Unreadable
-from brains.sources.reading import flavour, is_slow, size_limit, source_of
-from brains.sources.workers import Workers
+from brains.index.scan import FileRecord, is_racy
+from brains.readers.reading import file_type, is_slow, size_limit, source_of
+from brains.readers.workers import Workers
 
 Reading = Content | Skipped | Unreadable
-Raw = tuple[str, bytes]  # a flavour, and a file's bytes
+Raw = tuple[str, bytes]  # a file_type, and a file's bytes
 
 _GROUP_BYTES = 128 * 1024
 _MOST_PARSERS = 4
@@ -38,7 +38,7 @@ class Policy:
     def refusal(self, path: str, size: int) -> str | None:
         if path.encode(errors="replace").decode() != path:
             return "its name is not valid UTF-8"
-        kind = flavour(path)
+        kind = file_type(path)
         if not self.documents and source_of(kind) == "document":
             return "documents are off for this brain; set documents = true to read it"
         limit = size_limit(kind, self.max_file_bytes, self.max_document_bytes)
@@ -69,7 +69,7 @@ def take_in(root: Path, path: str, policy: Policy) -> tuple[FileRecord | None, R
     except OSError as error:
         raise_if_exhausted(error)
         return None if error.errno == errno.ELOOP else FileRecord("failed", error.strerror), None
-    kind = flavour(path)
+    kind = file_type(path)
     record = FileRecord(
         "pending", None, content_digest(kind, data), seen, is_racy(seen, read_at_ns)
     )

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from brains.index.bags import Bags
+from brains.index.terms import TermCounts
 
 Slots = NDArray[np.int32]
 Scores = NDArray[np.float32]
@@ -76,7 +76,7 @@ class Postings:
     def living(self) -> int:
         return int(np.count_nonzero(self.alive))
 
-    def updated(self, added: Bags, removed: Iterable[int] = ()) -> "Postings":
+    def updated(self, added: TermCounts, removed: Iterable[int] = ()) -> "Postings":
         sizes = np.frombuffer(added.sizes, np.uint32)
         counts = np.frombuffer(added.counts, np.uint8)
         owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)

@@ -1,24 +1,62 @@
 """The searchable form of an index, in memory: numbered files, and the slots of their chunks."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from brains.index.bags import Bags
+from brains.files.parsed import Source
+from brains.files.roots import FileKey
 from brains.index.postings import Postings, Scores, Slots, average, bm25
-from brains.index.roles import Role, role_of
-from brains.index.terms import count_terms, definition_term
+from brains.index.terms import TermCounts, count_terms, definition_term
 from brains.index.vectors import Vectors
-from brains.sources.parsed import Source
-from brains.sources.reading import flavour, source_of
-from brains.sources.roots import FileKey
+from brains.languages.table import language_of
+from brains.readers.reading import file_type, source_of
+
+# MERGED What a file is to its project, judged by its path.
 
 
-class Entry(NamedTuple):
+class Role(IntEnum):
+    """In the order in which files are embedded."""
+
+    SOURCE = 0
+    DOCUMENT = 1
+    OTHER = 2  # settings, templates, styles, scripts
+    EXAMPLE = 3
+    TEST = 4
+    BULK = 5  # what nobody here wrote as code: vendored files, translations, lock files
+
+
+_BULK = re.compile(
+    r"(^|/)(_?vendor(ed)?|third[_-]?party|node_modules|locales?)/"
+    r"|\.(po|pot|lock|map|svg|csv|tsv|snap|sum)$|-lock\.\w+$|_pb2\.py$|\.pb\.go$"
+)
+_TEST = re.compile(
+    r"(^|/)((\w+[_-])?tests|spec|__tests__|testdata|fixtures|e2e)/|(^|(^|/)src/)test/"
+    r"|(^|/)(test_[^/]*|tests\.py|conftest\.py)$|[._-](test|spec)\.\w+$"
+    r"|[a-z]Tests?\.(java|cs)$"
+)
+_EXAMPLE = re.compile(r"(^|/)(_?examples?|samples?|demos?|benchmarks?|docs?_src)/")
+
+
+def role_of(path: str) -> Role:
+    if _BULK.search(path):
+        return Role.BULK
+    if _TEST.search(path):
+        return Role.TEST
+    if source_of(file_type(path)) == "document":
+        return Role.DOCUMENT
+    if _EXAMPLE.search(path):
+        return Role.EXAMPLE
+    return Role.SOURCE if language_of(path) else Role.OTHER
+
+
+class IndexedFile(NamedTuple):
     """One file at one content. An edit makes a new entry, with new slots."""
 
     key: FileKey
@@ -36,7 +74,7 @@ class Entry(NamedTuple):
 class Addition(NamedTuple):
     key: FileKey
     digest: str
-    bags: Bags
+    bags: TermCounts
     passage_keys: bytes
 
 
@@ -44,7 +82,7 @@ class Addition(NamedTuple):
 class Search:
     """Immutable but for `vectors`, which arrive later and only ever grow."""
 
-    entries: tuple[Entry, ...] = ()  # by number, dead ones too
+    entries: tuple[IndexedFile, ...] = ()  # by number, dead ones too
     numbers: dict[FileKey, int] = field(default_factory=dict)  # of the living entries
     chunks: Postings = field(default_factory=Postings)
     paths: Postings = field(default_factory=Postings)  # a document for each entry
@@ -61,12 +99,12 @@ class Search:
         dead = [numbers.pop(key) for key in replaced if key in numbers]
         new, slot = [], len(self.chunks)
         for number, (key, digest, bags, passage_keys) in enumerate(added, len(self.entries)):
-            source = source_of(flavour(key.path))
-            new.append(Entry(key, digest, source, role_of(key.path), slot, passage_keys))
+            source = source_of(file_type(key.path))
+            new.append(IndexedFile(key, digest, source, role_of(key.path), slot, passage_keys))
             numbers[key] = number
             slot += bags.documents
         chunks = self.chunks.updated(
-            Bags.joined(addition.bags for addition in added),
+            TermCounts.joined(addition.bags for addition in added),
             (slot for number in dead for slot in self.entries[number].slots),
         )
         owners = np.repeat(np.arange(len(new), dtype=np.int32), [len(entry.slots) for entry in new])
@@ -75,7 +113,9 @@ class Search:
             entries=self.entries + tuple(new),
             numbers=numbers,
             chunks=chunks,
-            paths=self.paths.updated(Bags.of(_path_terms(entry.key.path) for entry in new), dead),
+            paths=self.paths.updated(
+                TermCounts.of(_path_terms(entry.key.path) for entry in new), dead
+            ),
             owners=np.append(self.owners, owners + len(self.entries)),
             starts=np.append(self.starts, np.array([entry.slots.stop for entry in new], np.int32)),
             roles=np.append(self.roles, np.array([entry.role for entry in new], np.uint8)),

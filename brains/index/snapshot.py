@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from brains.index.changes import FileRecord
+from brains.files.checkout import SourceFile, Unchecked
+from brains.files.listing import Stat
+from brains.files.parsed import Parsed
+from brains.files.roots import FileKey, Root
+from brains.index.scan import FileRecord
 from brains.index.search import Search
 from brains.index.terms import query_terms
-from brains.sources.checkout import SourceFile, Unchecked
-from brains.sources.listing import Stat
-from brains.sources.parsed import Parsed
-from brains.sources.roots import FileKey, Root
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class IndexCheckout:
     def settled(self) -> bool:
         return self.lag.up_to_date
 
-    def as_witness(self) -> "IndexCheckout":
+    def as_citable(self) -> "IndexCheckout":
         """Where nothing watches, evidence can still be taken from a file whose stat is the same."""
         if not self.lag.off:
             return self

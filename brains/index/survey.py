@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from brains.errors import Unavailable
-from brains.index.changes import Changes, FileRecord, compare, lineage, within
+from brains.files.listing import Tree
+from brains.files.roots import FileKey, Root
+from brains.index.scan import Changes, FileRecord, compare, lineage, within
 from brains.index.store import Store
-from brains.sources.listing import Tree
-from brains.sources.reading import is_ignored_name
-from brains.sources.roots import FileKey, Root
+from brains.readers.reading import is_ignored_name
 
 
 class Surveyor:

@@ -8,8 +8,11 @@ import re
 import threading
 import unicodedata
 import zlib
+from array import array
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import chain
+from typing import NamedTuple
 
 import Stemmer
 
@@ -112,3 +115,34 @@ class _TermCache(dict[str, tuple[int, ...]]):
 
 
 _terms_of_word = _TermCache()
+
+
+# MERGED The terms of several documents, packed as they are stored and as `Postings` takes them.
+
+_MOST_OCCURRENCES = 255
+
+
+class TermCounts(NamedTuple):
+    sizes: bytes = b""  # uint32 a document: how many distinct terms it has
+    terms: bytes = b""  # uint32, one document after the other
+    counts: bytes = b""  # uint8 a term
+
+    @classmethod
+    def of(cls, documents: Iterable[Mapping[int, int]]) -> "TermCounts":
+        sizes, terms, counts = array("I"), array("I"), bytearray()
+        for document in documents:
+            sizes.append(len(document))
+            terms.extend(document)
+            try:
+                counts += bytes(document.values())
+            except ValueError:
+                counts += bytes(min(count, _MOST_OCCURRENCES) for count in document.values())
+        return cls(sizes.tobytes(), terms.tobytes(), bytes(counts))
+
+    @classmethod
+    def joined(cls, several: Iterable["TermCounts"]) -> "TermCounts":
+        return cls(*(b"".join(column) for column in zip(*several, strict=True)))
+
+    @property
+    def documents(self) -> int:
+        return len(self.sizes) // 4

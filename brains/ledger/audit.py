@@ -8,7 +8,7 @@ from sqlalchemy import Row, RowMapping, select
 from brains.ledger.chain import link_hash
 from brains.ledger.damage import Garbled
 from brains.ledger.ledger import Ledger
-from brains.ledger.tables.core import audit, head
+from brains.ledger.tables import audit, head
 
 _PAGE = 1000
 

@@ -43,7 +43,7 @@ class Backup:
     origin: str | None  # the start of its ledger's id
 
 
-class Backups:
+class BackupFolder:
     """The folder beside a ledger. Its files' names are all that is recorded of them."""
 
     def __init__(self, ledger: Path, kept: int = DEFAULT_KEPT) -> None:

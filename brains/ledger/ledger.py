@@ -17,10 +17,10 @@ from brains.callers import Caller
 from brains.clock import Clock, utc_now
 from brains.errors import GardenerError, InvalidInput, Unavailable
 from brains.ledger import schema
-from brains.ledger.backup import Backups
+from brains.ledger.backup import BackupFolder
 from brains.ledger.chain import link_hash
 from brains.ledger.sqlite import Sqlite
-from brains.ledger.tables.core import audit, head
+from brains.ledger.tables import audit, head
 
 if TYPE_CHECKING:
     from brains.ledger.postgres import Postgres
@@ -91,7 +91,9 @@ class Ledger:
         self.listeners: list[Callable[[Transaction], None]] = []
         self._database = _database_at(location, clock)
         # None on PostgreSQL, which has tools of its own for that.
-        self.backups = Backups(Path(self.label)) if isinstance(self._database, Sqlite) else None
+        self.backups = (
+            BackupFolder(Path(self.label)) if isinstance(self._database, Sqlite) else None
+        )
         self._clock = clock
         self._id: str | None = None
         self._opening = anyio.Lock()

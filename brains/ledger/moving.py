@@ -10,10 +10,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from brains.callers import Caller, qualified
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.ledger import audit
+from brains.ledger import tables as memories
+from brains.ledger import tables as upkeep
 from brains.ledger.ledger import Ledger, Transaction
-from brains.ledger.tables import memories, upkeep
-from brains.ledger.tables.base import metadata
-from brains.ledger.tables.core import head
+from brains.ledger.tables import head, metadata
 
 _PAGE = 1000
 # The audit's own names are under its hashes, and stay as they were.

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.callers import DAEMON
 from brains.ledger.ledger import Ledger, Transaction
-from brains.ledger.tables.core import brains, project_keys, projects
+from brains.ledger.tables import brains, project_keys, projects
 
 
 @dataclass(frozen=True, slots=True)

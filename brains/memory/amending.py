@@ -6,13 +6,12 @@ from datetime import datetime
 
 import anyio.to_thread
 
-from brains.anchors.verdicts import STALE
+from brains.anchors.evidence import STALE
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.memory import citing
 from brains.memory.freshness import Assessment, assess_all, revisit_due
 from brains.memory.gate import Amendment
-from brains.memory.model import Draft, Proposal
-from brains.memory.records import Record
+from brains.memory.model import Draft, Proposal, Record
 from brains.memory.viewpoint import Viewpoint
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from brains.callers import Caller
-from brains.memory.records import Record
+from brains.memory.model import Record
 
 OF_AGENT = 3
 OF_PERSON = 8

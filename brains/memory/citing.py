@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from brains.anchors.capture import capture, recapture
-from brains.anchors.evidence import Evidence, Place
-from brains.anchors.verdicts import Verdict
+from brains.anchors.evidence import Evidence, Place, Verdict
 from brains.errors import InvalidInput
 from brains.memory.freshness import Assessment
 from brains.memory.limits import in_utc
-from brains.memory.model import Scope
-from brains.memory.records import Citation
+from brains.memory.model import Citation, Scope
 from brains.memory.viewpoint import Viewpoint
 
 _LIKE_A_DATE = re.compile(r"\d{4}-\d\d?-\d\d?(?:[T ][\d:.+Z-]+)?", re.IGNORECASE)

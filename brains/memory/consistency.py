@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from brains.anchors.evidence import Evidence
 from brains.index.terms import STOP_WORDS, count_terms
-from brains.memory.judges.contradiction import contradiction, subjects
-from brains.memory.local.holdings import Holdings, ShelfKey
-from brains.memory.records import LIVE, Citation, Realm, Record, Revision
+from brains.memory.checks.contradiction import contradiction, subjects
+from brains.memory.model import LIVE, Citation, Record, Revision, ScopeKey
+from brains.memory.replica import Holdings, IndexKey
 
 _STOP_TERMS = frozenset(count_terms(" ".join(STOP_WORDS)))
 _CANDIDATES = 16  # from each realm
@@ -24,7 +24,7 @@ def repeated(holdings: Holdings, new: Record) -> Record | None:
     repeats = [
         record
         for record in holdings.with_text(new.latest.digest)
-        if record.realm == new.realm
+        if record.scope_key == new.scope_key
         and not record.proposal
         and (imported or _lasts_as(record, new))
         and (record.status in LIVE or record.servable or _rejected_alike(record, new))
@@ -55,7 +55,7 @@ def corrected_as_wrong(holdings: Holdings, new: Record) -> bool:
     """Whether this very text was retired by a correction that still stands."""
     digest = new.latest.digest
     return any(
-        record.realm in _realms(new)
+        record.scope_key in _scope_keys(new)
         and record.status == "active"
         and all(revision.digest != digest for revision in record.standing())
         for record in holdings.with_text(digest)
@@ -68,7 +68,7 @@ def contradicted(holdings: Holdings, new: Record) -> list[Record]:
     about = subjects(text)
     return [
         record
-        for record in _candidates(holdings, new, _realms(new))
+        for record in _candidates(holdings, new, _scope_keys(new))
         if _overlap_in_time(record, new)
         and not about.isdisjoint(subjects(record.latest.text))
         and contradiction(text, record.latest.text)
@@ -81,7 +81,7 @@ def near_duplicates(holdings: Holdings, record: Record) -> list[Record]:
     linked = {link.other_id for link in record.links}
     return [
         other
-        for other in _candidates(holdings, record, [record.realm])
+        for other in _candidates(holdings, record, [record.scope_key])
         if other.id not in linked
         and likeness(terms, telling_terms(other.latest.text)) >= _NEAR_DUPLICATE
         and _numbers(text) == _numbers(other.latest.text)
@@ -99,20 +99,22 @@ def likeness(ours: set[int], theirs: set[int]) -> float:
     return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
-def _candidates(holdings: Holdings, record: Record, realms: Iterable[Realm]) -> Iterator[Record]:
+def _candidates(
+    holdings: Holdings, record: Record, scope_keys: Iterable[ScopeKey]
+) -> Iterator[Record]:
     terms = telling_terms(record.latest.text)
     seen = {record.id, record.supersedes, record.proposal and record.proposal.id}
-    for realm in realms:
-        if shelf := holdings.shelves.get(ShelfKey(realm, current=True)):
+    for scope_key in scope_keys:
+        if shelf := holdings.shelves.get(IndexKey(scope_key, current=True)):
             for entry in shelf.most_like(terms, _CANDIDATES):
                 if entry.id not in seen:
                     seen.add(entry.id)
                     yield holdings.records[entry.id]
 
 
-def _realms(record: Record) -> list[Realm]:
+def _scope_keys(record: Record) -> list[ScopeKey]:
     """Those whose memories its author is served beside it."""
-    return [Realm(), Realm(record.project_id), Realm(record.project_id, record.owner)]
+    return [ScopeKey(), ScopeKey(record.project_id), ScopeKey(record.project_id, record.owner)]
 
 
 def _lasts_as(record: Record, new: Record) -> bool:

@@ -8,8 +8,8 @@ import anyio.lowlevel
 
 from brains.callers import DAEMON
 from brains.memory import consistency, lifecycle
-from brains.memory.desk import Desk, Edit
-from brains.memory.records import Link, Record
+from brains.memory.model import MemoryLink, Record
+from brains.memory.transaction import Desk, MemoryTransaction
 
 _COMPARED_AT_MOST = 5000  # of the latest changes; after a restart, these are compared again
 _WRITES_AT_ONCE = 100
@@ -66,19 +66,19 @@ def _expired(record: Record, now: datetime) -> bool:
     return record.status in ("active", "pending") and ends is not None and ends <= now
 
 
-async def _retire(edit: Edit, record: Record) -> None:
+async def _retire(edit: MemoryTransaction, record: Record) -> None:
     if record.status == "active" and record.superseded_by:
         await edit.save(replace(record, status="superseded", served_until=edit.now), "supersede")
     else:
         await lifecycle.archive(edit, record)
 
 
-def _link_duplicates(edit: Edit, id: str) -> int:
+def _link_duplicates(edit: MemoryTransaction, id: str) -> int:
     record = edit.get(id)
     if record is None or record.status != "active":
         return 0
     others = consistency.near_duplicates(edit.holdings, record)
     for other in others:
-        lifecycle.link_to(edit, id, Link(other.id, "duplicate"))
-        lifecycle.link_to(edit, other.id, Link(id, "duplicate"))
+        lifecycle.link_to(edit, id, MemoryLink(other.id, "duplicate"))
+        lifecycle.link_to(edit, other.id, MemoryLink(id, "duplicate"))
     return len(others)

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Literal
 
 from brains.memory import lifecycle, refusals
-from brains.memory.desk import Edit
-from brains.memory.local.holdings import Holdings
-from brains.memory.records import Record, Revision
+from brains.memory.model import Record, Revision
+from brains.memory.replica import Holdings
+from brains.memory.transaction import MemoryTransaction
 
 _Ending = Literal["rejected", "forgotten"]
 _ACTIONS = {"rejected": "reject", "forgotten": "forget"}
 
 
-async def reject(edit: Edit, record: Record) -> Record:
+async def reject(edit: MemoryTransaction, record: Record) -> Record:
     """Turn one memory down. Its text stays in service where another memory already has it."""
     digests = {revision.digest for revision in record.standing()} - _digests_of_target(edit, record)
     rejected = await end(edit, record, "rejected")
@@ -23,7 +23,7 @@ async def reject(edit: Edit, record: Record) -> Record:
     return rejected
 
 
-async def forget(edit: Edit, record: Record, *, purge: bool) -> Record:
+async def forget(edit: MemoryTransaction, record: Record, *, purge: bool) -> Record:
     """End a memory, what was proposed for it, and every copy of its texts within its scope."""
     digests = {revision.digest for revision in record.revisions} - _digests_of_target(edit, record)
     family = [record, *edit.holdings.proposals_for(record.id)]
@@ -58,13 +58,15 @@ def what_remains(
     return " ".join(notes)
 
 
-def _digests_of_target(edit: Edit, record: Record) -> set[str]:
+def _digests_of_target(edit: MemoryTransaction, record: Record) -> set[str]:
     """A proposal may carry the very text of its target, which is not what is being turned down."""
     target = edit.get(record.proposal.id) if record.proposal else None
     return {revision.digest for revision in target.standing()} if target else set()
 
 
-async def withdraw(edit: Edit, copy: Record, digests: Collection[str], *, purge: bool) -> None:
+async def withdraw(
+    edit: MemoryTransaction, copy: Record, digests: Collection[str], *, purge: bool
+) -> None:
     """A memory that only used to say this keeps its present text."""
     if all(each.digest in digests for each in copy.standing()):
         await end(edit, copy, "forgotten", purge=purge)
@@ -79,7 +81,9 @@ async def withdraw(edit: Edit, copy: Record, digests: Collection[str], *, purge:
     await edit.save(copy, "withdraw", purged=purge)
 
 
-async def end(edit: Edit, record: Record, status: _Ending, *, purge: bool = False) -> Record:
+async def end(
+    edit: MemoryTransaction, record: Record, status: _Ending, *, purge: bool = False
+) -> Record:
     ended = replace(record, status=status, pinned=False, disputed=False, wait_reason=None)
     if purge:
         revisions = tuple(map(_erased, record.revisions))

@@ -12,9 +12,8 @@ from datetime import datetime
 
 import anyio.to_thread
 
-from brains.anchors.evidence import Evidence
-from brains.anchors.verdicts import HOLDS, STALE, WORST_FIRST, Freshness, Verdict, worst
-from brains.memory.records import Citation, Record, Revision
+from brains.anchors.evidence import HOLDS, STALE, WORST_FIRST, Evidence, Freshness, Verdict, worst
+from brains.memory.model import Citation, Record, Revision
 from brains.memory.viewpoint import Viewpoint
 
 _Judging = Callable[[Evidence, str], Verdict]

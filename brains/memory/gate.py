@@ -10,13 +10,22 @@ import anyio.to_thread
 from brains.callers import Caller
 from brains.errors import Conflict, InvalidInput
 from brains.memory import authority, citing, consistency, lifecycle, limits, refusals
-from brains.memory.desk import Desk, Edit
-from brains.memory.judges.judgement import Judgement
-from brains.memory.judges.quality import judge_quality
-from brains.memory.judges.safety import judge_safety
-from brains.memory.judges.time import judge_time
-from brains.memory.model import Draft, Proposal, Refusal, Status
-from brains.memory.records import Citation, Link, Record, Revision, new_id, text_digest
+from brains.memory.checks.quality import judge_quality, judge_time
+from brains.memory.checks.safety import judge_safety
+from brains.memory.model import (
+    Citation,
+    Draft,
+    Judgement,
+    MemoryLink,
+    Proposal,
+    Record,
+    Refusal,
+    Revision,
+    Status,
+    new_id,
+    text_digest,
+)
+from brains.memory.transaction import Desk, MemoryTransaction
 from brains.memory.viewpoint import Viewpoint
 
 _CONSISTENT = Judgement("consistency", "approve", "It contradicts no memory.")
@@ -147,7 +156,7 @@ def _dated(new: Record, claimed: datetime | None, now: datetime) -> Record:
     return dated.with_revision(replace(new.latest, recorded_at=recorded_at))
 
 
-def _require_unchanged(edit: Edit, read: Record) -> None:
+def _require_unchanged(edit: MemoryTransaction, read: Record) -> None:
     present = edit.get(read.id)
     if present is None or present.status != "active" or _shape(present) != _shape(read):
         raise Conflict(f"{read.id} was changed meanwhile.", "Read it again, then retry.")
@@ -157,7 +166,7 @@ def _shape(record: Record) -> list[int]:
     return [revision.number for revision in record.standing()]
 
 
-async def _audit_refused(edit: Edit, new: Record, refusal: Refusal) -> None:
+async def _audit_refused(edit: MemoryTransaction, new: Record, refusal: Refusal) -> None:
     await edit.tx.audit(
         "memory.refuse", project_id=new.project_id, subject=refusal.memory_id, refusal=refusal.id
     )
@@ -175,13 +184,15 @@ def _refused(new: Record, refusal: Refusal) -> Admission:
     return Admission(answer, answer.latest, note=note)
 
 
-def _repeated(edit: Edit, new: Record) -> Record | None:
+def _repeated(edit: MemoryTransaction, new: Record) -> Record | None:
     if new.proposal:
         return consistency.repeated_proposal(edit.holdings, new)
     return consistency.repeated(edit.holdings, new)
 
 
-async def _reinforce(edit: Edit, view: Viewpoint, known: Record, new: Record) -> Record:
+async def _reinforce(
+    edit: MemoryTransaction, view: Viewpoint, known: Record, new: Record
+) -> Record:
     if new.origin is not None or new.proposal or new.status != "active":
         return known
     if edit.caller.is_operator:
@@ -200,7 +211,11 @@ async def _reinforce(edit: Edit, view: Viewpoint, known: Record, new: Record) ->
 
 
 def _ruled(
-    edit: Edit, view: Viewpoint, new: Record, hold: str | None, amendment: Amendment | None
+    edit: MemoryTransaction,
+    view: Viewpoint,
+    new: Record,
+    hold: str | None,
+    amendment: Amendment | None,
 ) -> Record:
     """The record with its conflicts, the consistency judge's verdict, and its status."""
     replaced = edit.find(view.project_id, new.supersedes) if new.supersedes else None
@@ -215,7 +230,7 @@ def _ruled(
     verifying = new.proposal is not None and new.proposal.verb == "verify"
     contradicted = [] if verifying else consistency.contradicted(edit.holdings, new)
     new = _judged(new, _judge_consistency(edit, new, contradicted, verifying))
-    new = replace(new, links=frozenset(Link(each.id, "conflict") for each in contradicted))
+    new = replace(new, links=frozenset(MemoryLink(each.id, "conflict") for each in contradicted))
     if new.status == "quarantined":
         return replace(new, wait_reason=_objection(new))
     if not edit.caller.is_operator:
@@ -224,7 +239,7 @@ def _ruled(
 
 
 def _judge_consistency(
-    edit: Edit, new: Record, contradicted: Sequence[Record], verifying: bool
+    edit: MemoryTransaction, new: Record, contradicted: Sequence[Record], verifying: bool
 ) -> Judgement:
     if not edit.caller.is_operator and not verifying:
         if any(authority.rank(each) > new.authority for each in contradicted):

@@ -5,9 +5,8 @@ import json
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from brains.ledger.tables.core import audit
-from brains.memory.model import Event, History, Version
-from brains.memory.records import Record
+from brains.ledger.tables import audit
+from brains.memory.model import Event, History, Record, Version
 
 
 async def history_of(connection: AsyncConnection, record: Record) -> History:

@@ -7,18 +7,18 @@ import anyio.to_thread
 
 from brains.errors import Conflict, Forbidden, InvalidInput
 from brains.memory import authority, consistency, refusals
-from brains.memory.desk import Edit
-from brains.memory.records import LIVE, WAITING, Citation, Link, LinkKind, Record, Revision
+from brains.memory.model import LIVE, WAITING, Citation, LinkKind, MemoryLink, Record, Revision
+from brains.memory.transaction import MemoryTransaction
 from brains.memory.viewpoint import Viewpoint
 
 
-async def activate(edit: Edit, record: Record, action: str) -> Record:
+async def activate(edit: MemoryTransaction, record: Record, action: str) -> Record:
     """Start serving a record, or carry out what it proposes. Returns the memory that is served."""
     first_served = record.recorded_at
     if edit.get(record.id):  # it has waited, and what it contradicts may have changed
         first_served = edit.now
         found = await anyio.to_thread.run_sync(consistency.contradicted, edit.holdings, record)
-        record = replace(record, links=frozenset(Link(each.id, "conflict") for each in found))
+        record = replace(record, links=frozenset(MemoryLink(each.id, "conflict") for each in found))
     if record.proposal:
         return await _carry_out(edit, record)
     record = replace(
@@ -37,7 +37,7 @@ async def activate(edit: Edit, record: Record, action: str) -> Record:
     return record
 
 
-async def approve(edit: Edit, record: Record) -> Record:
+async def approve(edit: MemoryTransaction, record: Record) -> Record:
     """Serve what waits. It also restores a memory that ended, or whose refusal was lifted."""
     if record.status == "active":
         waiting = [
@@ -64,7 +64,7 @@ async def approve(edit: Edit, record: Record) -> Record:
     return await activate(edit, record, "approve")
 
 
-async def supersede(edit: Edit, view: Viewpoint, old: Record, new: Record) -> Record:
+async def supersede(edit: MemoryTransaction, view: Viewpoint, old: Record, new: Record) -> Record:
     require_active(new)
     require_replaceable(old, new)
     guarded = view.review == "all" or authority.needs_person_to_replace(old)
@@ -78,17 +78,17 @@ async def supersede(edit: Edit, view: Viewpoint, old: Record, new: Record) -> Re
     return ended
 
 
-async def keep(edit: Edit, record: Record) -> Record:
+async def keep(edit: MemoryTransaction, record: Record) -> Record:
     """A person has looked: the memory stays, and so do those that it was marked against."""
     require_active(record)
     for link in sorted(record.links, key=lambda link: link.other_id):
         if link.kind != "distinct":
-            link_to(edit, link.other_id, Link(record.id, "distinct"))
-    links = frozenset(Link(link.other_id, "distinct") for link in record.links)
+            link_to(edit, link.other_id, MemoryLink(record.id, "distinct"))
+    links = frozenset(MemoryLink(link.other_id, "distinct") for link in record.links)
     return await edit.save(replace(record, disputed=False, links=links), "keep")
 
 
-async def feedback(edit: Edit, record: Record, *, helpful: bool) -> Record:
+async def feedback(edit: MemoryTransaction, record: Record, *, helpful: bool) -> Record:
     require_active(record)
     voted = (authority.confirmed if helpful else authority.doubted)(record, edit.caller)
     if voted == record:
@@ -96,19 +96,19 @@ async def feedback(edit: Edit, record: Record, *, helpful: bool) -> Record:
     return await edit.save(voted, "feedback", helpful=helpful, authority=voted.authority)
 
 
-async def pin(edit: Edit, record: Record, *, pinned: bool) -> Record:
+async def pin(edit: MemoryTransaction, record: Record, *, pinned: bool) -> Record:
     require_active(record)
     if record.pinned == pinned:
         return record
     return await edit.save(replace(record, pinned=pinned), "pin" if pinned else "unpin")
 
 
-async def archive(edit: Edit, record: Record) -> Record:
+async def archive(edit: MemoryTransaction, record: Record) -> Record:
     await close_proposals(edit, record.id)
     return await edit.save(replace(record, status="archived", served_until=edit.now), "archive")
 
 
-def link_to(edit: Edit, id: str, link: Link) -> None:
+def link_to(edit: MemoryTransaction, id: str, link: MemoryLink) -> None:
     """Give a memory this link, in place of any that it has to the same other."""
     record = edit.get(id)
     if record is not None and link not in record.links:
@@ -116,7 +116,9 @@ def link_to(edit: Edit, id: str, link: Link) -> None:
         edit.stage(replace(record, links=links), "link", other=link.other_id, kind=link.kind)
 
 
-async def close_proposals(edit: Edit, target_id: str, revision: int | None = None) -> None:
+async def close_proposals(
+    edit: MemoryTransaction, target_id: str, revision: int | None = None
+) -> None:
     """A proposal is against one exact revision, and lapses with it."""
     for each in edit.holdings.proposals_for(target_id):
         record = edit.get(each.id)
@@ -139,14 +141,14 @@ def require_replaceable(old: Record, new: Record) -> None:
     require_active(old)
     if old.id == new.id:
         raise InvalidInput("A memory cannot supersede itself.")
-    if new.realm != old.realm and new.scope != "global" and old.scope != "private":
+    if new.scope_key != old.scope_key and new.scope != "global" and old.scope != "private":
         raise InvalidInput(
             f"{old.id} is shared more widely than the memory that would supersede it.",
             f"Give the new one the scope {old.scope!r}.",
         )
 
 
-async def _end(edit: Edit, old: Record, new: Record) -> Record:
+async def _end(edit: MemoryTransaction, old: Record, new: Record) -> Record:
     """If the successor only holds from a later date, the old memory is served until then."""
     until = min(filter(None, (old.valid_until, new.valid_from)), default=None)
     old = replace(old, superseded_by=new.id, valid_until=until)
@@ -156,7 +158,7 @@ async def _end(edit: Edit, old: Record, new: Record) -> Record:
     return await edit.save(old, "supersede", by=new.id)
 
 
-async def _carry_out(edit: Edit, proposed: Record) -> Record:
+async def _carry_out(edit: MemoryTransaction, proposed: Record) -> Record:
     assert proposed.proposal is not None
     target = edit.get(proposed.proposal.id)
     assert target is not None
@@ -171,7 +173,9 @@ async def _carry_out(edit: Edit, proposed: Record) -> Record:
     return await _correct(edit, target, amended, proposed)
 
 
-async def _verify(edit: Edit, target: Record, verified: Revision, proposed: Record) -> Record:
+async def _verify(
+    edit: MemoryTransaction, target: Record, verified: Revision, proposed: Record
+) -> Record:
     citations = tuple(
         Citation(tuple(dict.fromkeys(old.evidence + new.evidence)), old.waived or new.waived)
         for old, new in zip(verified.citations, proposed.latest.citations, strict=True)
@@ -186,7 +190,9 @@ async def _verify(edit: Edit, target: Record, verified: Revision, proposed: Reco
     return await edit.save(record, "verify", revision=verified.number)
 
 
-async def _correct(edit: Edit, target: Record, corrected: Revision, proposed: Record) -> Record:
+async def _correct(
+    edit: MemoryTransaction, target: Record, corrected: Revision, proposed: Record
+) -> Record:
     """Confirmations were of the old text, so the new one starts from its own author's authority."""
     record = replace(
         target,
@@ -215,7 +221,9 @@ async def _correct(edit: Edit, target: Record, corrected: Revision, proposed: Re
     )
 
 
-async def _save_with_conflicts(edit: Edit, record: Record, action: str, **detail: object) -> Record:
+async def _save_with_conflicts(
+    edit: MemoryTransaction, record: Record, action: str, **detail: object
+) -> Record:
     """Its earlier links were about another text or another time, so the other ends go too."""
     contradicted, before = record.linked("conflict"), edit.get(record.id) or record
     for other_id in sorted({link.other_id for link in before.links} - set(contradicted)):
@@ -224,9 +232,9 @@ async def _save_with_conflicts(edit: Edit, record: Record, action: str, **detail
             edit.stage(replace(other, links=links), "unlink", other=record.id)
     record = await edit.save(record, action, digest=record.latest.digest, **detail)
     for other_id in contradicted:
-        link_to(edit, other_id, Link(record.id, "conflict"))
+        link_to(edit, other_id, MemoryLink(record.id, "conflict"))
     return record
 
 
-def _without(record: Record, other_id: str) -> frozenset[Link]:
-    return record.links - {Link(other_id, kind) for kind in get_args(LinkKind)}
+def _without(record: Record, other_id: str) -> frozenset[MemoryLink]:
+    return record.links - {MemoryLink(other_id, kind) for kind in get_args(LinkKind)}

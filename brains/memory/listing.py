@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
-from brains.anchors.verdicts import STALE, Freshness
+from brains.anchors.evidence import STALE, Freshness
 from brains.index.vectors import Vector
 from brains.memory import search
 from brains.memory.limits import check_text
-from brains.memory.model import Fate, Kind, Match, Memory, Page, Status
-from brains.memory.presenting import Scene
-from brains.memory.records import Record
+from brains.memory.model import CurrentStatus, Kind, Match, Memory, Page, Record, Status
 from brains.memory.serving import shares
+from brains.memory.views import Scene
 
 _GOVERNING: tuple[Kind, ...] = ("constraint", "decision", "failure")
 _LONGEST_PLAN = 50_000
@@ -53,16 +52,16 @@ async def page(
     return Page([scene.show(*each) for each in chosen[offset : offset + limit]], len(chosen))
 
 
-async def fates(scene: Scene, ids: Iterable[str]) -> list[Fate]:
+async def fates(scene: Scene, ids: Iterable[str]) -> list[CurrentStatus]:
     known = {
-        id: record if record and shares(scene.reading, record.realm) else None
+        id: record if record and shares(scene.reading, record.scope_key) else None
         for id in ids
         for record in (scene.holdings.records.get(id),)
     }
     served = [record for record in known.values() if record and scene.admits(record)]
     memories = {memory.id: memory for memory in await scene.show_all(served)}
     return [
-        Fate(id, record.status if record else None, memories.get(id))
+        CurrentStatus(id, record.status if record else None, memories.get(id))
         for id, record in known.items()
     ]
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import get_args
 
-from brains.anchors.verdicts import Freshness
+from brains.anchors.evidence import Freshness
 from brains.callers import Caller
 from brains.clock import Clock, utc_now
 from brains.errors import Forbidden
@@ -18,23 +18,14 @@ from brains.memory import (
     review,
     search,
 )
-from brains.memory.desk import visible
 from brains.memory.history import history_of
 from brains.memory.limits import in_utc, one_of
-from brains.memory.local.follower import Follower
-from brains.memory.model import (
-    Fate,
-    History,
-    Kind,
-    Match,
-    Memory,
-    Page,
-    Status,
-    Waiting,
-)
-from brains.memory.presenting import Scene
+from brains.memory.model import CurrentStatus, History, Kind, Match, Memory, Page, Status, Waiting
+from brains.memory.replica import Follower
 from brains.memory.serving import Reading
+from brains.memory.transaction import visible
 from brains.memory.viewpoint import Viewpoint
+from brains.memory.views import Scene
 
 _USED = 0.3  # a memory that only trails in an answer keeps fading
 
@@ -103,7 +94,9 @@ class Reader:
         records = filter(scene.admits, scene.holdings.governing())
         return await scene.show_all(sorted(records, key=authority.rank, reverse=True))
 
-    async def fates(self, view: Viewpoint, caller: Caller, ids: Iterable[str]) -> list[Fate]:
+    async def fates(
+        self, view: Viewpoint, caller: Caller, ids: Iterable[str]
+    ) -> list[CurrentStatus]:
         """What became of memories that the caller was given earlier."""
         return await listing.fates(await self._scene(view, caller), ids)
 

@@ -9,9 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.errors import NotFound
 from brains.ledger.ledger import Transaction
-from brains.ledger.tables.memories import refusals
-from brains.memory.model import Refusal
-from brains.memory.records import Record, new_id
+from brains.ledger.tables import refusals
+from brains.memory.model import Record, Refusal, new_id
 
 _STANDING = (
     select(*(refusals.c[field.name] for field in fields(Refusal)))
@@ -27,7 +26,7 @@ def covers(refusal: Refusal, record: Record) -> bool:
         return True
     if refusal.scope == "project":
         return record.scope == "global" or record.project_id == refusal.project_id
-    return record.realm == (refusal.project_id, refusal.owner)
+    return record.scope_key == (refusal.project_id, refusal.owner)
 
 
 async def against(connection: AsyncConnection, record: Record) -> Refusal | None:

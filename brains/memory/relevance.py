@@ -5,6 +5,7 @@ standardised scores would not do: the best of a poor lot must still score low.
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -15,8 +16,48 @@ from numpy.typing import NDArray
 from brains.index.postings import Scores, Slots, rarity
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
-from brains.memory.local.shelf import Entry, Shelf, highest
-from brains.memory.periods import Period, period_in
+from brains.memory.replica import ScopeIndex, TextKey, highest
+
+# MERGED The time that a query names, as in "what did we decide in March 2025".
+
+_MONTHS = "january february march april may june july august september october november december"
+_NUMBER_OF = {name: number for number, name in enumerate(_MONTHS.split(), 1)}
+_ISO = re.compile(r"\b(?P<year>\d{4})-(?P<month>\d\d)(?:-(?P<day>\d\d))?\b", re.ASCII)
+_SPELLED = re.compile(
+    rf"""\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?,?\ (?:of\ )?|(?P<in>in\ ))?
+    (?P<month>{"|".join(_NUMBER_OF)})\b
+    (?:\ (?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\ (?P<year>\d{{4}}))?""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+
+
+class Period(NamedTuple):
+    year: int | None
+    month: int
+    day: int | None
+
+    def closeness(self, moments: NDArray[np.datetime64]) -> NDArray[np.int64]:
+        """1 for a moment in the month, 2 for one on the very day, else 0."""
+        months = moments.astype("datetime64[M]")
+        year, month = np.divmod(months.astype(np.int64), 12)
+        day = (moments.astype("datetime64[D]") - months).astype(np.int64) + 1
+        inside = (month + 1 == self.month) & (self.year is None or year + 1970 == self.year)
+        return np.where(inside, 1 + (day == (self.day or 0)), 0)
+
+
+def period_in(query: str) -> Period | None:
+    if found := _ISO.search(query):
+        return Period(int(found["year"]), int(found["month"]), _number(found["day"]))
+    for found in _SPELLED.finditer(query):
+        year, day = _number(found["year"]), _number(found["day"] or found["day_after"])
+        if year or day or found["in"]:  # alone, "may" and "march" are verbs
+            return Period(year, _NUMBER_OF[found["month"].lower()], day)
+    return None
+
+
+def _number(digits: str | None) -> int | None:
+    return int(digits) if digits else None
+
 
 _UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet
 # Nor can a small store tell that these say little. They are what requests are phrased in.
@@ -44,20 +85,20 @@ _SITTING = np.timedelta64(10, "m")
 _SITTING_REACH = 2
 
 
-class Found(NamedTuple):
+class Relevant(NamedTuple):
     relevance: float
-    entry: Entry
+    entry: TextKey
 
 
 def most_relevant(
-    shelves: Sequence[Shelf],
+    shelves: Sequence[ScopeIndex],
     query: str,
     vector: Vector | None,
     wanted: int,
-    admit: Callable[[Entry], bool],
-) -> list[Found]:
+    admit: Callable[[TextKey], bool],
+) -> list[Relevant]:
     """The best entries that `admit` lets through, best first."""
-    found: list[Found] = []
+    found: list[Relevant] = []
     period = period_in(query)
     for shelf, coverage in zip(shelves, _coverage(shelves, query_terms(query)), strict=True):
         for size in (max(_KEYWORD_POOL, wanted), len(coverage)):
@@ -69,7 +110,7 @@ def most_relevant(
     return sorted(found, key=lambda each: -each.relevance)[:wanted]
 
 
-def _coverage(shelves: Sequence[Shelf], terms: Sequence[int]) -> list[Scores]:
+def _coverage(shelves: Sequence[ScopeIndex], terms: Sequence[int]) -> list[Scores]:
     """BM25 as a share of what the query asks for: about 1 for a text that has all of it."""
     texts = sum(shelf.postings.living for shelf in shelves) + _UNSEEN_TEXTS
     scores = [np.zeros(len(shelf.postings), np.float32) for shelf in shelves]
@@ -89,7 +130,7 @@ def _coverage(shelves: Sequence[Shelf], terms: Sequence[int]) -> list[Scores]:
 
 
 def _scored(
-    shelf: Shelf, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
+    shelf: ScopeIndex, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
 ) -> tuple[Slots, Scores]:
     """These slots and the vector's neighbours, less those that do not bear on the query."""
     neighbours = shelf.neighbours
@@ -139,8 +180,8 @@ def _in_context(slots: Slots, scores: Scores, recorded: NDArray[np.datetime64]) 
 
 
 def _take(
-    shelf: Shelf, slots: Slots, scores: Scores, wanted: int, admit: Callable[[Entry], bool]
-) -> list[Found]:
+    shelf: ScopeIndex, slots: Slots, scores: Scores, wanted: int, admit: Callable[[TextKey], bool]
+) -> list[Relevant]:
     order = np.argsort(scores, kind="stable")[::-1]  # of equals, the later first
-    found = (Found(float(scores[at]), shelf.entries[slots[at]]) for at in order)
+    found = (Relevant(float(scores[at]), shelf.entries[slots[at]]) for at in order)
     return list(islice((each for each in found if admit(each.entry)), wanted))

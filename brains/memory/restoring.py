@@ -11,11 +11,11 @@ from brains.callers import Caller
 from brains.clock import utc_now
 from brains.errors import InvalidInput
 from brains.ledger import audit
-from brains.ledger.backup import Backups, Unsound, copy_ledger, drafting, put_in_place
+from brains.ledger.backup import BackupFolder, Unsound, copy_ledger, drafting, put_in_place
 from brains.ledger.ledger import Ledger, Transaction
-from brains.ledger.tables.core import brains, head
-from brains.memory.endings import Endings
+from brains.ledger.tables import brains, head
 from brains.memory.store import Memories
+from brains.memory.tombstones import Tombstones
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +34,14 @@ async def restore(
     caller.require_operator("restore a backup")
     if not file.is_file():
         raise InvalidInput(f"There is no file {file}.", "Give the path of a backup.")
-    backups, place = Backups(ledger), ledger.resolve()
+    backups, place = BackupFolder(ledger), ledger.resolve()
     with drafting(place.parent) as copy:
         await run_sync(copy_ledger, file, copy)
         draft = Ledger(copy)
         memories = Memories(draft, copy.with_name("search.db"))
         try:
             await _check_chain(draft, file, force=force)
-            endings = Endings()
+            endings = Tombstones()
             await run_sync(endings.read, copy)
             if endings.unread:
                 raise Unsound(file, "its memories cannot be read")

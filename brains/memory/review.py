@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from brains.anchors.verdicts import STALE
-from brains.memory.local.holdings import Holdings
-from brains.memory.model import Concern, ReviewItem, Waiting
-from brains.memory.presenting import Scene
-from brains.memory.records import Record
+from brains.anchors.evidence import STALE
+from brains.memory.model import Concern, Record, ReviewItem, Waiting
+from brains.memory.replica import Holdings
+from brains.memory.views import Scene
 
 _ORDER: tuple[Concern, ...] = ("quarantined", "pending", "disputed", "conflicting", "duplicate")
 

@@ -5,21 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from brains.anchors.evidence import Place
+from brains.anchors.evidence import STALE, Place
 from brains.anchors.refs import key_of
-from brains.anchors.verdicts import STALE
+from brains.files.checkout import SourceFile
+from brains.files.roots import FileKey
 from brains.index.vectors import Vector
 from brains.memory import authority
 from brains.memory.consistency import likeness, telling_terms
 from brains.memory.freshness import Assessment
-from brains.memory.local.shelf import Entry
-from brains.memory.model import Kind, Match
-from brains.memory.presenting import Scene
-from brains.memory.records import Record
+from brains.memory.model import Kind, Match, Record
 from brains.memory.relevance import most_relevant
+from brains.memory.replica import TextKey
 from brains.memory.serving import shares
-from brains.sources.checkout import SourceFile
-from brains.sources.roots import FileKey
+from brains.memory.views import Scene
 
 _STALE = 0.7
 _LOST_A_FACT = 0.6
@@ -53,7 +51,7 @@ async def search(
     shelves = [
         shelf
         for key, shelf in scene.holdings.shelves.items()
-        if shares(scene.reading, key.realm) and (key.current or scene.reading.historical)
+        if shares(scene.reading, key.scope_key) and (key.current or scene.reading.historical)
     ]
     if not shelves or limit < 1:
         return []
@@ -63,7 +61,7 @@ async def search(
         in_paths = cited is None or record.id in cited
         return in_paths and (not kinds or record.kind in kinds) and scene.admits(record)
 
-    def admit(entry: Entry) -> bool:
+    def admit(entry: TextKey) -> bool:
         record = scene.holdings.records[entry.id]
         standing = record.standing(scene.reading.known_at)
         return wanted(record) and any(each.number == entry.revision for each in standing)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from brains.callers import Caller
-from brains.memory.records import HISTORICAL, Realm, Record
+from brains.memory.model import HISTORICAL, Record, ScopeKey
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Reading:
 
 def admits(reading: Reading, record: Record) -> bool:
     """The serving predicate: scope, status and validity."""
-    if not shares(reading, record.realm):
+    if not shares(reading, record.scope_key):
         return False
     if reading.inspecting:
         if reading.caller.is_operator or record.servable:
@@ -41,15 +41,15 @@ def admits(reading: Reading, record: Record) -> bool:
     return is_current(record, reading.now)
 
 
-def shares(reading: Reading, realm: Realm) -> bool:
-    if realm.project_id is None:
+def shares(reading: Reading, scope_key: ScopeKey) -> bool:
+    if scope_key.project_id is None:
         return True
     caller = reading.caller
-    if not caller.reaches(realm.project_id):
+    if not caller.reaches(scope_key.project_id):
         return False
-    if realm.project_id != reading.project_id and not reading.all_projects:
+    if scope_key.project_id != reading.project_id and not reading.all_projects:
         return False
-    return realm.owner in (None, caller.name) or (reading.inspecting and caller.is_operator)
+    return scope_key.owner in (None, caller.name) or (reading.inspecting and caller.is_operator)
 
 
 def is_current(record: Record, now: datetime) -> bool:

@@ -8,23 +8,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from brains.anchors.verdicts import STALE
+from brains.anchors.evidence import STALE
 from brains.callers import Caller
 from brains.clock import Clock, utc_now
 from brains.index.embedder import Embedder
 from brains.ledger.ledger import Ledger
 from brains.memory import amending, forgetting, gate, lifecycle, refusals, review
 from brains.memory.curation import Curated, Curator
-from brains.memory.desk import Desk, Edit, visible
-from brains.memory.model import Draft, Memory, Page, Refusal, ReviewItem
-from brains.memory.presenting import Scene
+from brains.memory.model import Draft, Memory, Page, Record, Refusal, ReviewItem
 from brains.memory.reader import Reader, require_reach
-from brains.memory.records import Record
 from brains.memory.serving import Reading
+from brains.memory.transaction import Desk, MemoryTransaction, visible
 from brains.memory.viewpoint import Viewpoint
+from brains.memory.views import Scene
 
 
-class Mark(NamedTuple):
+class Cursor(NamedTuple):
     """How far a reader of `Memories.records` has come."""
 
     copy: object
@@ -33,7 +32,7 @@ class Mark(NamedTuple):
 
 class Changed(NamedTuple):
     records: list[Record]
-    mark: Mark
+    mark: Cursor
     whole: bool  # these are all the records, so the reader starts afresh
 
 
@@ -223,13 +222,13 @@ class Memories(Reader):
         """Build the local copy now, which the first read would otherwise wait for."""
         await self._follower.follow()
 
-    async def records(self, project_id: str, since: Mark | None = None) -> Changed:
+    async def records(self, project_id: str, since: Cursor | None = None) -> Changed:
         """For upkeep and export, never for an agent: a project's records of any status."""
         holdings = await self._follower.follow()
         whole = since is None or since.copy is not holdings.identity
         after = 0 if since is None or whole else since.sequence
         changed = [*holdings.changed_after(after)]
-        mark = Mark(holdings.identity, changed[0].seq if changed else after)
+        mark = Cursor(holdings.identity, changed[0].seq if changed else after)
         return Changed([r for r in reversed(changed) if r.project_id == project_id], mark, whole)
 
     async def curate(self, now: datetime) -> Curated:
@@ -255,7 +254,7 @@ class Memories(Reader):
     @asynccontextmanager
     async def _changing(
         self, view: Viewpoint, caller: Caller, id: str, revision: int | None, seen: str | None
-    ) -> AsyncIterator[tuple[Edit, Record]]:
+    ) -> AsyncIterator[tuple[MemoryTransaction, Record]]:
         require_reach(view, caller)
         async with self.desk.editing(caller) as edit:
             record = edit.find(view.project_id, id)

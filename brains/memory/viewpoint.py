@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from brains.anchors.checker import FreshnessChecker
 from brains.anchors.evidence import Place
-from brains.anchors.judge import Judge
-from brains.sources.checkout import Checkout
+from brains.files.checkout import Checkout
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,6 @@ class Viewpoint:
     brain_id: str
     checkout: Checkout  # to judge by
     witness: Checkout  # to take evidence from; differs only for a brain that is off
-    judge: Judge
+    judge: FreshnessChecker
     review: Literal["risky", "all"] = "risky"
     hints: Mapping[Place, Place] = field(default_factory=dict)  # where cited code was last found

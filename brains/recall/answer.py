@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from brains.anchors.verdicts import Freshness
+from brains.anchors.evidence import Freshness
 from brains.errors import InvalidInput, TooLarge
 from brains.memory.model import Anchor, Kind
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from brains.errors import InvalidInput
-from brains.sources.roots import FileKey, Root
+from brains.files.roots import FileKey, Root
 
 
 def path_filter(paths: Sequence[str], roots: Sequence[Root]) -> Callable[[FileKey], bool]:

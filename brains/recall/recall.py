@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from brains.anchors.evidence import Place
+from brains.blocks.model import BlockMap
 from brains.callers import Caller
+from brains.context import View
 from brains.errors import Unavailable
-from brains.index.embedding import as_words
+from brains.files.roots import FileKey
+from brains.index.embedder import as_words
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
-from brains.knowledge import View
 from brains.memory.model import Match
 from brains.recall.answer import Hit, Question, Recall
 from brains.recall.budget import within_budget
-from brains.recall.files import search_files
 from brains.recall.paths import path_filter
-from brains.reconcile.blockmap import BlockMap
-from brains.sources.roots import FileKey
+from brains.recall.ranking import search_files
 
 # A memory that clearly bears on the query scores 0.5, and should stand with the best code.
 _MEMORY_LIFT = 0.5
@@ -31,9 +31,9 @@ async def recall(view: View, caller: Caller, question: Question) -> Recall:
     blocks, matches = BlockMap(0, {}), []
     try:
         viewpoint = await view.viewpoint()
-        blocks = await view.commons.blocks.map(viewpoint.project_id)
+        blocks = await view.services.blocks.map(viewpoint.project_id)
         if question.wants("memory"):
-            matches = await view.commons.memories.search(
+            matches = await view.services.memories.search(
                 viewpoint,
                 caller,
                 question.query,
@@ -60,20 +60,20 @@ async def recall(view: View, caller: Caller, question: Question) -> Recall:
     kept = within_budget(hits, question.budget, terms)
     notes = [*_currency_notes(view), *notes, *_budget_notes(hits, kept)]
     if vector is None:
-        notes.append(f"Ranked by keywords only: {view.commons.without_model}.")
+        notes.append(f"Ranked by keywords only: {view.services.without_model}.")
     up_to_date = view.checkout.lag.up_to_date and not view.knowledge.index.catalogue.damage
     return Recall(kept, up_to_date, view.pending_files, notes, len(hits) - len(kept))
 
 
 async def query_vector(view: View, query: str) -> tuple[Vector | None, str | None]:
     """The query's vector and its model's identity, if a model is loaded and works."""
-    embedder = view.commons.embedder
+    embedder = view.services.embedder
     if embedder is None:
         return None, None
     try:
         return await asyncio.to_thread(embedder.embed, as_words(query)), embedder.identity
     except Exception as error:
-        view.commons.without_model = f"the model failed ({type(error).__name__})"
+        view.services.without_model = f"the model failed ({type(error).__name__})"
         return None, None
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from brains.anchors.evidence import Place
-from brains.anchors.instructions.findings import Instructions
+from brains.instructions.check import Instructions
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.triage import Finding, Topic
+from brains.reconcile.alerts import Finding, Topic
 
 STALE_INSTRUCTION = "stale_instruction"
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import anyio.to_thread
 
+from brains.blocks.leases import Lease, live_lease
+from brains.blocks.members import files_of, matching
+from brains.blocks.model import State
+from brains.blocks.store import read_blocks
 from brains.ledger.ledger import Ledger
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.blockmap import State
-from brains.reconcile.blocks import read_blocks
-from brains.reconcile.leases import Lease, live_lease
-from brains.reconcile.membership import files_of, matching
-from brains.reconcile.recorded import read_recorded
+from brains.reconcile.plan import read_recorded
 
 
 @dataclass(frozen=True, slots=True)

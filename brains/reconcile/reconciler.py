@@ -9,23 +9,37 @@ import anyio
 import anyio.to_thread
 from sqlalchemy import select
 
-from brains.anchors.evidence import Place
-from brains.anchors.verdicts import Freshness
+from brains.anchors.evidence import Freshness, Place
+from brains.blocks.leases import live_lease
+from brains.blocks.members import BlockMembers
+from brains.blocks.model import BlockMap
+from brains.blocks.store import raise_store_version, read_blocks, read_store_version
 from brains.callers import DAEMON
 from brains.clock import Clock, utc_now
 from brains.ledger.ledger import Ledger, Transaction
-from brains.ledger.tables.memories import memories
-from brains.memory.store import Mark, Memories
+from brains.ledger.tables import memories
+from brains.memory.store import Cursor, Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.alerts import Alerts, read_alerts, write_alerts
-from brains.reconcile.blockmap import BlockMap
-from brains.reconcile.blocks import raise_store_version, read_blocks, read_store_version
-from brains.reconcile.leases import live_lease
-from brains.reconcile.membership import Membership
-from brains.reconcile.plan import CONFLICT, Plan, Recorded, Seen, plan
-from brains.reconcile.recorded import read_recorded, read_sequence, write_recorded
-from brains.reconcile.survey import Survey
-from brains.reconcile.triage import Alert, Finding, Topic, triage
+from brains.reconcile.alerts import (
+    AlertStore,
+    Finding,
+    StoredAlert,
+    Topic,
+    read_alerts,
+    triage,
+    write_alerts,
+)
+from brains.reconcile.appraisal import Appraisals
+from brains.reconcile.plan import (
+    CONFLICT,
+    ReconcilePlan,
+    Recorded,
+    Seen,
+    plan,
+    read_recorded,
+    read_sequence,
+    write_recorded,
+)
 
 Inspector = Callable[[Viewpoint], Mapping[Topic, Finding | None]]
 """Another source of alerts that close by themselves. It runs in a thread, on a settled checkout.
@@ -48,12 +62,12 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class _Snapshot:
+class _Start:
     """What a plan starts from."""
 
     sequence: int
     drawn: BlockMap
-    alerts: Mapping[Topic, Alert]
+    alerts: Mapping[Topic, StoredAlert]
     recorded: Recorded
 
 
@@ -73,9 +87,9 @@ class Reconciler:
         self._inspectors = inspectors or {}
         self._clock = clock
         self._busy = anyio.Lock()
-        self._survey = Survey()
-        self._mark: Mark | None = None
-        self._membership = Membership()
+        self._survey = Appraisals()
+        self._mark: Cursor | None = None
+        self._membership = BlockMembers()
         self._recorded: Recorded | None = None
 
     async def hints(self, brain_id: str) -> Mapping[Place, Place]:
@@ -97,7 +111,7 @@ class Reconciler:
             if outcome.outcome == "conflict":
                 outcome = replace(await self._attempt(view), attempts=2)
             if outcome.outcome == "conflict":
-                await Alerts(self._ledger).raise_alert(
+                await AlertStore(self._ledger).raise_alert(
                     view.brain_id,
                     *CONFLICT,
                     "Blocks or memories changed twice while a reconcile was planning, so it wrote "
@@ -118,7 +132,7 @@ class Reconciler:
             outcome = await self._commit(view, snapshot, planned)
         return replace(outcome, appraised=appraised, complete=seen.coverage is not None)
 
-    async def _read(self, view: Viewpoint) -> _Snapshot | None:
+    async def _read(self, view: Viewpoint) -> _Start | None:
         """None while a lease is live."""
         sequence = await self._ledger.sequence()
         async with self._ledger.reading() as connection:
@@ -127,7 +141,7 @@ class Reconciler:
             last_pass = await read_sequence(connection, view.brain_id)
             if self._recorded is None or self._recorded.sequence != last_pass:
                 self._recorded = await read_recorded(connection, view.brain_id)
-            return _Snapshot(
+            return _Start(
                 sequence,
                 await read_blocks(connection, view.project_id),
                 await read_alerts(connection, view.brain_id),
@@ -137,12 +151,12 @@ class Reconciler:
     async def _update_survey(self, view: Viewpoint) -> int:
         changed = await self._memories.records(view.project_id, since=self._mark)
         if changed.whole:
-            self._survey = Survey()
+            self._survey = Appraisals()
         self._survey.take(changed.records)
         self._mark = changed.mark
         return await anyio.to_thread.run_sync(self._survey.update, view, self._clock())
 
-    def _plan(self, view: Viewpoint, snapshot: _Snapshot) -> tuple[Seen, Plan]:
+    def _plan(self, view: Viewpoint, snapshot: _Start) -> tuple[Seen, ReconcilePlan]:
         ratified, findings, coverage = snapshot.drawn.ratified, self._survey.findings, None
         if view.checkout.settled:
             coverage = self._membership.resolve(view.checkout, ratified)
@@ -155,7 +169,7 @@ class Reconciler:
         seen = Seen(findings, self._survey.places, coverage)
         return seen, plan(snapshot.recorded, snapshot.alerts, ratified, seen)
 
-    async def _commit(self, view: Viewpoint, snapshot: _Snapshot, planned: Plan) -> Outcome:
+    async def _commit(self, view: Viewpoint, snapshot: _Start, planned: ReconcilePlan) -> Outcome:
         outcome = Outcome(
             "applied",
             alerts_raised=len(planned.standing) + len(planned.events),
@@ -199,7 +213,7 @@ class Reconciler:
         return outcome
 
     async def _is_overtaken(
-        self, tx: Transaction, view: Viewpoint, snapshot: _Snapshot, planned: Plan
+        self, tx: Transaction, view: Viewpoint, snapshot: _Start, planned: ReconcilePlan
     ) -> bool:
         """Whether the blocks, the record, or a memory whose alert would change is not as read."""
         connection = tx.connection

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from brains.errors import GardenerError, InvalidInput
-from brains.sources.text import decode
+from brains.files.text import decode
 from gardener.cli.common import Remote
 from gardener.cli.output import plain
 from gardener.clients.http import Refused

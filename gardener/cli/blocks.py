@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from brains.errors import NotFound
-from brains.sources.text import decode
+from brains.files.text import decode
 from gardener.cli.block_editor import edit_blocks
 from gardener.cli.common import BrainOption, JsonOption, OperatorOption, Remote, as_caller
 from gardener.cli.groups import runs_alone

@@ -14,8 +14,8 @@ from brains.errors import InvalidInput
 from gardener.cli.output import one_line, plain
 
 if TYPE_CHECKING:
-    from brains.anchors.instructions.findings import Finding
-    from brains.anchors.verdicts import Change
+    from brains.anchors.evidence import CodeChange
+    from brains.instructions.check import LineFinding
 
 
 class Format(StrEnum):
@@ -26,8 +26,8 @@ class Format(StrEnum):
 
 class _Result(NamedTuple):
     top: Path
-    finding: Finding
-    change: Change
+    finding: LineFinding
+    change: CodeChange
 
 
 def check(
@@ -76,7 +76,7 @@ def check(
 
 def _by_tree(paths: list[Path]) -> dict[Path, list[Path]]:
     """The paths under the top of their repository, or under the folder that stands in for one."""
-    from brains.sources.repository import Repository
+    from brains.files.git import Repository
 
     here = Path.cwd().resolve()
     trees: dict[Path, list[Path]] = {}
@@ -94,11 +94,11 @@ def _by_tree(paths: list[Path]) -> dict[Path, list[Path]]:
 def _check_tree(
     top: Path, paths: list[Path], *, accept: bool, thorough: bool
 ) -> tuple[list[str], list[_Result]]:
-    from brains.anchors.instructions.accepted import write_accepted
-    from brains.anchors.instructions.files import instruction_files
-    from brains.anchors.instructions.findings import Instructions
-    from brains.anchors.trees import WorkTree
-    from brains.sources.roots import FileKey, Root
+    from brains.anchors.checkouts import WorkTree
+    from brains.files.roots import FileKey, Root
+    from brains.instructions.accepted import write_accepted
+    from brains.instructions.check import Instructions
+    from brains.instructions.files import instruction_files
 
     root = Root(top.name, top)
     checkout = WorkTree([root])
@@ -201,7 +201,7 @@ def _summary(files: int, findings: int, failures: int, *, accept: bool) -> str:
     if not findings:
         return f"{checked}: nothing is stale."
     if accept:
-        from brains.anchors.instructions.accepted import FILE_NAME
+        from brains.instructions.accepted import FILE_NAME
 
         return f"{checked}: accepted {_count(findings, 'citation')}. Commit {FILE_NAME}."
     return (

@@ -104,7 +104,7 @@ def mcp(
     brain: BrainOption = None,
 ) -> None:
     """Serve the MCP tools on stdio. It starts the daemon, unless `down` has stopped that."""
-    from gardener.clients.mcp.stdio import Relay
+    from gardener.clients.mcp_bridge import Relay
 
     Relay(Home.from_environment(), identity, os.path.abspath(folder), brain).serve()
 
@@ -120,7 +120,7 @@ def hook(
 
 
 def _agreed(
-    changes: list[wiring.Change], token: str | None, *, dry_run: bool, yes: bool, as_json: bool
+    changes: list[wiring.FileChange], token: str | None, *, dry_run: bool, yes: bool, as_json: bool
 ) -> bool:
     """Shows what will change, and asks where there is a person to ask."""
     if not as_json:
@@ -135,7 +135,9 @@ def _agreed(
     return yes or as_json or not sys.stdin.isatty() or typer.confirm("Go ahead?", default=True)
 
 
-def _report(client: str, identity: str | None, changes: list[wiring.Change], dry_run: bool) -> None:
+def _report(
+    client: str, identity: str | None, changes: list[wiring.FileChange], dry_run: bool
+) -> None:
     files = [{"path": str(change.path), "diff": change.diff} for change in changes]
     print_json({"client": client, "identity": identity, "changes": files, "dry_run": dry_run})
 

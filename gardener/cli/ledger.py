@@ -13,13 +13,13 @@ from pydantic import ValidationError
 from brains.callers import Caller, qualified
 from brains.clock import utc_now
 from brains.errors import Conflict, GardenerError, InvalidInput, NotFound, Unavailable
-from brains.ledger.backup import Backups, copy_ledger, drafting, is_ledger, not_for_postgres
+from brains.ledger.backup import BackupFolder, copy_ledger, drafting, is_ledger, not_for_postgres
 from gardener import lock
 from gardener.cli.common import JsonOption, as_operator
 from gardener.cli.output import plural, print_json, say
 from gardener.clients.http import daemon_url
+from gardener.daemon.daemon import daemon_id, member_name
 from gardener.home import Home
-from gardener.server.identity import daemon_id, member_name
 from gardener.settings import LedgerSettings
 from gardener.settings_file import describe, load_settings, save_ledger
 
@@ -42,7 +42,7 @@ def backup(
         _require_file(home)
         copy_ledger(home.ledger, target)
     if home.ledger.exists():
-        Backups(home.ledger).link_to(target, utc_now())
+        BackupFolder(home.ledger).link_to(target, utc_now())
     size = target.stat().st_size
     if as_json:
         print_json({"path": str(target), "bytes": size})

@@ -73,7 +73,7 @@ def down(as_json: JsonOption = False) -> None:
 
 
 def _repository_here() -> Path:
-    from brains.sources.repository import Repository
+    from brains.files.git import Repository
 
     repository = Repository.containing(Path.cwd())
     # A home folder that is a repository of dotfiles is not this folder's project.

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from brains.errors import InvalidInput
+from brains.files.text import decode
 from brains.memory.transfer.model import NOTE_SUFFIXES
-from brains.sources.text import decode
 from gardener.cli.common import BrainOption, JsonOption, OperatorOption, Remote, as_caller
 from gardener.cli.output import one_line, plain, plural, print_json, say
 

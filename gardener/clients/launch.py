@@ -11,7 +11,7 @@ from contextlib import suppress
 from brains.disk import is_full, no_room
 from brains.errors import Conflict, Unavailable
 from gardener import lock
-from gardener.clients import service
+from gardener.clients import systemd
 from gardener.clients.http import daemon_url
 from gardener.home import Home
 
@@ -29,8 +29,8 @@ def ensure_running(home: Home) -> bool:
         _wait(lambda: bool(daemon_url(home)) or not lock.is_held(home), _START_TIMEOUT_S)
     if daemon_url(home):
         return False
-    if service.manages(home):
-        service.start()
+    if systemd.manages(home):
+        systemd.start()
     else:
         _start_in_background(home)
     return True
@@ -46,8 +46,8 @@ def stop(home: Home) -> bool:
         )
     home.create()
     home.stopped.touch(mode=0o600)
-    if service.manages(home):
-        service.stop()  # which also calls off a restart that is due
+    if systemd.manages(home):
+        systemd.stop()  # which also calls off a restart that is due
     was_running |= _signal_holder(home)
     home.stopped.touch(mode=0o600)  # one that was still starting has removed it
     return was_running

@@ -17,7 +17,7 @@ from typing import Any, Literal
 import tomlkit
 
 from brains.errors import InvalidInput
-from brains.sources.text import decode
+from brains.files.text import decode
 from gardener.clients.claude import HOOKS
 from gardener.home import Home, write_private
 
@@ -32,7 +32,7 @@ _XDG = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: Path
     text: str | None  # None: nothing is left in the file, so it goes
     diff: str
@@ -56,7 +56,7 @@ def servers_file(client: ClientName, root: Path) -> Path:
     return root / (".mcp.json" if client == "claude" else ".cursor/mcp.json")
 
 
-def connecting(client: ClientName, root: Path, identity: str) -> list[Change]:
+def connecting(client: ClientName, root: Path, identity: str) -> list[FileChange]:
     """What must change. Every file is read before any is written, so a bad one stops all."""
     program, *arguments = _command()
     environment = _environment()
@@ -68,7 +68,7 @@ def connecting(client: ClientName, root: Path, identity: str) -> list[Change]:
     return _changes(client, root, server | ({"env": environment} if environment else {}), hook)
 
 
-def disconnecting(client: ClientName, root: Path) -> list[Change]:
+def disconnecting(client: ClientName, root: Path) -> list[FileChange]:
     return _changes(client, root, None, None)
 
 
@@ -84,7 +84,7 @@ def registered_identity(client: ClientName, root: Path) -> str | None:
 
 def _changes(
     client: ClientName, root: Path, server: Mapping[str, Any] | None, hook: str | None
-) -> list[Change]:
+) -> list[FileChange]:
     key = _servers_key(client)
     changes = [_edited(servers_file(client, root), lambda each: _set_server(each, key, server))]
     if client == "claude":  # the personal file, since the command names this machine's paths
@@ -141,7 +141,7 @@ def _hook_group(event: str, command: str) -> dict[str, Any]:
     }
 
 
-def _edited(path: Path, edit: Callable[[Document], None]) -> Change | None:
+def _edited(path: Path, edit: Callable[[Document], None]) -> FileChange | None:
     text = _read(path)
     document = _parsed(path, text)
     before, old = _written(path, document, text), list(_entries(document))
@@ -161,9 +161,9 @@ def _edited(path: Path, edit: Callable[[Document], None]) -> Change | None:
         + [f"+ {each}" for each in new if each not in old]
     )
     if _is_empty(after) and not path.is_symlink():
-        return Change(path, None, diff)
+        return FileChange(path, None, diff)
     crlf = path.exists() and b"\r\n" in path.read_bytes()
-    return Change(path, after.replace("\n", "\r\n") if crlf else after, diff)
+    return FileChange(path, after.replace("\n", "\r\n") if crlf else after, diff)
 
 
 def _entries(value: Any, key: str = "") -> Iterator[str]:

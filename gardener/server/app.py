@@ -8,8 +8,8 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from starlette.routing import Route
 
-from gardener.server.agents.agents import Agents
-from gardener.server.daemon import Daemon
+from gardener.agents.agents import Agents
+from gardener.daemon.daemon import Daemon
 from gardener.server.failures import Failure, explain_failures
 from gardener.server.guard import Guard
 from gardener.server.mcp import McpEndpoint

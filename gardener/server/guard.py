@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from brains.errors import Forbidden, GardenerError, TooLarge
-from gardener.server.daemon import Daemon
+from gardener.daemon.daemon import Daemon
 from gardener.server.failures import failure
 
 _NEED_A_TOKEN = ("v1", "mcp")

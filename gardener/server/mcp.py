@@ -10,9 +10,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from gardener.server.agents.agents import Agents
-from gardener.server.agents.events import Whereabouts
-from gardener.server.agents.tools import call_tool
+from gardener.agents.agents import Agents
+from gardener.agents.events import BrainSelector
+from gardener.agents.tools import call_tool
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -50,7 +50,7 @@ class McpEndpoint:
     async def _started(self) -> "StreamableHTTPSessionManager":
         async with self._starting:
             if self._manager is None:
-                sdk = await asyncio.to_thread(import_module, "gardener.clients.mcp.protocol")
+                sdk = await asyncio.to_thread(import_module, "gardener.clients.mcp_protocol")
                 manager, ready = sdk.over_http(self._call), asyncio.Event()
                 self._running = asyncio.create_task(self._run(manager, ready))
                 await ready.wait()
@@ -65,5 +65,5 @@ class McpEndpoint:
     async def _call(self, name: str, arguments: Mapping[str, Any], request: Request) -> str:
         query = request.query_params
         conversation = query.get("conversation") or request.headers.get(_SESSION, "")
-        where = Whereabouts(brain=query.get("brain"), conversation=f"mcp/{conversation[:200]}")
+        where = BrainSelector(brain=query.get("brain"), conversation=f"mcp/{conversation[:200]}")
         return await call_tool(self._agents, request.state.caller, where, name, arguments)

@@ -22,11 +22,11 @@ from prometheus_client.registry import Collector
 
 from brains.clock import utc_now
 from brains.errors import GardenerError
-from gardener.server.daemon import Daemon
-from gardener.tending.glance import view_if_warm
-from gardener.tending.observed import DURATION_BOUNDS_S, Durations, ReconcileOutcome
-from gardener.tending.supervisor import Supervisor
-from gardener.tending.ticker import Trigger
+from gardener.daemon.daemon import Daemon
+from gardener.daemon.glance import view_if_warm
+from gardener.daemon.observed import DURATION_BOUNDS_S, Durations, ReconcileOutcome
+from gardener.daemon.supervisor import Supervisor
+from gardener.daemon.ticker import Trigger
 
 ALERT_KINDS = (
     *("stale_memory", "stale_instruction", "revisit", "block_boundary"),
@@ -68,7 +68,7 @@ async def scrape(daemon: Daemon) -> bytes:
 
 
 def _of_the_daemon(daemon: Daemon, *, ledger_up: bool) -> Iterator[Metric]:
-    chain, backups = daemon.safekeeping.chain, daemon.commons.ledger.backups
+    chain, backups = daemon.backups.chain, daemon.services.ledger.backups
     backed_up_at = (_timestamp(backups.last_taken_at(utc_now())) or 0) if backups else None
     chain_ok = chain.ok if chain else None
     patrol_interval_s = daemon.settings.tending.patrol_interval_s
@@ -158,7 +158,7 @@ async def _alerts(daemon: Daemon) -> Metric | None:
     brains = list(daemon.registry.supervisors.values())
     try:
         names = {(await each.membership.registration()).brain_id: each.name for each in brains}
-        counts = await daemon.commons.alerts.counts(list(names))
+        counts = await daemon.services.alerts.counts(list(names))
     except GardenerError:
         return None
     family = GaugeMetricFamily("gardener_alerts_open", "Open alerts.", labels=["brain", "kind"])

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import structlog
 import uvicorn
@@ -17,13 +17,33 @@ import uvicorn
 from brains.errors import Unavailable
 from brains.index.embedder import Embedder, OnnxEmbedder
 from gardener import lock
+from gardener.daemon.daemon import Daemon
 from gardener.home import Home, write_private
 from gardener.logs import configure_logging
-from gardener.server import systemd
 from gardener.server.app import build_app
-from gardener.server.daemon import Daemon
 from gardener.settings import ServerSettings
 from gardener.settings_file import load_settings
+
+# MERGED Telling systemd how the daemon is, by the protocol of sd_notify(3). Without it, nothing.
+
+
+def notify(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        abstract = address.startswith("@")
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.setblocking(False)
+            channel.sendto(state.encode(), f"\0{address[1:]}" if abstract else address)
+
+
+async def feed_watchdog() -> None:
+    """From the event loop, so that a loop that hangs gets the daemon restarted."""
+    interval_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 3e6
+    if os.environ.get("WATCHDOG_PID", str(os.getpid())) != str(os.getpid()):
+        return
+    while interval_s:
+        notify("WATCHDOG=1")
+        await asyncio.sleep(interval_s)
+
 
 _GRACE_S = 5  # for requests under way at a stop
 _THREADS = 48  # made on demand; enough that ticks of many brains keep no read waiting
@@ -64,11 +84,11 @@ async def _until_signalled(home: Home) -> None:
         loop.add_signal_handler(stop, signalled.set)
     async with serving(home) as daemon:
         _log.info("listening", url=daemon.url)
-        systemd.notify("READY=1")
-        watchdog = asyncio.create_task(systemd.feed_watchdog())
+        notify("READY=1")
+        watchdog = asyncio.create_task(feed_watchdog())
         await signalled.wait()
         _log.info("stopping")
-        systemd.notify("STOPPING=1")
+        notify("STOPPING=1")
     watchdog.cancel()
     _log.info("stopped")
 

@@ -4,9 +4,9 @@ import pytest
 
 from brains.markers import BLOCK_CLOSE, BLOCK_OPEN, holds_recalled_text
 from brains.recall.budget import tokens_in
-from gardener.server.agents import conversations
-from gardener.server.agents.block import Line, compose
-from gardener.server.agents.wording import inert
+from gardener.agents import conversations
+from gardener.agents.context_block import ContextLine, compose
+from gardener.agents.wording import inert
 from tests.support.conversations import FACT, PAY, QUESTION, Talk, edit_charge
 
 B = "/v1/brains/shop"
@@ -22,7 +22,7 @@ async def test_wakeup_comes_at_the_start_and_after_compaction(garden, talk, fact
     version = (await garden.call("PUT", f"{B}/blocks/web", block))["store_version"]
     await garden.call("POST", f"{B}/blocks/web/ratify", {"store_version": version})
     brain_id = (await garden.supervisor("shop").membership.registration()).brain_id
-    await garden.daemon.commons.alerts.raise_alert(brain_id, "disk", "home", "It is full.")
+    await garden.daemon.services.alerts.raise_alert(brain_id, "disk", "home", "It is full.")
 
     wakeup = await talk.start()
     assert wakeup.split("\n") == [
@@ -227,7 +227,7 @@ def test_ordinary_text_stays_as_it_is():
 
 @pytest.mark.parametrize("budget", [0, 20, 45, 60, 100, 1500, 100_000])
 def test_a_block_keeps_to_its_budget_in_whole_lines(budget):
-    lines = [Line(f"{number} " + "語" * (number % 50)) for number in range(400)]
+    lines = [ContextLine(f"{number} " + "語" * (number % 50)) for number in range(400)]
     block = compose(lines, budget)
     assert tokens_in(block.text) <= budget
     assert len(block.text.encode()) <= 9000

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from gardener.server.agents import learning
-from gardener.server.agents.teachings import teachings_in
+from gardener.agents import learning
+from gardener.agents.learning import teachings_in
 from tests.support.conversations import Talk
 from tests.support.daemons import until
 

@@ -5,7 +5,7 @@ import pytest
 
 from brains.memory.limits import MAX_TEXT_CHARACTERS
 from brains.recall.budget import tokens_in
-from gardener.clients.mcp.tools import DEFAULT_BUDGET
+from gardener.clients.mcp_tools import DEFAULT_BUDGET
 from tests.support.conversations import FACT, QUESTION, edit_charge, over_http
 from tests.support.repos import make_repo, write
 

@@ -128,7 +128,7 @@ async def test_stdout_is_only_json_rpc_whatever_the_daemon_prints(garden, tmp_pa
 
     await garden.start(embedder=Noisy())
     await garden.add("shop", shop := make_repo(tmp_path / "shop", FILES))
-    await until(lambda: garden.daemon.commons.embedder)
+    await until(lambda: garden.daemon.services.embedder)
     wire = await Wire.open(shop / "web", environment(garden.home))
     id = re.search(r"m_\w+", await wire.call("remember", text=FACT, kind="decision"))[0]
     assert FACT in await wire.call("recall", query=QUESTION)
@@ -178,7 +178,7 @@ async def test_a_client_exits_though_its_call_is_stuck(garden, shop, monkeypatch
         await freed.wait()
         return Recall([], True, 0, [])
 
-    monkeypatch.setattr("gardener.server.agents.tools.recall", stuck)
+    monkeypatch.setattr("gardener.agents.tools.recall", stuck)
     wire = await Wire.open(shop, environment(garden.home))
     params = {"name": "recall", "arguments": {"query": "charge"}}
     wire.send({"id": 2, "method": "tools/call", "params": params})

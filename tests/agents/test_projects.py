@@ -87,7 +87,7 @@ async def test_a_worktree_of_a_brain_that_is_part_of_a_repository(garden, tmp_pa
     git(repository, "worktree", "add", "-q", "../wt")
     assert await locate(garden, tmp_path / "wt") is None
     assert await locate(garden, tmp_path / "wt" / "web") == "web-wt"
-    await garden.daemon.roster.drop_removed_worktrees()
+    await garden.daemon.brain_config.drop_removed_worktrees()
     assert (await garden.status("web-wt"))["project"] == "web"
 
 

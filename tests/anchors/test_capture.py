@@ -5,10 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from brains.anchors.capture import MAX_ANCHORS, capture, recapture
-from brains.anchors.judge import Judge
-from brains.anchors.trees import WorkTree
+from brains.anchors.checker import FreshnessChecker
+from brains.anchors.checkouts import WorkTree
 from brains.errors import InvalidInput, Unavailable
-from brains.sources.roots import Root
+from brains.files.roots import Root
 from tests.support.anchoring import PARSE, RETRY, Project
 from tests.support.repos import git, make_repo, write
 
@@ -226,4 +226,6 @@ def test_any_text_is_taken_and_any_ref_is_taken_or_refused(checkout, text):
     taken = capture(checkout, text, ["src/net.py::retry"])
     with suppress(InvalidInput):
         taken += capture(checkout, "", [text])
-    assert {Judge().judge(checkout, evidence, text).freshness for evidence in taken} == {"fresh"}
+    assert {FreshnessChecker().judge(checkout, evidence, text).freshness for evidence in taken} == {
+        "fresh"
+    }

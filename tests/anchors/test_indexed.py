@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from brains.anchors.capture import capture
-from brains.anchors.instructions.findings import Instructions
-from brains.anchors.judge import Judge
+from brains.anchors.checker import FreshnessChecker
+from brains.files.roots import Root
 from brains.index.index import Index
 from brains.index.intake import Readers
-from brains.sources.roots import Root
+from brains.instructions.check import Instructions
 from tests.support.anchoring import PARSE, RETRY, Project
 from tests.support.repos import make_repo
 
@@ -45,7 +45,7 @@ def test_both_checkouts_agree(project, index):
     project.edit("docs/a.md", "10", "20")
     index.ingest()
     for checkout in (index.checkout(), project.checkout):
-        verdicts = [Judge().judge(checkout, one, "") for one in evidence]
+        verdicts = [FreshnessChecker().judge(checkout, one, "") for one in evidence]
         assert [(verdict.freshness, verdict.path) for verdict in verdicts] == [
             ("moved", "lib/net.py"),
             ("moved", "lib/net.py"),

@@ -13,7 +13,7 @@ from brains.clock import utc_now
 from gardener.cli.checkups import daemon, roots
 from gardener.cli.checkups.rounds import examine
 from gardener.cli.connect import connect
-from gardener.clients import service
+from gardener.clients import systemd
 from tests.support import systemctl
 from tests.support.repos import make_repo
 
@@ -104,7 +104,7 @@ async def test_a_model_that_does_not_load(garden, shop, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("fault", ["damaged", "deleted"])
 async def test_a_lost_ledger_is_mended_by_the_command_given(garden, shop, fault):
-    garden.daemon.commons.ledger.backups.take("daily", "a", utc_now())
+    garden.daemon.services.ledger.backups.take("daily", "a", utc_now())
     await garden.stop()
     garden.home.ledger.unlink()
     if fault == "damaged":
@@ -143,7 +143,7 @@ async def test_a_port_that_is_taken(garden, shop, monkeypatch):
 async def test_a_unit_that_failed_or_is_of_another_installation(
     garden, shop, tmp_path, monkeypatch
 ):
-    service.install(garden.home)
+    systemd.install(garden.home)
     (tmp_path / "manager/state").write_text("failed")
     assert "journalctl --user" in (await the_problem(garden, "service")).remedy
     monkeypatch.setattr(sys, "executable", os.devnull)

@@ -42,7 +42,7 @@ def _this_home(garden, monkeypatch):
 
 async def test_with_the_daemon_down_it_replaces_a_backup_and_nothing_else(garden, tmp_path):
     await garden.start()
-    await garden.daemon.commons.ledger.open()
+    await garden.daemon.services.ledger.open()
     await garden.stop()
     for _ in range(2):
         ledger.backup(tmp_path / "nightly.db")

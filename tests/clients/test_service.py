@@ -11,9 +11,9 @@ from uuid import uuid4
 import pytest
 
 from brains.errors import Conflict, Unavailable
-from brains.sources.repository import Repository
+from brains.files.git import Repository
 from gardener import lock
-from gardener.clients import launch, service
+from gardener.clients import launch, systemd
 from gardener.home import Home
 from tests.support import systemctl
 from tests.support.daemons import until
@@ -37,12 +37,12 @@ def calls(manager):
 
 
 def test_the_wheel_ships_the_user_unit():
-    shipped = Path(service.__file__).with_name("gardener.service")
+    shipped = Path(systemd.__file__).with_name("gardener.service")
     assert shipped.read_text() == (UNITS / "user/gardener.service").read_text()
 
 
 def test_once_installed_the_unit_starts_and_stops_the_daemon(manager, shell):
-    assert shell.json("service", "install")["unit"] == str(service.unit_file())
+    assert shell.json("service", "install")["unit"] == str(systemd.unit_file())
     assert "enable" in calls(manager)
     assert lock.holder(shell.home) == int((manager / "pid").read_text())
 
@@ -54,12 +54,12 @@ def test_once_installed_the_unit_starts_and_stops_the_daemon(manager, shell):
     assert lock.holder(shell.home) == int((manager / "pid").read_text())
 
     assert shell.json("service", "uninstall") == {"removed": True}
-    assert not service.unit_file().exists()
+    assert not systemd.unit_file().exists()
     asyncio.run(until(lambda: not lock.is_held(shell.home)))
 
 
 def test_a_unit_that_fails_points_to_the_journal(manager, shell):
-    service.install(shell.home)
+    systemd.install(shell.home)
     shell.home.settings.write_text("[server]\nprot = 1\n")
     with pytest.raises(Unavailable, match=r"start gardener\.service` failed") as raised:
         launch.ensure_running(shell.home)
@@ -72,44 +72,44 @@ def test_without_systemd_it_says_so_and_writes_nothing(manager, tmp_path, monkey
     if absent == "systemctl":
         monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Unavailable, match="no systemd user session"):
-        service.install(Home.at(tmp_path))
-    assert not service.unit_file().exists()
+        systemd.install(Home.at(tmp_path))
+    assert not systemd.unit_file().exists()
 
 
 def test_the_unit_serves_one_home_and_only_while_systemd_answers(manager, tmp_path):
     home, other = Home.at(tmp_path / "a"), Home.at(tmp_path / "ab")
-    service.install(home)
-    assert (service.manages(home), service.manages(other)) == (True, False)
+    systemd.install(home)
+    assert (systemd.manages(home), systemd.manages(other)) == (True, False)
     launch.stop(other)
     assert "stop" not in calls(manager)
-    for change in (service.install, service.uninstall):
+    for change in (systemd.install, systemd.uninstall):
         with pytest.raises(Conflict, match="another home"):
             change(other)
     (manager / "no-session").touch()
-    assert not service.manages(home)
+    assert not systemd.manages(home)
 
 
 def test_a_unit_copied_by_hand_serves_the_default_home(manager, tmp_path, monkeypatch):
     for name in ("GARDENER_HOME", "XDG_STATE_HOME"):
         monkeypatch.delenv(name, raising=False)
-    service.unit_file().parent.mkdir(parents=True)
-    shutil.copy(UNITS / "user/gardener.service", service.unit_file())
-    assert service.is_installed(Home.from_environment())
-    assert not service.is_installed(Home.at(tmp_path))
+    systemd.unit_file().parent.mkdir(parents=True)
+    shutil.copy(UNITS / "user/gardener.service", systemd.unit_file())
+    assert systemd.is_installed(Home.from_environment())
+    assert not systemd.is_installed(Home.at(tmp_path))
 
 
 def test_paths_and_overrides_stay_text_in_the_unit(manager, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/opt/my $env/python")
     monkeypatch.setenv("GARDENER_LEDGER__MEMBER", "a\nExecStartPre=/bin/false")
     monkeypatch.setenv("GARDENER_TOKEN", "a secret")
-    service.install(home := Home.at(Path('/srv/100% "mine"')))
-    text = service.unit_file().read_text()
+    systemd.install(home := Home.at(Path('/srv/100% "mine"')))
+    text = systemd.unit_file().read_text()
     assert 'ExecStart=":/opt/my $env/python" -P -m gardener serve\n' in text
     assert 'Environment="GARDENER_HOME=/srv/100%% \\x22mine\\x22"\n' in text
     assert 'Environment="GARDENER_LEDGER__MEMBER=a\\x0aExecStartPre=/bin/false"\n' in text
     assert "a secret" not in text
-    assert service.unit_file().stat().st_mode & 0o077 == 0
-    assert service.is_installed(home)
+    assert systemd.unit_file().stat().st_mode & 0o077 == 0
+    assert systemd.is_installed(home)
 
 
 def test_down_does_not_claim_to_have_stopped_another_users_daemon(tmp_path, monkeypatch):

@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 
 from brains.clock import utc_now
-from gardener.server.console import sessions
-from gardener.server.console.pages import alerts, blocks, files, overview, review
+from gardener.console import sessions
+from gardener.console.pages import alerts, blocks, files, overview, review
 from tests.support.consoles import PAGES, B
 from tests.support.repos import write
 
@@ -158,5 +158,5 @@ async def test_only_the_link_is_in_the_openapi_document(stranger):
 def test_a_daemon_starts_without_the_templates():
     code = "import sys, gardener.server.routes.console; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "gardener.server.console.sessions" in loaded
+    assert "gardener.console.sessions" in loaded
     assert "jinja2" not in loaded

@@ -1,7 +1,7 @@
 import pytest
 
-from gardener.server.console import charts
-from gardener.server.console.marks import Line, lines, pieces
+from gardener.console import charts
+from gardener.console.marks import MarkedLine, lines, pieces
 
 
 @pytest.mark.parametrize(
@@ -30,12 +30,12 @@ def test_whole_words_and_hidden_characters_are_marked(text, words, expected):
 def test_a_diff_marks_lost_facts_and_the_new_words_of_edited_lines():
     diff = "@@ -1 +1 @@\n def f():\n-    return 3\n+    return 5\n@@ -9 +9 @@\n+all new\n… 2 more"
     assert lines(diff, ("3",)) == [
-        Line("same", "def f():"),
-        Line("removed", "    return 3", ("3",)),
-        Line("added", "    return 5", {"5"}),
-        Line("gap", ""),
-        Line("added", "all new"),
-        Line("gap", "… 2 more"),
+        MarkedLine("same", "def f():"),
+        MarkedLine("removed", "    return 3", ("3",)),
+        MarkedLine("added", "    return 5", {"5"}),
+        MarkedLine("gap", ""),
+        MarkedLine("added", "all new"),
+        MarkedLine("gap", "… 2 more"),
     ]
 
 

@@ -38,7 +38,7 @@ async def test_the_headline_follows_the_most_pressing_thing(shop, console, monke
     async def unreachable(*_):
         raise Unavailable("The ledger does not answer.")
 
-    monkeypatch.setattr(shop.garden.daemon.commons.alerts, "counts", unreachable)
+    monkeypatch.setattr(shop.garden.daemon.services.alerts, "counts", unreachable)
     assert "The ledger is out of reach" in await headline(console)
 
 

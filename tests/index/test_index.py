@@ -9,17 +9,16 @@ import psutil
 import pytest
 
 from brains.errors import TooLarge
+from brains.files.listing import Listing, Stat
+from brains.files.roots import FileKey, Root
 from brains.index import intake
-from brains.index.bags import Bags
-from brains.index.changes import FileRecord, compare, is_racy
 from brains.index.content import prepare
 from brains.index.index import INDEX_FILE, Index
 from brains.index.intake import Policy, Readers
 from brains.index.postings import Postings
-from brains.index.terms import count_terms, query_terms, split_identifier
+from brains.index.scan import FileRecord, compare, is_racy
+from brains.index.terms import TermCounts, count_terms, query_terms, split_identifier
 from brains.index.vectors import Vectors
-from brains.sources.listing import Listing, Stat
-from brains.sources.roots import FileKey, Root
 from tests.support import readers as faulty
 from tests.support.daemons import WordEmbedder
 from tests.support.repos import write
@@ -200,8 +199,8 @@ def test_scores_depend_only_on_the_documents_that_are_alive():
         removed = chance.sample(sorted(alive), min(3, len(alive)))
         alive = {slot: text for slot, text in alive.items() if slot not in removed}
         alive |= enumerate(texts, len(postings))
-        postings = postings.updated(Bags.of(map(count_terms, texts)), removed)
-    fresh = Postings().updated(Bags.of(map(count_terms, alive.values())))
+        postings = postings.updated(TermCounts.of(map(count_terms, texts)), removed)
+    fresh = Postings().updated(TermCounts.of(map(count_terms, alive.values())))
     terms = query_terms("worda wordk wordt")
     assert np.array_equal(postings.scores(terms)[list(alive)], fresh.scores(terms))
     assert np.count_nonzero(postings.scores(terms)) == np.count_nonzero(fresh.scores(terms)) > 50

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from brains.blocks.store import Blocks
 from brains.ledger import audit, schema
 from brains.ledger.backup import reading
 from brains.ledger.ledger import Ledger
-from brains.ledger.tables.base import metadata
-from brains.reconcile.alerts import Alerts
-from brains.reconcile.blocks import Blocks
+from brains.ledger.tables import metadata
+from brains.reconcile.alerts import AlertStore
 from tests.ledger.formats.make import make
 from tests.support.memories import ANN, BOB, PERSON, Clock, World
 
@@ -89,7 +89,9 @@ async def test_it_opens_whole(world):
     assert await freshness() == "changed"
 
     assert (await Blocks(world.ledger).map(shop.project_id)).named("net").ratified
-    assert (await Alerts(world.ledger).counts([shop.brain_id]))[shop.brain_id]["stale_memory"] == 1
+    assert (await AlertStore(world.ledger).counts([shop.brain_id]))[shop.brain_id][
+        "stale_memory"
+    ] == 1
     assert len(await shop.refusals(PERSON)) == 2
     assert (await shop.say(ANN, "The staging host is called otter.")).status == "rejected"
     assert (await shop.say(ANN, "Carts expire after a week.")).status == "active"

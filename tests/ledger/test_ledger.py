@@ -14,7 +14,7 @@ from brains.errors import Conflict, Unavailable
 from brains.ledger.audit import verify
 from brains.ledger.ledger import Ledger
 from brains.ledger.schema import schema_version
-from brains.ledger.tables.core import audit, brains, head
+from brains.ledger.tables import audit, brains, head
 
 
 async def note(ledger, action="note"):

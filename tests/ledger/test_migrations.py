@@ -6,7 +6,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import CheckConstraint, inspect
 
 from brains.ledger import schema, tables
-from brains.ledger.tables.base import metadata
+from brains.ledger.tables import metadata
 
 for module in pkgutil.iter_modules(tables.__path__):
     importlib.import_module(f"{tables.__name__}.{module.name}")

@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert
 from brains.callers import DAEMON
 from brains.errors import DiskFull, Unavailable
 from brains.ledger.ledger import Ledger
-from brains.ledger.tables.core import projects
+from brains.ledger.tables import projects
 
 
 @pytest.fixture

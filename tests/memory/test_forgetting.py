@@ -7,8 +7,7 @@ from sqlalchemy import delete, insert, select, update
 
 from brains.errors import Conflict, NotFound
 from brains.ledger import audit
-from brains.ledger.tables.base import metadata
-from brains.ledger.tables.memories import memories, refusals, revisions
+from brains.ledger.tables import memories, metadata, refusals, revisions
 from tests.support.memories import ANN, BOB, PERSON, WordEmbedder
 
 GONE, KEPT = "Deploys go through Zanzibar", "Deploys take an hour"

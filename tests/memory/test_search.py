@@ -9,9 +9,9 @@ import pytest
 
 from brains.errors import DiskFull
 from brains.index.vectors import quantized
-from brains.memory import storing
-from brains.memory.local.neighbours import Neighbours
-from brains.memory.periods import period_in
+from brains.memory import codec
+from brains.memory.neighbours import Neighbours
+from brains.memory.relevance import period_in
 from tests.support.memories import ANN, BOB, PERSON, WordEmbedder, World
 
 RETRIES = "Uploads are retried three times before the job fails"
@@ -150,8 +150,8 @@ async def test_a_write_that_fails_is_an_error_and_leaves_nothing(world, stocked,
         await store(*arguments)
         raise DiskFull("The disk is full.")
 
-    store, sequence = storing.store, await world.ledger.sequence()
-    monkeypatch.setattr(storing, "store", store_and_fill_the_disk)
+    store, sequence = codec.store, await world.ledger.sequence()
+    monkeypatch.setattr(codec, "store", store_and_fill_the_disk)
     with pytest.raises(DiskFull):
         await stocked.say(ANN, "Uploads are encrypted")
     assert await stocked.texts(BOB, "uploads") == [RETRIES]

@@ -45,7 +45,7 @@ async def garden(disk, repo):
     garden = await Garden(disk.home).start("[tending]\nmax_warm_brains = 1\n", WordEmbedder())
     await garden.add("shop", repo)
     await garden.remember("shop", FACT, "pay.py::charge")
-    await garden.daemon.commons.ledger.scrub()  # so that its log has no room left over
+    await garden.daemon.services.ledger.scrub()  # so that its log has no room left over
     yield garden
     await garden.stop()
 
@@ -98,7 +98,7 @@ async def test_a_cold_brain_opens_for_reading(garden, disk, repo, tmp_path):
 
 
 async def test_a_ledger_that_cannot_be_opened_names_the_disk_and_opens_later(garden, disk):
-    await garden.daemon.commons.ledger.close()
+    await garden.daemon.services.ledger.close()
     disk.fill()
     assert await refusal(garden.operator.post(f"{B}/memories", json={"text": LATER})) == (507, True)
     assert await garden.finds("shop", "refund") == ["pay.py"]

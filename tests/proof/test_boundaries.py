@@ -146,7 +146,7 @@ async def test_its_own_files_are_never_indexed_though_its_home_is_the_root(tmp_p
         await garden.add("shop", repo)
         await garden.remember("shop", FACT)
         await Talk(garden, repo).ask()
-        await garden.daemon.safekeeping.back_up_if_due()
+        await garden.daemon.backups.back_up_if_due()
         files = (await garden.call("GET", f"{B}/files"))["files"]
         assert [file["path"] for file in files] == sorted(FILES)
     finally:

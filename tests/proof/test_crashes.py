@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from brains.ledger import schema
-from brains.ledger.backup import Backups, check_soundness, reading
+from brains.ledger.backup import BackupFolder, check_soundness, reading
 from brains.ledger.ledger import Ledger
 from tests.support.crashes import Mortal, left_behind
 from tests.support.daemons import until
@@ -203,7 +203,7 @@ async def outdated(tmp_path, monkeypatch):
 
 
 async def test_a_migration_is_applied_whole_or_not_at_all(mortal, chance, outdated, tmp_path):
-    home, backups, fell = mortal.home, Backups(mortal.home.ledger), Counter()
+    home, backups, fell = mortal.home, BackupFolder(mortal.home.ledger), Counter()
 
     def memories(ledger):
         with reading(ledger) as connection:

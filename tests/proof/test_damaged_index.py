@@ -62,7 +62,7 @@ class Shop:
 @pytest.fixture
 async def shop(garden, tmp_path, monkeypatch):
     # A file that was new when it was read is read again, which would hide damage to its record.
-    monkeypatch.setattr("brains.index.changes._COARSEST_TIMESTAMP_NS", 0)
+    monkeypatch.setattr("brains.index.scan._COARSEST_TIMESTAMP_NS", 0)
     shop = Shop(garden, write(tmp_path / "shop", FILES))
     await garden.start(embedder=WordEmbedder())
     await garden.add("shop", shop.root)

@@ -11,9 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from brains.index.backlog import Backlog
-from brains.index.changes import Changes
-from brains.sources.roots import FileKey
+from brains.files.roots import FileKey
+from brains.index.scan import Backlog, Changes
 from tests.support.conversations import FACT, FILES, QUESTION, Talk, edit_charge
 from tests.support.daemons import WordEmbedder, until
 from tests.support.repos import commit, git, make_repo, write

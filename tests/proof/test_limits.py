@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from brains.readers.chunks import MAX_CHUNK_CHARS
 from brains.recall.answer import MAX_PATHS, MAX_QUERY_CHARACTERS
-from brains.sources.lines import MAX_CHUNK_CHARS
 from tests.support.repos import make_repo, write
 
 FILES = "/v1/brains/shop/files"

@@ -2,20 +2,20 @@ from datetime import timedelta
 
 import pytest
 
-from brains.anchors.judge import Judge
+from brains.anchors.checker import FreshnessChecker
+from brains.blocks.store import Blocks
 from brains.callers import Caller
 from brains.clock import utc_now
+from brains.files.roots import Root
 from brains.index.index import Index
 from brains.index.intake import Readers
 from brains.ledger.projects import Projects
 from brains.memory.model import Draft
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.alerts import Alerts
-from brains.reconcile.blocks import Blocks
+from brains.reconcile.alerts import AlertStore
 from brains.reconcile.overview import overview
 from brains.reconcile.reconciler import Reconciler
-from brains.sources.roots import Root
 from tests.support.ledgers import ledger, ledger_location
 from tests.support.repos import write
 
@@ -73,7 +73,7 @@ class Plot:
         self.restart()
 
     def restart(self, **inspectors):
-        self.judge = Judge()
+        self.judge = FreshnessChecker()
         self.reconciler = Reconciler(
             self.ledger, self.memories, inspectors=inspectors, clock=self.clock
         )
@@ -99,7 +99,7 @@ class Plot:
         return await self.reconciler.run(await self.view(lag))
 
     async def alerts(self, caller=ADA):
-        return (await Alerts(self.ledger).list(caller, self.brain_id)).alerts
+        return (await AlertStore(self.ledger).list(caller, self.brain_id)).alerts
 
     async def overview(self):
         return await overview(self.ledger, await self.view())

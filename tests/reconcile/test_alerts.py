@@ -5,14 +5,14 @@ import pytest
 from brains.callers import Caller
 from brains.errors import Forbidden, NotFound
 from brains.ledger.projects import Projects
-from brains.reconcile.alerts import Alerts
+from brains.reconcile.alerts import AlertStore
 
 OPERATOR, AGENT = Caller("ada", "operator"), Caller("bot")
 
 
 @pytest.fixture
 def alerts(ledger):
-    return Alerts(ledger)
+    return AlertStore(ledger)
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ async def test_a_refused_acknowledgement_changes_nothing(alerts, brain, register
 
 
 async def test_drops_are_counted(alerts, brain, monkeypatch):
-    monkeypatch.setattr("brains.reconcile.triage.MAX_ALERTS", 2)
+    monkeypatch.setattr("brains.reconcile.alerts.MAX_ALERTS", 2)
     for subject in "abcd":
         await alerts.raise_alert(brain, "file", subject, "Bad.")
     assert await listed(alerts, brain) == [("d", 1), ("c", 1)]

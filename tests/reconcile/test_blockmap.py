@@ -1,10 +1,9 @@
 import pytest
 
 from brains.anchors.evidence import Place
+from brains.blocks import store
+from brains.blocks.model import BlockMap, BlockPatterns, checked
 from brains.errors import InvalidInput
-from brains.reconcile import blockfile
-from brains.reconcile.blockmap import BlockMap, checked
-from brains.reconcile.patterns import Patterns
 
 
 @pytest.mark.parametrize(
@@ -29,14 +28,14 @@ from brains.reconcile.patterns import Patterns
     ],
 )
 def test_patterns(patterns, member, outsider):
-    assert Place(None, member) in Patterns(patterns)
-    assert Place(None, outsider) not in Patterns(patterns)
+    assert Place(None, member) in BlockPatterns(patterns)
+    assert Place(None, outsider) not in BlockPatterns(patterns)
 
 
 def test_equal_paths_in_two_roots_stay_apart():
     first, second = Place(None, "src/a.py"), Place("web", "src/a.py")
     for pattern, expected in {"src": [first], "@web/src": [second], "@web/": [second]}.items():
-        assert [file for file in (first, second) if file in Patterns([pattern])] == expected
+        assert [file for file in (first, second) if file in BlockPatterns([pattern])] == expected
 
 
 @pytest.mark.parametrize(
@@ -86,8 +85,8 @@ def test_the_file_round_trips():
         checked("a.b", 'Says "hi" \\ 日本語 # not a comment', ["a/", "!a/b/"], "ratified"),
         checked("请求", "", ["*.sql"]),
     ]
-    assert blockfile.loads(blockfile.dumps(blocks[::-1])) == blocks
-    assert blockfile.loads(blockfile.dumps([])) == []
+    assert store.loads(store.dumps(blocks[::-1])) == blocks
+    assert store.loads(store.dumps([])) == []
 
 
 @pytest.mark.parametrize(
@@ -105,4 +104,4 @@ def test_the_file_round_trips():
 )
 def test_a_bad_file_is_refused_with_its_cause(text, cause):
     with pytest.raises(InvalidInput, match=cause):
-        blockfile.loads(text)
+        store.loads(text)

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
+from brains.blocks.leases import Leases
+from brains.blocks.model import checked
+from brains.blocks.store import Blocks
 from brains.callers import Caller
 from brains.errors import Conflict, Forbidden, NotFound
-from brains.reconcile.blockmap import checked
-from brains.reconcile.blocks import Blocks
-from brains.reconcile.leases import Leases
 
 ADA, BOT = Caller("ada", "operator"), Caller("bot")
 

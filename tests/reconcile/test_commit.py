@@ -3,10 +3,10 @@
 import anyio.from_thread
 import pytest
 
+from brains.blocks.leases import Leases
 from brains.callers import Caller
 from brains.index.snapshot import Lag
-from brains.reconcile.leases import Leases
-from brains.reconcile.triage import Finding
+from brains.reconcile.alerts import Finding
 
 ADA = Caller("ada", "operator")
 

@@ -3,10 +3,10 @@ from datetime import timedelta
 
 import pytest
 
+from brains.blocks.leases import Lease, Leases
 from brains.callers import Caller
 from brains.clock import utc_now
 from brains.errors import Conflict, InvalidInput
-from brains.reconcile.leases import Lease, Leases
 
 ADA, BOT, OTHER = Caller("ada", "operator"), Caller("bot"), Caller("other")
 

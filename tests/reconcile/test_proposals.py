@@ -1,7 +1,7 @@
 import pytest
 
+from brains.blocks.proposals import propose
 from brains.callers import Caller
-from brains.reconcile.proposals import propose
 
 BOT = Caller("bot")
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from brains.clock import utc_now
-from brains.reconcile.triage import MAX_ALERTS, Finding, Topic, compare, triage
+from brains.reconcile.alerts import MAX_ALERTS, Finding, Topic, compare, triage
 
 
 class Board:

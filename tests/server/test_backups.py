@@ -6,7 +6,7 @@ import pytest
 
 from brains.clock import utc_now
 from brains.ledger.backup import reading
-from gardener.server import backups
+from gardener.daemon import backups
 from tests.support.daemons import until
 from tests.support.repos import write
 
@@ -17,7 +17,7 @@ TEXT = "Deploys need a ticket."
 async def shop(garden, tmp_path, monkeypatch):
     monkeypatch.setattr(backups, "_AFTER_START_S", 0)
     await garden.start("[ledger]\nbackups_kept = 2\n")
-    await until(garden.daemon.commons.ledger.backups.all)
+    await until(garden.daemon.services.ledger.backups.all)
     await garden.add("shop", write(tmp_path / "shop", {"a.py": "alpha = 1\n"}))
     await garden.remember("shop", TEXT)
 
@@ -42,7 +42,7 @@ async def kinds_of_alerts(garden):
 
 
 async def test_a_daemon_that_never_runs_for_long_still_backs_up_daily(garden, shop, monkeypatch):
-    kept = garden.daemon.commons.ledger.backups
+    kept = garden.daemon.services.ledger.backups
     for day in (1, 2):
         await garden.stop()
         now = utc_now() + timedelta(days=day, hours=day)
@@ -58,11 +58,11 @@ async def test_a_failed_backup_is_an_alert_until_one_succeeds(garden, shop, tmp_
     )
     garden.home.backups.rename(tmp_path / "away")
     garden.home.backups.write_text("in the way")
-    await garden.daemon.safekeeping.back_up_if_due()
+    await garden.daemon.backups.back_up_if_due()
     assert await until(lambda: kinds_of_alerts(garden)) == ["backup_failed"]
     assert await metric(garden, "gardener_last_backup") == 0
     garden.home.backups.unlink()
-    await garden.daemon.safekeeping.back_up_if_due()
+    await garden.daemon.backups.back_up_if_due()
     await garden.supervisor("shop").alarms.settle()
     assert await kinds_of_alerts(garden) == []
 

@@ -115,7 +115,7 @@ async def test_withheld_text_is_in_no_answer_to_another_agent(garden, root):
 
 async def test_a_forgotten_memory_stays_away_and_a_purge_names_backups(garden, root):
     await garden.remember("shop", "Downloads use a mirror")
-    backups = garden.daemon.commons.ledger.backups
+    backups = garden.daemon.services.ledger.backups
     before = backups.take("migration", "test", utc_now())
     memory = await garden.remember("shop", THREE)
     after = backups.take("migration", "test", utc_now())

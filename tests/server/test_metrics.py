@@ -77,7 +77,7 @@ async def test_an_alert_of_an_unknown_kind_adds_no_series(garden, shop):
     await garden.add("shop", shop, enabled=False)
     before = await scrape(garden, brain="shop")
     brain_id = garden.supervisor("shop").membership.known.brain_id
-    await garden.daemon.commons.alerts.raise_alert(brain_id, "of_a_later_version", "x", "Look.")
+    await garden.daemon.services.alerts.raise_alert(brain_id, "of_a_later_version", "x", "Look.")
     assert await scrape(garden, brain="shop") == before | {"gardener_alerts_open other": 1}
 
 
@@ -100,7 +100,7 @@ async def test_a_silent_ledger_holds_up_no_scrape_and_is_asked_once(garden, monk
         await answering.wait()
         return {}
 
-    monkeypatch.setattr(garden.daemon.commons.alerts, "counts", counts)
+    monkeypatch.setattr(garden.daemon.services.alerts, "counts", counts)
     monkeypatch.setattr(metrics, "_LEDGER_TIMEOUT_S", 0.05)
     assert [(await scrape(garden))["gardener_ledger_up"] for _ in range(3)] == [0, 0, 0]
     assert len(asked) == 1
@@ -115,7 +115,7 @@ async def test_a_silent_ledger_holds_up_no_scrape_and_is_asked_once(garden, monk
 async def test_the_rules_the_dashboard_and_the_reference_name_what_is_served(garden, shop):
     await garden.start()
     await garden.add("shop", shop)
-    await garden.daemon.safekeeping.check_chain()
+    await garden.daemon.backups.check_chain()
 
     def names(text):
         found = re.findall(r"\bgardener_\w+", text)

@@ -3,9 +3,9 @@
 from textwrap import dedent
 
 from brains.anchors.capture import capture
-from brains.anchors.judge import Judge
-from brains.anchors.trees import WorkTree
-from brains.sources.roots import Root
+from brains.anchors.checker import FreshnessChecker
+from brains.anchors.checkouts import WorkTree
+from brains.files.roots import Root
 from tests.support.repos import write
 
 RETRY = dedent("""\
@@ -27,7 +27,7 @@ PARSE = dedent("""\
 class Project:
     def __init__(self, folder, files=None):
         self.folder = write(folder, files or {})
-        self.judge = Judge()
+        self.judge = FreshnessChecker()
 
     @property
     def checkout(self):

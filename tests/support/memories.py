@@ -9,16 +9,16 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from brains.anchors.judge import Judge
-from brains.anchors.trees import WorkTree
+from brains.anchors.checker import FreshnessChecker
+from brains.anchors.checkouts import WorkTree
 from brains.callers import Caller
+from brains.files.roots import Root
 from brains.index.vectors import quantized
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects
 from brains.memory.model import Draft
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.sources.roots import Root
 from tests.support.repos import write
 
 ANN, BOB, CAT = Caller("ann"), Caller("bob"), Caller("cat")
@@ -90,7 +90,7 @@ class Brain:
     def __init__(self, world, folder, registration, review):
         self.world, self.folder, self.policy = world, folder, review
         self.project_id, self.brain_id = registration.project_id, registration.brain_id
-        self.judge = Judge()
+        self.judge = FreshnessChecker()
 
     @property
     def view(self):

@@ -1,11 +1,11 @@
 """Reading a file by name, with a check of what every reading promises."""
 
-from brains.sources.lines import MAX_CHUNK_CHARS, MAX_CHUNK_LINES
-from brains.sources.reading import flavour, read
+from brains.readers.chunks import MAX_CHUNK_CHARS, MAX_CHUNK_LINES
+from brains.readers.reading import file_type, read
 
 
 def reading(path, content):
-    parsed = read(flavour(path), content.encode() if isinstance(content, str) else content)
+    parsed = read(file_type(path), content.encode() if isinstance(content, str) else content)
     text = parsed.text
     covered = 0
     for chunk in parsed.chunks:

@@ -14,7 +14,7 @@ from brains.errors import Conflict, GardenerError, InvalidInput, Unavailable
 from brains.ledger import audit
 from brains.ledger.ledger import Ledger
 from brains.ledger.moving import move
-from brains.ledger.tables.base import metadata
+from brains.ledger.tables import metadata
 from gardener.cli import ledger as commands
 from tests.support.ledgers import needs_server, sql
 

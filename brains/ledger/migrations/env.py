@@ -3,7 +3,7 @@
 from alembic import context
 
 from brains.ledger.schema import schema_version
-from brains.ledger.tables.base import metadata
+from brains.ledger.tables import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

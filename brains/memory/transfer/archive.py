@@ -15,12 +15,11 @@ from pydantic import TypeAdapter, ValidationError
 from brains.anchors.capture import MAX_ANCHORS
 from brains.anchors.evidence import Evidence
 from brains.errors import InvalidInput
-from brains.ledger.tables.memories import JUDGES
+from brains.ledger.tables import JUDGES
 from brains.memory.limits import MAX_TEXT_CHARACTERS, check_text, in_utc
-from brains.memory.model import Refusal
-from brains.memory.records import Record, Revision
-from brains.memory.transfer.fields import Row
-from brains.memory.transfer.model import Entry, Unusable
+from brains.memory.model import Record, Refusal, Revision
+from brains.memory.transfer.model import ImportEntry, Unusable
+from brains.memory.transfer.other_tools import Row
 
 NAME = "gardener-export"
 VERSION = 1
@@ -64,20 +63,22 @@ def check_version(header: Row) -> None:
         )
 
 
-def read_line(_file: str, where: str, row: Row) -> list[Entry]:
+def read_line(_file: str, where: str, row: Row) -> list[ImportEntry]:
     if row.get("format") == NAME:
         return []
     check_text("The line", "".join(_strings(row)), limit=2**31)
     local = {"project_id": "", "seq": 0, "updated_at": row.get("recorded_at")}
     try:
         if row.get("type") == "memory":
-            return [Entry(where, _checked_record(_RECORD.validate_python({**row, **local})))]
+            return [ImportEntry(where, _checked_record(_RECORD.validate_python({**row, **local})))]
         if row.get("type") == "refusal":
-            return [Entry(where, _checked_refusal(_REFUSAL.validate_python({**row, **local})))]
+            return [
+                ImportEntry(where, _checked_refusal(_REFUSAL.validate_python({**row, **local})))
+            ]
     except ValidationError as error:
         fault = error.errors()[0]
         raise InvalidInput(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}.") from None
-    return [Entry(where, Unusable("Its `type` is neither `memory` nor `refusal`."))]
+    return [ImportEntry(where, Unusable("Its `type` is neither `memory` nor `refusal`."))]
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -10,8 +10,7 @@ from typing import Literal
 import anyio.to_thread
 
 from brains.callers import Caller
-from brains.memory.model import Memory
-from brains.memory.records import Record, Revision
+from brains.memory.model import Memory, Record, Revision
 from brains.memory.serving import Reading, admits
 from brains.memory.store import Memories
 from brains.memory.transfer import archive

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from brains.errors import InvalidInput
-from brains.memory.transfer import archive, fields, graph, mem0, notes, plur
+from brains.files.text import unify_newlines
+from brains.memory.transfer import archive, notes, other_tools
 from brains.memory.transfer.exporting import MARKDOWN_MARK
-from brains.memory.transfer.model import NOTE_SUFFIXES, Entry, Format, Unusable, Upload
-from brains.sources.text import unify_newlines
+from brains.memory.transfer.model import NOTE_SUFFIXES, Format, ImportEntry, Unusable, Upload
 
 _Rows = list[tuple[str, Any]]  # where each row is, and the row
 
-_READERS: dict[Format, Callable[[str, str, fields.Row], list[Entry]]] = {
+_READERS: dict[Format, Callable[[str, str, other_tools.Row], list[ImportEntry]]] = {
     "gardener": archive.read_line,
-    "plur": plur.read_engram,
-    "mem0": mem0.read_memory,
-    "mcp": graph.read_node,
+    "plur": other_tools.read_engram,
+    "mem0": other_tools.read_memory,
+    "mcp": other_tools.read_node,
 }
 _TELLING_FIELDS: dict[Format, set[str]] = {
     "gardener": {"exported_at", "revisions", "refused_at"},
@@ -34,7 +34,7 @@ _UNKNOWN = (
 )
 
 
-def read(upload: Upload, format: Format | None = None) -> tuple[Format | None, list[Entry]]:
+def read(upload: Upload, format: Format | None = None) -> tuple[Format | None, list[ImportEntry]]:
     """The format is None for a file that holds no rows to tell it by."""
     text = unify_newlines(upload.text).removeprefix("\ufeff")
     if text.lstrip().startswith(MARKDOWN_MARK):
@@ -61,20 +61,22 @@ def _recognise(rows: _Rows) -> Format:
     raise InvalidInput(*_UNKNOWN)
 
 
-def _entries(format: Format, upload: Upload, where: str, row: object) -> list[Entry]:
+def _entries(format: Format, upload: Upload, where: str, row: object) -> list[ImportEntry]:
     if not isinstance(row, dict):
-        return [Entry(where, row if isinstance(row, Unusable) else Unusable("It has no fields."))]
+        return [
+            ImportEntry(where, row if isinstance(row, Unusable) else Unusable("It has no fields."))
+        ]
     try:
         return _READERS[format](upload.name, where, row)
     except InvalidInput as error:
-        return [Entry(where, Unusable(error.message))]
+        return [ImportEntry(where, Unusable(error.message))]
 
 
 def _rows(name: str, text: str) -> _Rows:
     if not text.strip():
         raise InvalidInput("The file is empty.")
     if _ENGRAMS.search(text):
-        documents = [each for each in fields.parse_yaml(text) if each]
+        documents = [each for each in other_tools.parse_yaml(text) if each]
         return _numbered(name, [row for document in documents for row in _unwrapped(document)])
     if not re.search(r"^[ \t]*[{\[]", text, re.MULTILINE):
         raise InvalidInput(*_UNKNOWN)
@@ -103,7 +105,7 @@ def _unwrapped(document: object) -> Iterator[Any]:
         yield from document
     elif isinstance(document, dict) and "statement" not in document and document.keys() & _LISTS:
         for name in _LISTS:
-            yield from fields.items(document, name)
+            yield from other_tools.items(document, name)
     else:
         yield document
 
@@ -111,6 +113,6 @@ def _unwrapped(document: object) -> Iterator[Any]:
 def _numbered(name: str, rows: Iterator[Any] | list[Any]) -> _Rows:
     numbered = []
     for number, row in enumerate(rows, 1):
-        id = fields.text(row, "id")[:64] if isinstance(row, dict) else ""
+        id = other_tools.text(row, "id")[:64] if isinstance(row, dict) else ""
         numbered.append((f"{name}, item {number}{f' ({id})' if id else ''}", row))
     return numbered

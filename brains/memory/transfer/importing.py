@@ -9,13 +9,19 @@ import anyio.to_thread
 from brains.callers import Caller
 from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.memory import citing, gate, limits
-from brains.memory.desk import Desk
-from brains.memory.model import Draft, Refusal, Scope
-from brains.memory.records import WAITING, Record, text_digest
+from brains.memory.model import WAITING, Draft, Record, Refusal, Scope, text_digest
 from brains.memory.serving import Reading, admits
 from brains.memory.store import Memories
-from brains.memory.transfer import fields, formats
-from brains.memory.transfer.model import Entry, Format, ImportedRow, ImportReport, Unusable, Upload
+from brains.memory.transaction import Desk
+from brains.memory.transfer import formats, other_tools
+from brains.memory.transfer.model import (
+    Format,
+    ImportedRow,
+    ImportEntry,
+    ImportReport,
+    Unusable,
+    Upload,
+)
 from brains.memory.transfer.restoring import Restorer
 from brains.memory.viewpoint import Viewpoint
 
@@ -51,7 +57,9 @@ async def import_memories(
     )
 
 
-def _read_all(uploads: Sequence[Upload], format: Format | None) -> tuple[list[Format], list[Entry]]:
+def _read_all(
+    uploads: Sequence[Upload], format: Format | None
+) -> tuple[list[Format], list[ImportEntry]]:
     found, entries = [], []
     for upload in uploads:
         try:
@@ -59,13 +67,13 @@ def _read_all(uploads: Sequence[Upload], format: Format | None) -> tuple[list[Fo
         except InvalidInput as error:
             if len(uploads) == 1:
                 raise InvalidInput(f"{upload.name}: {error.message}", error.hint) from None
-            recognised, read = None, [Entry(upload.name, Unusable(error.message))]
+            recognised, read = None, [ImportEntry(upload.name, Unusable(error.message))]
         found.append(recognised)
         entries += read
     return [each for each in dict.fromkeys(found) if each], entries
 
 
-def _turn(entry: Entry) -> int:
+def _turn(entry: ImportEntry) -> int:
     """What was forgotten is known first, and a proposal follows the memory that it is about.
 
     A rejection comes last, since the rejected memory and other holders of its text are kept.
@@ -94,7 +102,7 @@ class _Importer:
         self._dry_run = dry_run
         self._taken: set[tuple[object, ...]] = set()  # a dry run leaves nothing else to tell by
 
-    async def take_all(self, entries: Sequence[Entry]) -> list[ImportedRow]:
+    async def take_all(self, entries: Sequence[ImportEntry]) -> list[ImportedRow]:
         rows: list[ImportedRow] = []
         exported: list[tuple[str, Record]] = []
         for entry in entries:
@@ -105,7 +113,7 @@ class _Importer:
                 exported = []
         return rows + await self._restorer.memories(exported)
 
-    async def _take(self, entry: Entry) -> ImportedRow:
+    async def _take(self, entry: ImportEntry) -> ImportedRow:
         try:
             match entry.content:
                 case Unusable(reason):
@@ -123,7 +131,7 @@ class _Importer:
         except InvalidInput as error:
             return ImportedRow(entry.where, "skipped", error.message)
 
-    async def _admit(self, entry: Entry, given: Draft) -> ImportedRow:
+    async def _admit(self, entry: ImportEntry, given: Draft) -> ImportedRow:
         draft, digest, remarks = await anyio.to_thread.run_sync(self._prepared, given)
         if known := await self._known(given, digest, anchors_lost=bool(remarks)):
             return _duplicate(entry, known)
@@ -179,7 +187,7 @@ class _Importer:
         return None
 
 
-def _duplicate(entry: Entry, known: Record) -> ImportedRow:
+def _duplicate(entry: ImportEntry, known: Record) -> ImportedRow:
     return ImportedRow(entry.where, "duplicate", "It is already here.", known.id, known.status)
 
 
@@ -197,6 +205,6 @@ def _as_draft(record: Record) -> Draft:
         valid_from=record.valid_from,
         valid_until=record.valid_until,
         revisit_when=record.revisit_at.isoformat() if record.revisit_at else None,
-        origin=fields.origin("Gardener", record.id, f"by {revision.author}"),
+        origin=other_tools.origin("Gardener", record.id, f"by {revision.author}"),
         recorded_at=revision.recorded_at,
     )

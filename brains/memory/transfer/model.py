@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from brains.memory.model import Draft, Refusal, Status
-from brains.memory.records import Record
+from brains.memory.model import Draft, Record, Refusal, Status
 
 Format = Literal["gardener", "plur", "mem0", "mcp", "notes"]
 
@@ -27,7 +26,7 @@ class Unusable:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ImportEntry:
     """One row of a file. `where` lets a person find it there."""
 
     where: str

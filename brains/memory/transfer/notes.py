@@ -8,8 +8,8 @@ from typing import get_args
 
 from brains.errors import InvalidInput
 from brains.memory.model import Draft, Kind
-from brains.memory.transfer import fields
-from brains.memory.transfer.model import Entry, Unusable, Upload
+from brains.memory.transfer import other_tools
+from brains.memory.transfer.model import ImportEntry, Unusable, Upload
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w#\"'-])(.*?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
@@ -27,16 +27,16 @@ class _Passage:
     end: int
 
 
-def read_note(upload: Upload) -> list[Entry]:
+def read_note(upload: Upload) -> list[ImportEntry]:
     front, body, remark = _split(upload.text)
-    recorded_at, undated = fields.recorded(front, "created", "created_at", "date")
-    stated = fields.text(front, "kind", "type").lower()
+    recorded_at, undated = other_tools.recorded(front, "created", "created_at", "date")
+    stated = other_tools.text(front, "kind", "type").lower()
     template = Draft(
         text="",
         kind=next((kind for kind in get_args(Kind) if kind == stated), "fact"),
-        anchors=list(filter(None, map(fields.as_text, fields.items(front, "anchors")))),
-        valid_from=fields.moment(front, "valid_from"),
-        valid_until=fields.last_moment(front, "valid_until", "expires"),
+        anchors=list(filter(None, map(other_tools.as_text, other_tools.items(front, "anchors")))),
+        valid_from=other_tools.moment(front, "valid_from"),
+        valid_until=other_tools.last_moment(front, "valid_until", "expires"),
         recorded_at=recorded_at or upload.modified_at,
     )
     lines = body.split("\n")
@@ -44,23 +44,25 @@ def read_note(upload: Upload) -> list[Entry]:
     for passage in _passages(body, lines):
         where, text = f"{upload.name}:{passage.start + 1}", _text(passage, lines)
         if passage.kind == "html_block" or _ONLY_A_LINK.fullmatch(text):
-            entries.append(Entry(where, Unusable("It is only a link, a comment or markup.")))
+            entries.append(ImportEntry(where, Unusable("It is only a link, a comment or markup.")))
         else:
-            origin = fields.origin("notes", upload.name, passage.heading[:200])
+            origin = other_tools.origin("notes", upload.name, passage.heading[:200])
             entries.append(
-                Entry(where, replace(template, text=text, origin=origin), remark or undated)
+                ImportEntry(where, replace(template, text=text, origin=origin), remark or undated)
             )
-    return entries or [Entry(upload.name, Unusable("The note has no paragraph or list item."))]
+    return entries or [
+        ImportEntry(upload.name, Unusable("The note has no paragraph or list item."))
+    ]
 
 
-def _split(note: str) -> tuple[fields.Row, str, str | None]:
+def _split(note: str) -> tuple[other_tools.Row, str, str | None]:
     """The front matter, the body with its line numbers intact, and what could not be read."""
     match = _FRONT_MATTER.match(note)
     if not match:
         return {}, note, None
     body = "\n" * match[0].count("\n") + note[match.end() :]
     try:
-        front: object = next(iter(fields.parse_yaml(match[1])), {})
+        front: object = next(iter(other_tools.parse_yaml(match[1])), {})
     except InvalidInput:
         return {}, body, "The front matter is not valid YAML, and was left out."
     # Prose between two rules is not front matter.

@@ -15,11 +15,19 @@ from sqlalchemy import select
 from brains.anchors.evidence import Evidence
 from brains.callers import Caller, qualified
 from brains.errors import InvalidInput
-from brains.ledger.tables import memories as tables
+from brains.ledger import tables
 from brains.memory import consistency, gate, lifecycle, refusals
-from brains.memory.desk import Desk, Edit
-from brains.memory.model import Refusal
-from brains.memory.records import LIVE, WAITING, Citation, Link, Record, Revision, text_digest
+from brains.memory.model import (
+    LIVE,
+    WAITING,
+    Citation,
+    MemoryLink,
+    Record,
+    Refusal,
+    Revision,
+    text_digest,
+)
+from brains.memory.transaction import Desk, MemoryTransaction
 from brains.memory.transfer.model import ImportedRow
 from brains.secrets import mask_secrets, redact
 
@@ -93,7 +101,7 @@ class Restorer:
             )
 
     def _take(
-        self, edit: Edit, where: str, screened: Record, refused: Sequence[Refusal]
+        self, edit: MemoryTransaction, where: str, screened: Record, refused: Sequence[Refusal]
     ) -> ImportedRow:
         record = self._rehomed(edit, _of_member(screened, self._caller.member))
         if known := edit.get(record.id) or self._repeated(edit, record):
@@ -107,7 +115,7 @@ class Restorer:
         held = record.wait_reason if record.status in WAITING else None
         return ImportedRow(where, "imported", held, record.id, record.status)
 
-    def _rehomed(self, edit: Edit, record: Record) -> Record:
+    def _rehomed(self, edit: MemoryTransaction, record: Record) -> Record:
         def local(id: str | None) -> str | None:
             return id and self._local_id(edit, id)
 
@@ -121,10 +129,12 @@ class Restorer:
             supersedes=local(record.supersedes),
             superseded_by=local(record.superseded_by),
             proposal=proposal and replace(proposal, id=self._local_id(edit, proposal.id)),
-            links=frozenset(Link(self._local_id(edit, each.other_id), each.kind) for each in links),
+            links=frozenset(
+                MemoryLink(self._local_id(edit, each.other_id), each.kind) for each in links
+            ),
         )
 
-    def _local_id(self, edit: Edit, id: str) -> str:
+    def _local_id(self, edit: MemoryTransaction, id: str) -> str:
         """An id is kept, unless it is in use in another project of this ledger."""
         holder = edit.get(id)
         taken = holder and holder.scope != "global" and holder.project_id != self._project_id
@@ -135,7 +145,7 @@ class Restorer:
         digest = hashlib.sha256(f"{self._project_id} {id}".encode()).hexdigest()
         return f"{id.partition('_')[0]}_{digest[:10]}"
 
-    def _repeated(self, edit: Edit, record: Record) -> Record | None:
+    def _repeated(self, edit: MemoryTransaction, record: Record) -> Record | None:
         if record.status not in LIVE or record.proposal:
             return None
         known = consistency.repeated(edit.holdings, replace(record, origin="import"))
@@ -144,11 +154,11 @@ class Restorer:
     def _is_from_export(self, record: Record) -> bool:
         return record.id in self._ids or record.id in self._restored
 
-    def _require_target(self, edit: Edit, record: Record) -> None:
+    def _require_target(self, edit: MemoryTransaction, record: Record) -> None:
         if not record.proposal or record.status not in WAITING:
             return
         target = edit.get(record.proposal.id) or self._restored.get(record.proposal.id)
-        standing = target.standing() if target and target.realm == record.realm else []
+        standing = target.standing() if target and target.scope_key == record.scope_key else []
         amended = [each for each in standing if each.number == record.proposal.revision]
         if not amended or (
             record.proposal.verb == "verify"
@@ -156,18 +166,18 @@ class Restorer:
         ):
             raise InvalidInput("It proposes a change to a revision that does not stand here.")
 
-    def _stage(self, edit: Edit, record: Record) -> None:
+    def _stage(self, edit: MemoryTransaction, record: Record) -> None:
         """The export's memories know their own conflicts, but not those with what was here."""
         rivals = (
             consistency.contradicted(edit.holdings, record) if record.status == "active" else []
         )
         rival_ids = [each.id for each in rivals if not self._is_from_export(each)]
-        links = record.links | {Link(id, "conflict") for id in rival_ids}
+        links = record.links | {MemoryLink(id, "conflict") for id in rival_ids}
         edit.stage(replace(record, links=links), "import", digest=record.latest.digest)
         for id in rival_ids:
-            lifecycle.link_to(edit, id, Link(record.id, "conflict"))
+            lifecycle.link_to(edit, id, MemoryLink(record.id, "conflict"))
 
-    def _still_served(self, edit: Edit, refusal: Refusal) -> str | None:
+    def _still_served(self, edit: MemoryTransaction, refusal: Refusal) -> str | None:
         served = [
             record.id
             for record in edit.holdings.with_text(refusal.digest)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from brains.errors import GardenerError
-from gardener.cli.checkups.finding import Finding, editing
+from gardener.cli.checkups.finding import Diagnosis, editing
 from gardener.clients import wiring
 from gardener.clients.http import Client, Refused
 from gardener.home import Home
@@ -12,7 +12,7 @@ from gardener.home import Home
 _TIMEOUT_S = 2
 
 
-def check(home: Home, roots: dict[str, Path]) -> Iterable[Finding]:
+def check(home: Home, roots: dict[str, Path]) -> Iterable[Diagnosis]:
     """`roots` has each brain's first."""
     places: list[tuple[wiring.ClientName, str]] = [
         (client, brain) for brain in roots for client in ("claude", "cursor")
@@ -24,27 +24,27 @@ def check(home: Home, roots: dict[str, Path]) -> Iterable[Finding]:
     if found or not roots:
         return found
     remedy = "gardener connect claude  # or codex, or cursor"
-    return [Finding("clients", "note", "No client is connected.", remedy)]
+    return [Diagnosis("clients", "note", "No client is connected.", remedy)]
 
 
-def _wiring(home: Home, client: wiring.ClientName, brain: str, root: Path) -> Iterator[Finding]:
+def _wiring(home: Home, client: wiring.ClientName, brain: str, root: Path) -> Iterator[Diagnosis]:
     file, remedy = wiring.servers_file(client, root), f"gardener connect {client} --brain {brain}"
     try:
         identity = wiring.registered_identity(client, root)
         changes = wiring.connecting(client, root, identity) if identity else []
     except (GardenerError, OSError) as error:
-        yield Finding("clients", "problem", f"{client}: {error}", editing(file))
+        yield Diagnosis("clients", "problem", f"{client}: {error}", editing(file))
         return
     if identity is None:
         return
     if changes:
         message = f"{changes[0].path} does not lead {client} to this installation and home."
-        yield Finding("clients", "problem", message, remedy)
+        yield Diagnosis("clients", "problem", message, remedy)
     elif not _has_token(home, identity):
         message = f"The token {identity}, which {file} names, is gone or revoked."
-        yield Finding("clients", "problem", message, remedy)
+        yield Diagnosis("clients", "problem", message, remedy)
     else:
-        yield Finding("clients", "ok", f"{client} is connected, in {file}.")
+        yield Diagnosis("clients", "ok", f"{client} is connected, in {file}.")
 
 
 def _has_token(home: Home, identity: str) -> bool:

@@ -8,9 +8,9 @@ from typing import Any
 
 from brains.errors import GardenerError, Unauthorized
 from gardener import lock
-from gardener.cli.checkups.finding import Finding, editing, quoted
+from gardener.cli.checkups.finding import Diagnosis, editing, quoted
 from gardener.cli.output import plural
-from gardener.clients import service
+from gardener.clients import systemd
 from gardener.clients.http import Client, NotRunning, Refused, daemon_url
 from gardener.home import Home
 from gardener.settings import ServerSettings, Settings
@@ -19,31 +19,31 @@ _TIMEOUT_S = 10
 _RESTART = "gardener down && gardener up"
 
 
-def check_tokens(home: Home) -> Iterator[Finding]:
+def check_tokens(home: Home) -> Iterator[Diagnosis]:
     if any(file.stat().st_mode & 0o077 for file in home.tokens.glob("*")):
         message = f"Files in {home.tokens} are open to other users."
-        yield Finding("tokens", "problem", message, f"chmod -R go= {quoted(home.tokens)}")
+        yield Diagnosis("tokens", "problem", message, f"chmod -R go= {quoted(home.tokens)}")
 
 
-def check_service(home: Home) -> Finding:
+def check_service(home: Home) -> Diagnosis:
     install = "gardener service install"
-    if not service.is_available():
-        return Finding("service", "ok", "There is no systemd session; `up` starts the daemon.")
-    if not service.is_installed(home):
-        return Finding("service", "note", "Nothing restarts the daemon after a failure.", install)
-    state = service.state()
-    if state != "active" and not service.runs_this_installation():
+    if not systemd.is_available():
+        return Diagnosis("service", "ok", "There is no systemd session; `up` starts the daemon.")
+    if not systemd.is_installed(home):
+        return Diagnosis("service", "note", "Nothing restarts the daemon after a failure.", install)
+    state = systemd.state()
+    if state != "active" and not systemd.runs_this_installation():
         message = f"The user unit is {state}, and was written by another installation."
-        return Finding("service", "problem", message, install)
+        return Diagnosis("service", "problem", message, install)
     if state == "failed":
-        remedy = f"{service.JOURNAL}  # says why; then `gardener up`"
-        return Finding("service", "problem", "The user unit has failed.", remedy)
+        remedy = f"{systemd.JOURNAL}  # says why; then `gardener up`"
+        return Diagnosis("service", "problem", "The user unit has failed.", remedy)
     if state == "inactive" and lock.is_held(home):
-        return Finding("service", "note", "The daemon runs outside its user unit.", _RESTART)
-    return Finding("service", "ok", f"The user unit is {state}.")
+        return Diagnosis("service", "note", "The daemon runs outside its user unit.", _RESTART)
+    return Diagnosis("service", "ok", f"The user unit is {state}.")
 
 
-def check_running(home: Home, settings: Settings | None) -> Iterator[Finding]:
+def check_running(home: Home, settings: Settings | None) -> Iterator[Diagnosis]:
     elsewhere = os.environ.get("GARDENER_URL")
     client = Client(home, "operator", timeout_s=_TIMEOUT_S)
     try:
@@ -58,25 +58,25 @@ def check_running(home: Home, settings: Settings | None) -> Iterator[Finding]:
         )
         if isinstance(error, Unauthorized) or (isinstance(error, Refused) and error.status == 401):
             remedy = "export GARDENER_TOKEN=…  # from `gardener token create`"
-        yield Finding("daemon", "problem", error.message, remedy)
+        yield Diagnosis("daemon", "problem", error.message, remedy)
         return
-    yield Finding("daemon", "ok", f"It answers at {daemon_url(home)}.")
+    yield Diagnosis("daemon", "ok", f"It answers at {daemon_url(home)}.")
     if running != (installed := version("gardenerd")) and not elsewhere:
         message = f"It still runs version {running}, and {installed} is installed."
-        yield Finding("daemon", "problem", message, _RESTART)
+        yield Diagnosis("daemon", "problem", message, _RESTART)
     for brain in brains:
         yield from _observed(brain)
 
 
-def _while_down(home: Home, settings: Settings | None) -> Finding:
+def _while_down(home: Home, settings: Settings | None) -> Diagnosis:
     if lock.is_held(home):
-        return Finding("daemon", "note", "It is starting or stopping.", "gardener status")
+        return Diagnosis("daemon", "note", "It is starting or stopping.", "gardener status")
     if settings and (reason := _cannot_listen(settings.server)):
         message = f"It cannot listen on {settings.server.host}:{settings.server.port}: {reason}."
-        return Finding("daemon", "problem", message, f"{editing(home.settings)}  # [server] port")
+        return Diagnosis("daemon", "problem", message, f"{editing(home.settings)}  # [server] port")
     if home.stopped.exists():
-        return Finding("daemon", "note", "It was stopped, so no agent starts it.", "gardener up")
-    return Finding("daemon", "note", "It is not running.", "gardener up")
+        return Diagnosis("daemon", "note", "It was stopped, so no agent starts it.", "gardener up")
+    return Diagnosis("daemon", "note", "It is not running.", "gardener up")
 
 
 def _cannot_listen(server: ServerSettings) -> str | None:
@@ -88,14 +88,14 @@ def _cannot_listen(server: ServerSettings) -> str | None:
     return None
 
 
-def _observed(brain: Any) -> Iterator[Finding]:
+def _observed(brain: Any) -> Iterator[Diagnosis]:
     name, state = brain["name"], brain["state"].replace("_", " ")
     if brain["last_error"] or state in ("degraded", "unavailable", "disk full"):
         said = " ".join(filter(None, [brain["last_error"], *brain["notes"]]))
         remedy = f"gardener brain disable {name} && gardener brain enable {name}  # once mended"
-        yield Finding("daemon", "problem", f"{name} is {state}. {said}".strip(), remedy)
+        yield Diagnosis("daemon", "problem", f"{name} is {state}. {said}".strip(), remedy)
     elif brain["notes"] and brain["watcher"] == "polling":
-        yield Finding("daemon", "note", f"{name}: {brain['notes'][0]}")
+        yield Diagnosis("daemon", "note", f"{name}: {brain['notes'][0]}")
     if count := brain["open_alerts"]:
         message = f"{name} has {plural(count, 'open alert')}."
-        yield Finding("daemon", "note", message, f"gardener alerts --brain {name}")
+        yield Diagnosis("daemon", "note", message, f"gardener alerts --brain {name}")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from brains.errors import GardenerError
 from gardener.cli.checkups import clients, daemon, ledger, model, roots
-from gardener.cli.checkups.finding import Finding, editing
+from gardener.cli.checkups.finding import Diagnosis, editing
 from gardener.home import Home
 from gardener.settings_file import load_settings
 
 
-def examine(home: Home) -> Iterator[Finding]:
+def examine(home: Home) -> Iterator[Diagnosis]:
     if os.environ.get("GARDENER_URL"):  # its files are another user's, or another machine's
         yield from daemon.check_running(home, None)
         return
@@ -19,10 +19,10 @@ def examine(home: Home) -> Iterator[Finding]:
         settings = load_settings(home.settings)
     except GardenerError as error:
         message = f"{error.message} What depends on them was not checked."
-        yield Finding("settings", "problem", message, editing(home.settings))
+        yield Diagnosis("settings", "problem", message, editing(home.settings))
     else:
         found = f"{home.settings} is valid." if home.settings.exists() else "The defaults apply."
-        yield Finding("settings", "ok", found)
+        yield Diagnosis("settings", "ok", found)
         yield from roots.check(settings, home)
         yield model.check(settings.embedding, home)
         yield from ledger.check(settings, home)

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import Field
 
 from brains.callers import Caller
-from gardener.server.agents.agents import Agents
-from gardener.server.agents.conversations import Injection
-from gardener.server.agents.episodes import Episode, matching
-from gardener.server.agents.events import Event, Whereabouts
-from gardener.server.agents.injection import Context
-from gardener.server.agents.tools import call_tool
-from gardener.server.given import Deadline, TheCaller, ThePaging
+from gardener.agents.agents import Agents
+from gardener.agents.conversations import Injection
+from gardener.agents.episodes import Episode, matching
+from gardener.agents.events import BrainSelector, ConversationEvent
+from gardener.agents.injection import Context
+from gardener.agents.tools import call_tool
+from gardener.server.dependencies import Deadline, TheCaller, ThePaging
 
 router = APIRouter(prefix="/v1", tags=["agents"])
 
@@ -27,11 +27,11 @@ async def _agents(request: Request) -> Agents:
 TheAgents = Annotated[Agents, Depends(_agents)]
 
 
-class ContextRequest(Event):
+class ContextRequest(ConversationEvent):
     """One event of a conversation."""
 
 
-class ToolCall(Whereabouts):
+class ToolCall(BrainSelector):
     arguments: dict[str, Any] = Field({})
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from fastapi import APIRouter
 
 from brains.reconcile.alerts import AlertPage
-from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging, TheViewpoint
+from gardener.server.dependencies import Body, TheCaller, TheDaemon, ThePaging, TheViewpoint
 
 router = APIRouter(prefix="/v1/brains/{name}", tags=["alerts"])
 
@@ -46,7 +46,7 @@ async def list_alerts(
     acknowledged: bool = False,
 ) -> Alerts:
     """The open alerts, urgent and then newest first; with `acknowledged`, those ones too."""
-    page = await daemon.commons.alerts.list(
+    page = await daemon.services.alerts.list(
         caller, view.brain_id, acknowledged=acknowledged, limit=paging.limit, offset=paging.offset
     )
     return _shown(page)
@@ -57,8 +57,8 @@ async def acknowledge_alerts(
     body: Acknowledgement, view: TheViewpoint, daemon: TheDaemon, caller: TheCaller
 ) -> Alerts:
     """Answers with the alerts that are still open."""
-    await daemon.commons.alerts.acknowledge(caller, view.brain_id, body.ids)
-    return _shown(await daemon.commons.alerts.list(caller, view.brain_id))
+    await daemon.services.alerts.acknowledge(caller, view.brain_id, body.ids)
+    return _shown(await daemon.services.alerts.list(caller, view.brain_id))
 
 
 def _shown(page: AlertPage) -> Alerts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fastapi import APIRouter
 
 from brains.ledger import audit
-from gardener.server.given import TheCaller, TheDaemon
+from gardener.server.dependencies import TheCaller, TheDaemon
 
 router = APIRouter(prefix="/v1/audit", tags=["audit"])
 
@@ -21,5 +21,5 @@ class Chain:
 @router.get("/verify")
 async def verify_chain(daemon: TheDaemon, caller: TheCaller) -> Chain:
     caller.require_operator("verify the audit chain")
-    report = await audit.verify(daemon.commons.ledger)
+    report = await audit.verify(daemon.services.ledger)
     return Chain(report.ok, report.checked, report.broken_at, report.reason)

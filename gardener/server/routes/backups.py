@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from brains.errors import Forbidden
 from brains.ledger.backup import copy_ledger, drafting, not_for_postgres
-from gardener.server.given import TheCaller, TheDaemon
+from gardener.server.dependencies import TheCaller, TheDaemon
 
 router = APIRouter(prefix="/v1/backup", tags=["ledger"])
 
@@ -22,7 +22,7 @@ async def download_backup(daemon: TheDaemon, caller: TheCaller) -> StreamingResp
     caller.require_operator("back up the ledger")
     if caller.projects is not None:
         raise Forbidden("Only an operator of every project may back up the ledger.")
-    ledger = daemon.commons.ledger
+    ledger = daemon.services.ledger
     if ledger.backups is None:
         raise not_for_postgres()
     await ledger.open()

@@ -6,9 +6,9 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging
+from gardener.daemon.status import Status, status_of
+from gardener.server.dependencies import Body, TheCaller, TheDaemon, ThePaging
 from gardener.settings import BrainName, Label, RootPath
-from gardener.tending.status import Status, status_of
 
 router = APIRouter(prefix="/v1", tags=["brains"])
 
@@ -55,26 +55,26 @@ class Located:
 @router.get("/brains")
 async def list_brains(daemon: TheDaemon, caller: TheCaller, paging: ThePaging) -> Brains:
     visible = await daemon.brains_to_show(caller)
-    statuses = [await status_of(each, daemon.commons, caller) for each in paging.of(visible)]
+    statuses = [await status_of(each, daemon.services, caller) for each in paging.of(visible)]
     return Brains(statuses, len(visible))
 
 
 @router.post("/brains")
 async def add_brain(body: NewBrain, daemon: TheDaemon, caller: TheCaller) -> Status:
-    supervisor = await daemon.roster.add(caller, body.name, body.values(), force=body.force)
-    return await status_of(supervisor, daemon.commons, caller)
+    supervisor = await daemon.brain_config.add(caller, body.name, body.values(), force=body.force)
+    return await status_of(supervisor, daemon.services, caller)
 
 
 @router.get("/brains/{name}")
 async def get_brain(name: str, daemon: TheDaemon, caller: TheCaller) -> Status:
-    return await status_of(await daemon.registry.supervisor(name, caller), daemon.commons, caller)
+    return await status_of(await daemon.registry.supervisor(name, caller), daemon.services, caller)
 
 
 @router.patch("/brains/{name}")
 async def change_brain(
     name: str, body: BrainChange, daemon: TheDaemon, caller: TheCaller
 ) -> Status:
-    await daemon.roster.update(caller, name, body.values(), force=body.force)
+    await daemon.brain_config.update(caller, name, body.values(), force=body.force)
     return await get_brain(name, daemon, caller)
 
 
@@ -82,11 +82,11 @@ async def change_brain(
 async def remove_brain(name: str, daemon: TheDaemon, caller: TheCaller) -> Status:
     """Answers with the last status that the brain had. Its project's memories stay."""
     status = await get_brain(name, daemon, caller)
-    await daemon.roster.remove(caller, name)
+    await daemon.brain_config.remove(caller, name)
     return replace(status, enabled=False, warm=False, state="off", watcher="none")
 
 
 @router.post("/locate")
 async def locate_brain(body: Whereabouts, daemon: TheDaemon, caller: TheCaller) -> Located:
     """The brain that holds a folder. A new worktree of an enabled brain becomes one."""
-    return Located((await daemon.roster.locate(body.folder, caller)).name)
+    return Located((await daemon.brain_config.locate(body.folder, caller)).name)

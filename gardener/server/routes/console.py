@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.security import HTTPBearer
 from starlette.types import Receive, Scope, Send
 
-from gardener.server.console.sessions import LINK_LIFETIME, Sessions
+from gardener.console.sessions import LINK_LIFETIME, SignIns
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
-    yield {"console_sessions": Sessions(app.state.daemon.tokens)}
+    yield {"console_sessions": SignIns(app.state.daemon.tokens)}
 
 
 router = APIRouter(lifespan=_lifespan, tags=["console"])
@@ -34,7 +34,7 @@ async def sign_in_link(request: Request) -> Link:
 
 class _Pages:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        from gardener.server.console.app import build_console
+        from gardener.console.app import build_console
 
         state = scope["app"].state
         if not hasattr(state, "console"):

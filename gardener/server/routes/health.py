@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from gardener.server.given import TheDaemon
+from gardener.server.dependencies import TheDaemon
 from gardener.server.metrics import scrape
 
 router = APIRouter(tags=["health"])

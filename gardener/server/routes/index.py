@@ -7,10 +7,10 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from brains.index.changes import FileState
+from brains.index.scan import FileState
 from brains.recall.answer import DEFAULT_BUDGET, HitSource, Question, Recall
 from brains.reconcile.reconciler import Outcome
-from gardener.server.given import Body, Deadline, TheCaller, TheDaemon, ThePaging, TheView
+from gardener.server.dependencies import Body, Deadline, TheCaller, TheDaemon, ThePaging, TheView
 
 router = APIRouter(prefix="/v1/brains/{name}", tags=["index"])
 

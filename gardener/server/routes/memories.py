@@ -8,10 +8,10 @@ import fastapi
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from brains.anchors.verdicts import Freshness
+from brains.anchors.evidence import Freshness
 from brains.memory.model import Draft, History, Kind, Memory, Refusal, ReviewItem, Scope, Status
 from brains.recall.recall import query_vector
-from gardener.server.given import (
+from gardener.server.dependencies import (
     Body,
     TheCaller,
     TheDaemon,
@@ -108,7 +108,7 @@ async def remember(
 ) -> Memory:
     """Answers with the memory whatever the judges said: see its `status` and `note`."""
     draft = Draft(**body.model_dump(exclude_none=True))
-    return await daemon.commons.memories.remember(view, caller, draft)
+    return await daemon.services.memories.remember(view, caller, draft)
 
 
 @router.get("/memories")
@@ -121,7 +121,7 @@ async def list_memories(
     freshness: Annotated[list[Freshness] | None, Query()] = None,
     kind: Kind | None = None,
 ) -> MemoryList:
-    page = await daemon.commons.memories.list(
+    page = await daemon.services.memories.list(
         view,
         caller,
         status=status,
@@ -136,12 +136,12 @@ async def list_memories(
 @router.get("/memories/{id}")
 async def get_memory(id: str, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller) -> Memory:
     """With the diff of each stale anchor's code."""
-    return await daemon.commons.memories.get(view, caller, id)
+    return await daemon.services.memories.get(view, caller, id)
 
 
 @router.get("/memories/{id}/history")
 async def history(id: str, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller) -> History:
-    return await daemon.commons.memories.history(view, caller, id)
+    return await daemon.services.memories.history(view, caller, id)
 
 
 @router.post("/memories/{id}/verify")
@@ -153,28 +153,28 @@ async def verify(
     caller: TheCaller,
 ) -> Memory:
     """Still true: add the present code as evidence."""
-    return await daemon.commons.memories.verify(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.verify(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/correct")
 async def correct(
     id: str, body: Correction, daemon: TheDaemon, view: TheWitness, caller: TheCaller
 ) -> Memory:
-    return await daemon.commons.memories.correct(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.correct(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/feedback")
 async def feedback(
     id: str, body: Feedback, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller
 ) -> Memory:
-    return await daemon.commons.memories.feedback(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.feedback(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/supersede")
 async def supersede(
     id: str, body: Succession, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller
 ) -> Memory:
-    return await daemon.commons.memories.supersede(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.supersede(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/approve")
@@ -186,7 +186,7 @@ async def approve(
     caller: TheCaller,
 ) -> Memory:
     """For a proposal, the answer is the memory that it changed."""
-    return await daemon.commons.memories.approve(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.approve(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/keep")
@@ -198,7 +198,7 @@ async def keep(
     caller: TheCaller,
 ) -> Memory:
     """Dismiss a dispute, and the marks of conflict or duplication."""
-    return await daemon.commons.memories.keep(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.keep(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/pin")
@@ -209,7 +209,7 @@ async def pin(
     view: TheViewpoint,
     caller: TheCaller,
 ) -> Memory:
-    return await daemon.commons.memories.pin(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.pin(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/reject")
@@ -220,7 +220,7 @@ async def reject(
     view: TheViewpoint,
     caller: TheCaller,
 ) -> Memory:
-    return await daemon.commons.memories.reject(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.reject(view, caller, id, **body.model_dump())
 
 
 @router.post("/memories/{id}/forget")
@@ -231,14 +231,14 @@ async def forget(
     view: TheViewpoint,
     caller: TheCaller,
 ) -> Memory:
-    return await daemon.commons.memories.forget(view, caller, id, **body.model_dump())
+    return await daemon.services.memories.forget(view, caller, id, **body.model_dump())
 
 
 @router.post("/check_plan")
 async def check_plan(body: Plan, daemon: TheDaemon, view: TheView, caller: TheCaller) -> Bearing:
     """The constraints, decisions and failures that bear on a proposed change."""
     vector, _ = await query_vector(view, body.text) if body.text.strip() else (None, None)
-    matches = await daemon.commons.memories.check_plan(
+    matches = await daemon.services.memories.check_plan(
         await view.viewpoint(), caller, body.text, body.paths, vector=vector, limit=body.limit
     )
     return Bearing([match.memory for match in matches], view.checkout.lag.up_to_date)
@@ -249,7 +249,7 @@ async def review(
     daemon: TheDaemon, view: TheViewpoint, caller: TheCaller, paging: ThePaging
 ) -> Review:
     """What waits for a person, the most urgent first."""
-    memories = daemon.commons.memories
+    memories = daemon.services.memories
     page = await memories.review(view, caller, limit=paging.limit, offset=paging.offset)
     return Review(page.items, page.total)
 
@@ -258,12 +258,12 @@ async def review(
 async def list_refusals(
     daemon: TheDaemon, view: TheViewpoint, caller: TheCaller, paging: ThePaging
 ) -> Refusals:
-    refusals = await daemon.commons.memories.refusals(view, caller)
+    refusals = await daemon.services.memories.refusals(view, caller)
     return Refusals(paging.of(refusals), len(refusals))
 
 
 @router.post("/refusals/{id}/lift")
 async def lift(id: str, daemon: TheDaemon, view: TheViewpoint, caller: TheCaller) -> Refusals:
     """`id` is a refusal's, or that of the memory that left it. Answers with those lifted."""
-    lifted = await daemon.commons.memories.lift(view, caller, id)
+    lifted = await daemon.services.memories.lift(view, caller, id)
     return Refusals(lifted, len(lifted))

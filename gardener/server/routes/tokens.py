@@ -10,8 +10,8 @@ from pydantic import Field
 
 from brains.callers import Caller, Role
 from brains.errors import Forbidden, NotFound, Unavailable
-from gardener.server.daemon import Daemon
-from gardener.server.given import Body, TheCaller, TheDaemon, ThePaging
+from gardener.daemon.daemon import Daemon
+from gardener.server.dependencies import Body, TheCaller, TheDaemon, ThePaging
 
 router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
 
@@ -50,7 +50,7 @@ async def create_token(body: NewToken, daemon: TheDaemon, caller: TheCaller) -> 
     """The token is shown this once."""
     _require_authority(caller)
     reach = None if body.projects is None else await _project_ids(daemon, body.projects)
-    async with daemon.commons.ledger.writing(caller) as tx:
+    async with daemon.services.ledger.writing(caller) as tx:
         await tx.audit("token.issue", subject=body.name, role=body.role, projects=reach)
         token = daemon.tokens.issue(body.name, body.role, reach)
     return Issued(token, body.name, body.role, body.projects)
@@ -59,7 +59,7 @@ async def create_token(body: NewToken, daemon: TheDaemon, caller: TheCaller) -> 
 @router.get("")
 async def list_tokens(daemon: TheDaemon, caller: TheCaller, paging: ThePaging) -> TokenList:
     _require_authority(caller)
-    names = {project.id: project.name for project in await daemon.commons.projects.all()}
+    names = {project.id: project.name for project in await daemon.services.projects.all()}
     tokens = [
         Token(
             each.name,
@@ -79,7 +79,7 @@ async def revoke_token(name: str, daemon: TheDaemon, caller: TheCaller) -> dict[
     _require_authority(caller)
     daemon.tokens.revoke(name)
     with suppress(Unavailable):
-        async with daemon.commons.ledger.writing(caller) as tx:
+        async with daemon.services.ledger.writing(caller) as tx:
             await tx.audit("token.revoke", subject=name)
     return {"revoked": name}
 
@@ -93,7 +93,7 @@ def _require_authority(caller: Caller) -> None:
 async def _project_ids(daemon: Daemon, names: list[str]) -> list[str]:
     for supervisor in list(daemon.registry.supervisors.values()):
         await supervisor.membership.registration()
-    known = {project.name: project.id for project in await daemon.commons.projects.all()}
+    known = {project.name: project.id for project in await daemon.services.projects.all()}
     if unknown := [name for name in names if name not in known]:
         raise NotFound(
             f"There is no project named {unknown[0]!r}.",

@@ -10,7 +10,7 @@ from brains.memory.model import Scope
 from brains.memory.transfer.exporting import ExportFormat, export_memories
 from brains.memory.transfer.importing import import_memories
 from brains.memory.transfer.model import Format, ImportReport, Upload
-from gardener.server.given import Body, TheCaller, TheDaemon, TheViewpoint
+from gardener.server.dependencies import Body, TheCaller, TheDaemon, TheViewpoint
 
 router = APIRouter(prefix="/v1/brains/{name}", tags=["memories"])
 
@@ -41,7 +41,7 @@ async def import_files(
 ) -> ImportReport:
     """Takes each row through the gate and says what became of it. Safe to repeat."""
     return await import_memories(
-        daemon.commons.memories,
+        daemon.services.memories,
         view,
         caller,
         [Upload(file.name, file.text, file.modified_at) for file in body.files],
@@ -56,5 +56,5 @@ async def export(
     daemon: TheDaemon, view: TheViewpoint, caller: TheCaller, format: ExportFormat = "jsonl"
 ) -> Export:
     """The project's memories: JSON Lines that round-trip, or Markdown for reading."""
-    text = await export_memories(daemon.commons.memories, view, caller, format)
+    text = await export_memories(daemon.services.memories, view, caller, format)
     return Export(format, caller.is_operator, text)

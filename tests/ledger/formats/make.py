@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from brains.blocks.leases import Leases
+from brains.blocks.store import Blocks
 from brains.ledger import schema
 from brains.ledger.backup import copy_ledger
-from brains.reconcile.blocks import Blocks
-from brains.reconcile.leases import Leases
 from brains.reconcile.reconciler import Reconciler
 from tests.support.memories import ANN, BOB, FETCH, OTHER, PERSON, Clock, World
 

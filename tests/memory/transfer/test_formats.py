@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import pytest
 
 from brains.errors import InvalidInput
+from brains.files.text import decode
 from brains.memory.model import Draft
 from brains.memory.transfer.formats import read
 from brains.memory.transfer.model import Upload
-from brains.sources.text import decode
 
 PLUR = """\
 engrams:

@@ -1,0 +1,123 @@
+"""Verdicts on evidence, remembered for as long as the files that they rest on stay the same."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from brains.anchors import comparing, wording
+from brains.anchors.diffs import difference
+from brains.anchors.evidence import HOLDS, STALE, CodeChange, Evidence, Place, Verdict
+from brains.anchors.history import GitHistory
+from brains.anchors.locating import Location, locate
+from brains.anchors.recent import Recent
+from brains.anchors.refs import witness
+from brains.anchors.wording import words
+from brains.files.checkout import Checkout, Unchecked
+from brains.files.roots import FileKey
+
+_VERDICTS_KEPT = 50_000
+
+
+class _CachedVerdict(NamedTuple):
+    """A verdict, with the files that it rests on or else the checkout's whole version."""
+
+    verdict: Verdict
+    digests: tuple[tuple[FileKey, str | Unchecked | None], ...] | None
+    version: Hashable
+
+
+class FreshnessChecker:
+    """One for each brain. Safe in any thread."""
+
+    def __init__(self) -> None:
+        self._rulings: Recent[tuple[Evidence, str, Place | None], _CachedVerdict] = Recent(
+            _VERDICTS_KEPT
+        )
+        self._untouched = lru_cache(_VERDICTS_KEPT)(_untouched)
+        self._history = GitHistory()
+
+    def cached(
+        self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
+    ) -> Verdict | None:
+        """The verdict, if it can be had without parsing or reading anything."""
+        home = FileKey(evidence.root or checkout.roots[0].name, evidence.path)
+        digest = checkout.digest(home)
+        if digest is not None and digest == evidence.file_digest:
+            return self._untouched(evidence)
+        ruling = self._rulings.get((evidence, text, hint))
+        if ruling is None:
+            return None
+        if ruling.digests is None:
+            return ruling.verdict if ruling.version == checkout.version else None
+        for key, was in ruling.digests:
+            if was != (digest if key == home else checkout.digest(key)):
+                return None
+        return ruling.verdict
+
+    def judge(
+        self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
+    ) -> Verdict:
+        """`text` is the memory's. `hint` is where the code was last found, if it had moved."""
+        if known := self.cached(checkout, evidence, text, hint):
+            return known
+        version = checkout.version
+        location = locate(checkout, evidence, hint)
+        verdict = _verdict(checkout, evidence, text, location)
+        if verdict.freshness in STALE and self._history.never_had(checkout.roots, evidence):
+            verdict = replace(verdict, other_branch=True, reason="this branch never had this code")
+        if version == checkout.version:
+            ruling = _CachedVerdict(verdict, _rests_on(checkout, evidence, location), version)
+            self._rulings.put((evidence, text, hint), ruling)
+        return verdict
+
+    def explain(self, checkout: Checkout, evidence: Evidence, verdict: Verdict) -> CodeChange:
+        """What happened to the code. This may run git several times."""
+        change = difference(checkout, evidence, verdict)
+        if verdict.freshness in ("fresh", "unknown") or verdict.other_branch:
+            return change
+        commit, subject = self._history.culprit(checkout.roots, evidence, verdict) or (None, None)
+        return replace(change, commit=commit, subject=subject)
+
+
+def _untouched(evidence: Evidence) -> Verdict:
+    lines = (evidence.start_line, evidence.end_line)
+    return Verdict("fresh", *evidence.place, *lines, seen=comparing.digest_of(evidence.text))
+
+
+def _verdict(checkout: Checkout, evidence: Evidence, text: str, location: Location) -> Verdict:
+    verdict = Verdict(location.freshness, reason=location.reason, searched=location.searched)
+    if location.target is None:
+        return verdict
+    place = Place.of(checkout.roots, location.target.key, location.target.symbol)
+    verdict = replace(verdict, root=place.root, path=place.path, symbol=place.symbol)
+    if evidence.form == "mention" or location.file is None:
+        return replace(verdict, seen=comparing.digest_of(str(place)))
+    view = comparing.view_for(evidence, location.file)
+    if lines := comparing.lines_of(view, location.target):
+        verdict = replace(verdict, start_line=lines[0], end_line=lines[1])
+    shape = None if location.freshness in HOLDS else comparing.present(view, location.target)
+    if shape is None:
+        return replace(verdict, seen=comparing.digest_of(evidence.text))
+    before, after = comparing.cited(evidence).words, shape.words
+    if evidence.form == "symbol":  # a method states its class's name without holding it
+        before, after = (
+            before | {*words(evidence.symbol or "")},
+            after | {*words(place.symbol or "")},
+        )
+    return replace(
+        verdict, seen=shape.digest, lost=wording.lost(text, before, after, evidence.text)
+    )
+
+
+def _rests_on(
+    checkout: Checkout, evidence: Evidence, location: Location
+) -> tuple[tuple[FileKey, str | Unchecked | None], ...] | None:
+    home = evidence.place.key(checkout.roots)
+    if location.freshness == "fresh" and home.path.endswith("/"):
+        keys = [witness(checkout, home) or home]
+    elif location.searched or location.target is None:
+        return None
+    else:
+        keys = list({home, location.target.key})
+    return tuple((key, checkout.digest(key)) for key in keys)

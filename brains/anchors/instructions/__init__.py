@@ -1,1 +1,0 @@
-"""Instruction files such as AGENTS.md, whose lines are watched like memories."""

@@ -1,1 +1,0 @@
-"""For each language, what its formatters may change and what they may not."""

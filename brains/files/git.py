@@ -1,0 +1,141 @@
+"""The one way in which Gardener runs git."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from brains.errors import Unavailable
+
+_TIMEOUT_S = 60
+
+# A repository's own configuration must not be able to name a program for git to run.
+_SAFE_OPTIONS = (
+    *("-c", "core.fsmonitor=false"),
+    *("-c", f"core.hooksPath={os.devnull}"),
+    *("-c", "log.showSignature=false"),
+    *("-c", "protocol.allow=never"),
+    "--no-pager",
+    "--literal-pathspecs",
+)
+_SAFE_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "",  # a partial clone must not fetch
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",  # nor may a read refresh git's index
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"", needed: bool = False) -> bytes | None:
+    """What git printed, or None if it failed, is absent, or `folder` is in no repository.
+
+    Where the answer is `needed`, a git that was cut off or could not start raises `Unavailable`.
+
+    Use only commands that read objects and the index. Those that read the work tree's contents
+    (`status`, `diff`, `blame` without a revision) run the repository's filters.
+    """
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
+    }
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *_SAFE_OPTIONS, *arguments],
+            input=stdin,
+            capture_output=True,
+            env=inherited | _SAFE_ENVIRONMENT,
+            timeout=_TIMEOUT_S,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        if needed and (mishap := _mishap(error)):
+            raise Unavailable(f"Git could not be asked about {folder}: {mishap}.") from error
+        return None
+    return done.stdout
+
+
+def git_line(folder: Path, *arguments: str, needed: bool = False) -> str | None:
+    """As `git`, for a command that prints one line."""
+    output = git(folder, *arguments, needed=needed)
+    return None if output is None else os.fsdecode(output).removesuffix("\n")
+
+
+def _mishap(error: OSError | subprocess.SubprocessError) -> str | None:
+    """None for a failure that asking again would only repeat."""
+    if isinstance(error, OSError):
+        return None if isinstance(error, FileNotFoundError | PermissionError) else error.strerror
+    if isinstance(error, subprocess.CalledProcessError):
+        return f"it was ended by signal {-error.returncode}" if error.returncode < 0 else None
+    return f"it did not answer within {_TIMEOUT_S} s"
+
+
+# MERGED The git repository that a folder belongs to.
+
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?([^?#]*)", re.I)
+_SCP_LIKE = re.compile(r"(?:[^/]*@)?(\[[^]/]*\]|[^/:]+):(.*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    """One work tree. Those of one repository share their `common_dir`."""
+
+    top: Path
+    git_dir: Path
+    common_dir: Path
+    prefix: str
+    """The path below `top` of the folder that was asked about: `web/src`, or empty."""
+
+    @classmethod
+    def containing(cls, folder: Path) -> Self | None:
+        """None if `folder` is in no work tree, or in one that git refuses to read."""
+        folder = Path(os.path.realpath(folder))
+        questions = ("--show-toplevel", "--git-dir", "--git-common-dir")
+        answer = git_line(folder, "rev-parse", *questions, needed=True)
+        if answer is None:
+            return None
+        lines = answer.split("\n")
+        if len(lines) != len(questions):  # a line break in a name
+            lines = [git_line(folder, "rev-parse", each, needed=True) or "" for each in questions]
+        top, git_dir, common_dir = ((folder / line).resolve() for line in lines)
+        if not folder.is_relative_to(top):
+            return None
+        return cls(top, git_dir, common_dir, "/".join(folder.relative_to(top).parts))
+
+    def head(self) -> str | None:
+        """The commit that is checked out; None before the first."""
+        return git_line(self.top, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+    def remote(self) -> str | None:
+        """The address of `origin`, or of the only remote, as `host/path`."""
+        names = (git_line(self.top, "remote", needed=True) or "").splitlines()
+        if "origin" not in names and len(names) != 1:
+            return None
+        name = "origin" if "origin" in names else names[0]
+        address = git_line(self.top, "remote", "get-url", "--", name, needed=True)
+        return _normal_address(address, self.top) if address else None
+
+    def worktrees(self) -> list[Path]:
+        """The repository's work trees that exist, this one among them."""
+        listed = git_line(self.top, "worktree", "list", "--porcelain") or ""
+        lines = (line for line in listed.split("\n") if line.startswith("worktree "))
+        tops = [Path(line.removeprefix("worktree ")).resolve() for line in lines]
+        # In place of a bare repository's or a submodule's work tree, git names its own folder.
+        found = [top for top in tops if os.path.lexists(top / ".git")]
+        return found if self.top in found else [self.top, *found]
+
+    def busy(self) -> bool:
+        """Whether git is in the middle of changing the index, as during a checkout."""
+        return os.path.exists(self.git_dir / "index.lock")
+
+
+def _normal_address(address: str, top: Path) -> str:
+    """The same for every way to reach a repository: no scheme, credentials, port or `.git`."""
+    parts = _URL.match(address) or _SCP_LIKE.match(address)
+    host, path = parts.groups() if parts else ("", os.path.normpath(top / address))
+    path = path.strip("/").removesuffix(".git").rstrip("/")
+    return f"{host}/{path}".lower() if host else f"/{path}"

@@ -1,0 +1,1 @@
+"""Checking the lines of instruction files, such as AGENTS.md."""

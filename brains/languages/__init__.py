@@ -1,0 +1,1 @@
+"""The table of languages: their symbols, and their normal forms."""

@@ -1,0 +1,1 @@
+"""Where each language's definitions are."""

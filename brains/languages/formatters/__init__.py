@@ -1,0 +1,1 @@
+"""What each language's formatters may change without changing the code."""

@@ -1,0 +1,252 @@
+"""Forms of a file and of its parts: the same for the same code, however it is laid out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from brains.errors import InvalidInput
+from brains.languages import data, syntax
+from brains.languages import text as plain
+from brains.languages.form import Form
+from brains.languages.formatters.by_language import GRAMMARS
+from brains.languages.syntax import words_of
+from brains.languages.table import language_of, parse_tree
+from brains.languages.tokens import Span, Stream
+from brains.readers.reading import file_type
+
+# MERGED What must stand around a piece of code for it to parse alone as it does in its file.
+
+# How the types of nodes end whose children can be left out, but for those in a header.
+_LISTS = (
+    "module",
+    "program",
+    "source_file",
+    "translation_unit",
+    "compilation_unit",
+    "block",
+    "_body",
+    "_list",
+    "body_statement",
+    "compound_statement",
+    "enum_body_declarations",
+    "preproc_if",
+    "preproc_ifdef",
+    "preproc_else",
+    "dictionary",
+    "list",
+    "object",
+    "array",
+    "array_expression",
+    "_case",
+    "hash",
+    "arguments",
+    "literal_value",
+)
+_HEADER_FIELDS = ("name", "condition", "parameters", "value")
+
+
+def contexts(root: Node, source: bytes, start: int, end: int) -> Iterator[tuple[bytes, bytes]]:
+    """Texts to put before and after a span of bytes, the shortest first."""
+    margin = source[source.rfind(b"\n", 0, start) + 1 : start]
+    yield b"\n" + (b"" if margin.strip() else margin), b"\n"
+    for hollow in (True, False):
+        siblings = sorted(_siblings(root, start, end, hollow=hollow))
+        yield _rest(source, 0, start, siblings), _rest(source, end, len(source), siblings)
+    touched = [node for node in root.children if node.end_byte > start and node.start_byte < end]
+    if touched:
+        yield b"\n" + source[touched[0].start_byte : start], source[end : touched[-1].end_byte]
+
+
+def _siblings(root: Node, start: int, end: int, *, hollow: bool) -> Iterator[Span]:
+    """The statements and items beside the span, at each level above it, with their separators.
+
+    With `hollow`, also those inside what has to stay, such as the body after a cited header.
+    """
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        kids = node.children
+        for at, kid in enumerate(kids):
+            if kid.start_byte < end and kid.end_byte > start:
+                if kid.start_byte < start or kid.end_byte > end:
+                    pending.append(kid)
+            elif kid.is_extra or (
+                kid.is_named
+                and node.type.endswith(_LISTS)
+                and node.field_name_for_child(at) not in _HEADER_FIELDS
+            ):
+                after = kids[at + 1] if at + 1 < len(kids) else kid
+                yield kid.start_byte, (after if after.type in (",", ";") else kid).end_byte
+            elif hollow:
+                pending.append(kid)
+
+
+def _rest(source: bytes, start: int, end: int, omitted: list[Span]) -> bytes:
+    """A span without what is omitted from it, and without the blank lines that this leaves."""
+    kept = []
+    for first, last in omitted:
+        if start <= first and last <= end:
+            kept.append(source[start:first])
+            start = last
+    lines = b"".join([*kept, source[start:end]]).split(b"\n")
+    edges = (0, len(lines) - 1)
+    return b"\n".join(line for at, line in enumerate(lines) if line.strip() or at in edges)
+
+
+__all__ = ["Document", "Excerpt", "Form", "form_of", "words_of"]
+
+_PROSE = frozenset({"markdown", "rst", "asciidoc", "text", "html", "pdf", "docx", "pptx"})
+# Opens the form of a span that holds nothing but comments or a docstring.
+_COMMENT = "¶ "
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Cited text, with what must stand around it for its form to be computed again."""
+
+    text: str
+    before: str = ""
+    after: str = ""
+
+
+def form_of(file_name: str, excerpt: Excerpt) -> Form:
+    """The form that an excerpt had in its file, under today's grammars."""
+    document, start, end = _restored(file_name, excerpt)
+    return document.form(start, end)
+
+
+def _restored(file_name: str, excerpt: Excerpt) -> tuple["Document", int, int]:
+    document = Document(file_name, excerpt.before + excerpt.text + excerpt.after)
+    return document, len(excerpt.before), len(excerpt.before) + len(excerpt.text)
+
+
+class Document:
+    """One file's text, parsed once (lazily) for any number of questions.
+
+    Spans count characters. They may cut through a statement; a token that they touch is in them.
+    """
+
+    def __init__(self, file_name: str, text: str) -> None:
+        self.file_name = file_name
+        self.text = text
+        self._language = language_of(file_name)
+
+    def form(self, start: int = 0, end: int | None = None) -> Form:
+        """The form of a span, or of the whole file."""
+        start, end = self._span(start, end)
+        whole = (start, end) == (0, len(self.text))
+        if self._language is None:
+            if whole and self._data is not None:
+                return self._data
+            return Form(self._stream.run(start, end))
+        first, last = self._to_bytes(start), self._to_bytes(end)
+        tokens = Stream(syntax.walk(self._root, self._grammar, first, last)).run(first, last)
+        if not tokens and not whole and (words := self._comments.run(start, end)):
+            return Form((_COMMENT, *words))
+        return Form(tokens)
+
+    def broken(self, start: int = 0, end: int | None = None) -> bool:
+        """Whether a syntax error touches the span."""
+        start, end = self._span(start, end)
+        if self._language is None:
+            whole = (start, end) == (0, len(self.text))
+            return whole and data.is_data(self.file_name) and self._data is None
+        first, last = self._to_bytes(start), self._to_bytes(end)
+        return any(low <= last and high >= first for low, high in self._errors)
+
+    def find(self, form: Form) -> list[Span]:
+        """Each span that holds this form, from its first token to its last."""
+        if self._language is None:
+            found = self._stream.find(form.tokens)
+            return found or ([(0, len(self.text))] if form == self._data else [])
+        if form.tokens[:1] == (_COMMENT,):
+            return self._comments.find(form.tokens[1:])
+        return [
+            (self._to_characters(first), self._to_characters(last))
+            for first, last in self._stream.find(form.tokens)
+        ]
+
+    def excerpt(self, start: int = 0, end: int | None = None) -> Excerpt:
+        """A span's text, with the least context that was seen to give it the same form alone."""
+        start, end = self._span(start, end)
+        text = self.text[start:end]
+        if len(text) < len(self.text):
+            form, broken = self.form(start, end), self.broken(start, end)
+            for before, after in self._contexts(start, end):
+                excerpt = Excerpt(text, before, after)
+                alone, first, last = _restored(self.file_name, excerpt)
+                if (broken or not alone.broken(first, last)) and alone.form(first, last) == form:
+                    return excerpt
+        return Excerpt(text, self.text[:start], self.text[end:])
+
+    def _contexts(self, start: int, end: int) -> Iterator[tuple[str, str]]:
+        yield "", ""
+        if self._language is not None:
+            span = self._to_bytes(start), self._to_bytes(end)
+            for before, after in contexts(self._root, self._source, *span):
+                yield before.decode(), after.decode()
+            return
+        yield "\n", ""
+        fence = plain.open_fence(self.text[:start])
+        line_before = self.text.rfind("\n", 0, max(start - 1, 0)) + 1
+        line_after = self.text.find("\n", end + 1) + 1 or len(self.text)
+        yield fence, ""
+        yield fence + self.text[line_before:start], self.text[end:line_after]
+
+    def _span(self, start: int, end: int | None) -> Span:
+        return start, len(self.text) if end is None else min(end, len(self.text))
+
+    def _to_bytes(self, offset: int) -> int:
+        return offset if self.text.isascii() else len(self.text[:offset].encode(errors="replace"))
+
+    def _to_characters(self, offset: int) -> int:
+        return offset if self.text.isascii() else len(self._source[:offset].decode())
+
+    @cached_property
+    def _source(self) -> bytes:
+        return self.text.encode(errors="replace")
+
+    @cached_property
+    def _root(self) -> Node:
+        assert self._language is not None
+        return parse_tree(self._language, self._source).root_node
+
+    @cached_property
+    def _grammar(self) -> syntax.Grammar:
+        return GRAMMARS[self._language or ""]
+
+    @cached_property
+    def _stream(self) -> Stream:
+        if self._language is not None:
+            return Stream(syntax.walk(self._root, self._grammar, 0, len(self._source)))
+        if data.is_json(self.file_name):
+            return Stream(plain.json(self.text))
+        is_prose = file_type(self.file_name) in _PROSE
+        return Stream(plain.prose(self.text) if is_prose else plain.lines(self.text))
+
+    @cached_property
+    def _comments(self) -> Stream:
+        return Stream(plain.comments(self.text))
+
+    @cached_property
+    def _data(self) -> Form | None:
+        if not data.is_data(self.file_name):
+            return None
+        try:
+            return data.whole(self.file_name, self.text)
+        except InvalidInput:
+            return None
+
+    @cached_property
+    def _errors(self) -> list[Span]:
+        errors = []
+        pending = [self._root] if self._root.has_error else []
+        while pending:
+            node = pending.pop()
+            below = [] if node.is_error else [kid for kid in node.children if kid.has_error]
+            if not below:
+                errors.append((node.start_byte, node.end_byte))
+            pending += below
+        return errors

@@ -1,0 +1,1 @@
+"""The write gate's checks of a text: safety, quality and contradiction."""

@@ -1,0 +1,362 @@
+"""Keeping the local copy level with the ledger."""
+
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+import anyio.to_thread
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from brains.index.embedder import Embedder, as_words
+from brains.index.postings import Postings, Scores, Slots
+from brains.index.terms import TermCounts, count_terms
+from brains.index.vectors import Vector
+from brains.ledger.ledger import Ledger
+from brains.ledger.tables import audit, head
+from brains.memory import codec
+from brains.memory.model import WAITING, Record, Revision, ScopeKey
+from brains.memory.neighbours import Neighbours
+from brains.memory.vector_cache import Cache
+
+# MERGED The searchable texts of one realm.
+
+
+class TextKey(NamedTuple):
+    id: str
+    revision: int
+
+
+class ScopeIndex:
+    """Realms have a shelf each, so one's words never shift or crowd another's ranking."""
+
+    def __init__(self) -> None:
+        self.postings = Postings()
+        self.entries: list[TextKey] = []  # by slot
+        self.slots: dict[TextKey, int] = {}  # of the living
+        self.neighbours: Neighbours | None = None
+        self.mean_length = 1.0
+        self.recorded = np.zeros(0, "datetime64[s]")  # by slot
+
+    def update(self, added: Sequence[tuple[Record, Revision]], removed: Iterable[TextKey]) -> None:
+        gone = [self.slots.pop(entry) for entry in removed]
+        for record, revision in added:
+            entry = TextKey(record.id, revision.number)
+            self.slots[entry] = len(self.entries)
+            self.entries.append(entry)
+        bags = TermCounts.of(count_terms(_keywords(revision)) for _, revision in added)
+        self.postings = self.postings.updated(bags, gone)
+        times = np.array([int(each.recorded_at.timestamp()) for _, each in added], "datetime64[s]")
+        self.recorded = np.concatenate([self.recorded, times])
+        lengths = self.postings.lengths[self.postings.alive]
+        self.mean_length = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
+
+    def most_like(self, terms: Iterable[int], limit: int) -> list[TextKey]:
+        return [self.entries[slot] for slot in highest(self.postings.scores(terms), limit)]
+
+    def put_vector(self, slot: int, vector: Vector) -> None:
+        if self.neighbours is None:
+            self.neighbours = Neighbours(len(vector))
+        self.neighbours.put(slot, vector)
+
+
+def highest(scores: Scores, limit: int) -> Slots:
+    """The slots with the highest scores above zero, in no order."""
+    slots = np.flatnonzero(scores > 0).astype(np.int32)
+    if len(slots) <= limit:
+        return slots
+    return slots[np.argpartition(scores[slots], -limit)[-limit:]]
+
+
+def _keywords(revision: Revision) -> str:
+    """A memory is also found by the names of what it cites."""
+    cited = (citation.evidence[0] for citation in revision.citations)
+    names = (f"{each.path.rpartition('/')[2]} {each.symbol or ''}" for each in cited if each.given)
+    return " ".join([revision.text, *names])
+
+
+# MERGED Every record of the ledger, with the ways to find one.
+
+
+class IndexKey(NamedTuple):
+    scope_key: ScopeKey
+    current: bool  # the past has shelves of its own, which only historical reads open
+
+
+class Unembedded(NamedTuple):
+    shelf: ScopeIndex
+    entry: TextKey
+    text: str
+
+
+class Holdings:
+    """Changed only on the event loop. Withheld texts are on no shelf, so no search meets them."""
+
+    def __init__(self) -> None:
+        self.identity = object()  # tells it from a rebuilt copy, without keeping it alive
+        self.records: dict[str, Record] = {}  # in the order of their last change
+        self.shelves: dict[IndexKey, ScopeIndex] = {}
+        self.unembedded: deque[Unembedded] = deque()
+        self.cited_paths: dict[str, Counter[tuple[str | None, str]]] = defaultdict(Counter)
+        self._tagged: dict[Hashable, set[str]] = {}
+        self._by_digest: dict[str, tuple[str, ...]] = {}
+
+    def apply(self, changed: Sequence[Record]) -> None:
+        """Texts are shelved in the order given."""
+        added: dict[IndexKey, list[tuple[Record, Revision]]] = defaultdict(list)
+        removed: dict[IndexKey, list[TextKey]] = defaultdict(list)
+        for record in changed:
+            before = self.records.get(record.id)
+            was, now = set(_shelved(before)), set(_shelved(record))
+            for key, number in was - now:
+                removed[key].append(TextKey(record.id, number))
+            for key, number in sorted(now - was, key=lambda place: place[1]):
+                added[key].append((record, record.revision(number)))
+            self._file(before, record)
+        for record in sorted(changed, key=lambda record: record.seq):
+            self.records.pop(record.id, None)
+            self.records[record.id] = record
+        for key in added.keys() | removed.keys():
+            shelf = self.shelves.get(key) or ScopeIndex()
+            shelf.update(added[key], removed[key])
+            self.shelves[key] = shelf
+            self.unembedded.extend(
+                Unembedded(shelf, TextKey(record.id, revision.number), revision.text)
+                for record, revision in added[key]
+            )
+
+    def restore_order(self) -> None:
+        """After records were applied in batches that did not follow their last changes."""
+        self.records = dict(sorted(self.records.items(), key=lambda item: item[1].seq))
+
+    def with_text(self, digest: str) -> list[Record]:
+        return [self.records[id] for id in self._by_digest.get(digest, ())]
+
+    def citing_path(self, project_id: str, root: str | None, path: str) -> list[Record]:
+        return self._with_tag(("path", project_id, root, path))
+
+    def citing_symbol(self, project_id: str, short_name: str) -> list[Record]:
+        return self._with_tag(("symbol", project_id, short_name))
+
+    def proposals_for(self, memory_id: str) -> list[Record]:
+        return self._with_tag(("target", memory_id))
+
+    def governing(self) -> list[Record]:
+        """Those that are pinned or are constraints."""
+        return self._with_tag("governing")
+
+    def needing_attention(self) -> list[Record]:
+        """Those that wait, are disputed, or are linked to another."""
+        return self._with_tag("attention")
+
+    def changed_after(self, seq: int) -> Iterator[Record]:
+        """Latest first."""
+        for record in reversed(self.records.values()):
+            if record.seq <= seq:
+                return
+            yield record
+
+    def _with_tag(self, tag: Hashable) -> list[Record]:
+        return sorted((self.records[id] for id in self._tagged.get(tag, ())), key=_age)
+
+    def _file(self, before: Record | None, record: Record) -> None:
+        for revision in record.revisions:
+            known = self._by_digest.get(revision.digest, ())
+            if record.id not in known:
+                self._by_digest[revision.digest] = (*known, record.id)
+        was, now = set(_tags(before)), set(_tags(record))
+        for tag in was - now:
+            self._tagged[tag].remove(record.id)
+            if not self._tagged[tag]:
+                del self._tagged[tag]
+        for tag in now - was:
+            self._tagged.setdefault(tag, set()).add(record.id)
+        paths = self.cited_paths[record.project_id]
+        paths.update(_paths(record))
+        for path in _paths(before):
+            paths[path] -= 1
+            if not paths[path]:
+                del paths[path]
+
+
+def _age(record: Record) -> tuple[object, ...]:
+    return record.recorded_at, record.id
+
+
+def _shelved(record: Record | None) -> Iterator[tuple[IndexKey, int]]:
+    if record is not None and record.servable:
+        for revision in record.revisions:
+            if revision.text and not revision.withdrawn:
+                current = record.status == "active" and revision.retired_at is None
+                yield IndexKey(record.scope_key, current), revision.number
+
+
+def _paths(record: Record | None) -> set[tuple[str | None, str]]:
+    return {(each.root, each.path) for each in record.evidence()} if record else set()
+
+
+def _tags(record: Record | None) -> Iterator[Hashable]:
+    if record is None:
+        return
+    for each in record.evidence():
+        yield "path", record.project_id, each.root, each.path
+        if each.symbol:
+            yield "symbol", record.project_id, each.symbol.rpartition(".")[2]
+    if record.proposal:
+        yield "target", record.proposal.id
+    active = record.status == "active"
+    if active and (record.pinned or record.kind == "constraint"):
+        yield "governing"
+    if record.status in WAITING or (active and (record.disputed or record.links)):
+        yield "attention"
+
+
+_PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
+_EMBEDDED_AT_ONCE = 8
+_LOADED_AT_ONCE = 1000
+
+
+class Position(NamedTuple):
+    """A link of the audit chain. Its hash stands for everything before it."""
+
+    sequence: int
+    hash: str
+
+
+class Follower:
+    def __init__(self, ledger: Ledger, cache_path: Path) -> None:
+        self.holdings = Holdings()
+        self.position: Position | None = None
+        self.last_used: dict[str, datetime] = {}
+        self._unsaved_uses: dict[str, datetime] = {}
+        self._ledger = ledger
+        self._cache = Cache(cache_path)
+        self._following = anyio.Lock()
+        self._model: tuple[str, Holdings] | None = None
+        self._vector_lock = threading.Lock()  # so that no vector is kept after its text is gone
+
+    async def follow(self) -> Holdings:
+        """The holdings, with every change that was committed before this call."""
+        sequence = await self._ledger.sequence()
+        if self.position is None or sequence != self.position.sequence:
+            async with self._following, self._ledger.reading() as connection:
+                end = await connection.execute(select(head.c.sequence, head.c.hash))
+                await self._reach(connection, Position(*end.one()))
+        return self.holdings
+
+    async def follow_to(self, connection: AsyncConnection, end: Position) -> Holdings:
+        """For a writer, which has locked the ledger at `end` and has written nothing yet."""
+        if end != self.position:
+            async with self._following:
+                await self._reach(connection, end)
+        return self.holdings
+
+    def take(self, start: Position, end: Position, written: Sequence[Record]) -> None:
+        """Take in a write of our own without reading it back, unless a reader already is."""
+        if self.position == start and not self._following.locked():
+            self._apply(written)
+            self.position = end
+
+    def use(self, ids: Iterable[str], now: datetime) -> None:
+        for id in ids:
+            self.last_used[id] = self._unsaved_uses[id] = now
+
+    async def save_uses(self) -> None:
+        uses, self._unsaved_uses = self._unsaved_uses, {}
+        await anyio.to_thread.run_sync(self._cache.keep_uses, uses)
+
+    async def close(self) -> None:
+        await self.save_uses()
+        self._cache.close()
+
+    def embed_next(self, embedder: Embedder) -> bool:
+        holdings, model = self.holdings, embedder.identity
+        if self._model is not None and self._model[1] is holdings and self._model[0] != model:
+            _start_over(holdings)
+        self._model = model, holdings
+        embedded = 0
+        for _ in range(_LOADED_AT_ONCE):
+            if not holdings.unembedded or embedded == _EMBEDDED_AT_ONCE:
+                break
+            try:
+                embedded += self._embed(embedder, holdings.unembedded[0])
+            except Exception:
+                holdings.unembedded.rotate(-1)  # one bad text must not hold up the rest
+                raise
+            holdings.unembedded.popleft()
+        return bool(holdings.unembedded)
+
+    def _embed(self, embedder: Embedder, waiting: Unembedded) -> bool:
+        """True if the model had to run."""
+        shelf, entry, text = waiting
+        if entry not in shelf.slots:
+            return False
+        cached = self._cache.vector(embedder.identity, text)
+        vector = embedder.embed(as_words(text)) if cached is None else cached
+        with self._vector_lock:
+            if (slot := shelf.slots.get(entry)) is not None:
+                shelf.put_vector(slot, vector)
+                if cached is None:
+                    self._cache.keep_vector(embedder.identity, text, vector)
+        return cached is None
+
+    async def _reach(self, connection: AsyncConnection, end: Position) -> None:
+        if end == self.position:
+            return
+        if self.position is not None and await _leads_to(connection, self.position):
+            changed = await codec.changed_after(connection, self.position.sequence)
+            self._apply(await anyio.to_thread.run_sync(changed.records))
+        else:
+            await self._rebuild(connection, end)
+        self.position = end
+
+    async def _rebuild(self, connection: AsyncConnection, end: Position) -> None:
+        holdings = Holdings()
+
+        def take_in(page: codec.Fetched) -> None:
+            holdings.apply(page.records())
+
+        for after in range(0, end.sequence, _PAGE):
+            page = await codec.created_between(connection, after + 1, after + _PAGE)
+            await anyio.to_thread.run_sync(take_in, page)
+        holdings.restore_order()
+        texts = [each.text for each in holdings.unembedded]
+        await anyio.to_thread.run_sync(self._cache.drop_vectors_except, texts)
+        self.last_used = await anyio.to_thread.run_sync(self._cache.uses) | self.last_used
+        self.holdings = holdings
+
+    def _apply(self, changed: Sequence[Record]) -> None:
+        withdrawn = [
+            revision.text
+            for record in changed
+            if (before := self.holdings.records.get(record.id))
+            for revision in before.revisions
+            if not record.servable or not record.revision(revision.number).text
+        ]
+        self.holdings.apply(changed)
+        if withdrawn:
+            with self._vector_lock:
+                self._cache.drop_vectors(withdrawn)
+
+
+async def _leads_to(connection: AsyncConnection, position: Position) -> bool:
+    """False for a ledger that was restored or replaced since the copy was at `position`."""
+    if position.sequence == 0:
+        return True
+    query = select(audit.c.hash).where(audit.c.sequence == position.sequence)
+    return bool(await connection.scalar(query) == position.hash)
+
+
+def _start_over(holdings: Holdings) -> None:
+    """Vectors of two models never meet."""
+    for shelf in list(holdings.shelves.values()):
+        shelf.neighbours = None
+        holdings.unembedded.extend(
+            Unembedded(shelf, entry, holdings.records[entry.id].revision(entry.revision).text)
+            for entry in list(shelf.slots)
+        )

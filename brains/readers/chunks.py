@@ -1,0 +1,217 @@
+"""Lines of a text, and the cutting of a text into chunks of a size that suits search."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from brains.files.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
+from brains.files.text import unify_newlines
+
+MAX_CHUNK_LINES = 80
+MAX_CHUNK_CHARS = 3000
+
+_VISIBLE = re.compile(r"\S")
+
+
+class Cut(NamedTuple):
+    """Where a run of text that belongs to `symbol` begins. It lasts until the next cut.
+
+    `defined_at` is the offset at which the symbol itself begins, if that is in this run.
+    """
+
+    start: int
+    symbol: str | None = None
+    defined_at: int | None = None
+
+
+class Lines:
+    """A text and where its lines start. Only `\\n` ends a line, as in git and most editors."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._starts = [0, *accumulate([len(line) + 1 for line in text.split("\n")])]
+
+    def number_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
+
+    def start_of(self, number: int) -> int:
+        """The offset of line `number`; past the last line, that of the end of the text."""
+        return self._starts[number - 1] if number < len(self._starts) else len(self.text)
+
+    def symbol(self, name: str, kind: str, start: int, end: int) -> Symbol:
+        """The symbol that spans these offsets, less any blank space at its end."""
+        while end > start + 1 and self.text[end - 1].isspace():
+            end -= 1
+        return Symbol(name, kind, self.number_at(start), self.number_at(end - 1), start, end)
+
+    def chunks(self, cuts: Iterable[Cut] = ()) -> tuple[Chunk, ...]:
+        """Chunks that hold all of the text but its blank space. `cuts` come in order."""
+        return tuple(
+            Chunk(
+                cut.symbol,
+                cut.defined_at is not None and start <= cut.defined_at < end,
+                self.number_at(start),
+                self.number_at(end - 1),
+                start,
+                end,
+            )
+            for cut, following in pairwise([Cut(0), *cuts, Cut(len(self.text))])
+            for start, end in self._pieces(cut.start, following.start)
+        )
+
+    def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        text = self.text
+        while visible := _VISIBLE.search(text, start, end):
+            first = visible.start()
+            start = max(start, text.rfind("\n", start, first) + 1, first - MAX_CHUNK_CHARS // 4)
+            stop = self._end_of_piece(start, end)
+            last = start + len(text[start:stop].rstrip())
+            line_end = text.find("\n", last, stop)
+            yield start, stop if line_end < 0 else line_end
+            start = stop
+
+    def _end_of_piece(self, start: int, end: int) -> int:
+        text = self.text
+        limit = min(start + MAX_CHUNK_CHARS, self.start_of(self.number_at(start) + MAX_CHUNK_LINES))
+        if end <= limit or not _VISIBLE.search(text, limit, end):
+            return min(end, limit)
+        middle = (start + limit) // 2
+        if (paragraph := text.rfind("\n\n", middle, limit)) >= 0:
+            return paragraph + 1
+        if (line := text.rfind("\n", start, limit + 1)) >= 0:
+            return line if line == limit else line + 1
+        # One line is longer than a whole chunk: end with a sentence, or else with a word.
+        for separator in (". ", "。", "><", ", ", " ", ","):
+            if (found := text.rfind(separator, middle, limit)) >= 0:
+                return found + 1
+        return limit
+
+
+def read_lines(text: str) -> Parsed:
+    """Text of no known structure."""
+    return Parsed(text, Lines(text).chunks(), ())
+
+
+# MERGED A text and its headings into `Parsed`: the last step of reading any document.
+
+_MAX_TITLE_CHARS = 200
+_OWN_CHUNK_CHARS = 80  # less than this after a section, such as its closing tags, stays with it
+
+
+class Heading(NamedTuple):
+    start: int
+    level: int
+    title: str
+
+
+class Section(NamedTuple):
+    title: str
+    start: int
+    end: int
+
+
+def sections_under(headings: Iterable[Heading], end: int) -> list[Section]:
+    """Each heading's section lasts until the next heading of the same or a higher level."""
+    sections: list[Section] = []
+    later: list[Heading] = []
+    for heading in reversed(list(headings)):
+        while later and later[-1].level > heading.level:
+            later.pop()
+        sections.append(Section(heading.title, heading.start, later[-1].start if later else end))
+        later.append(heading)
+    return sections[::-1]
+
+
+def by_headings(text: str, headings: Iterable[Heading]) -> Parsed:
+    return by_sections(text, sections_under(headings, len(text)))
+
+
+def by_sections(text: str, sections: Iterable[Section], also: Iterable[Section] = ()) -> Parsed:
+    """Chunks named for `sections`, which may nest. Those in `also` can be cited, and name none."""
+    lines = Lines(text)
+    naming = _tidy(sections)
+    cuts: list[Cut] = []
+    around: list[Section] = []
+    for section in (*naming, Section("", len(text), len(text))):
+        while around and around[-1].end <= section.start:
+            end = around.pop().end
+            resumed_until = min(section.start, around[-1].end) if around else section.start
+            if resumed_until - end >= _OWN_CHUNK_CHARS:
+                cuts.append(Cut(end, around[-1].title if around else None))
+        cuts.append(Cut(section.start, section.title, section.start + _indent(text, section)))
+        around.append(section)
+    citable = _tidy([*naming, *also])
+    symbols = tuple(lines.symbol(title, "section", start, end) for title, start, end in citable)
+    return Parsed(text, lines.chunks(cuts), symbols)
+
+
+def _indent(text: str, section: Section) -> int:
+    at = section.start
+    while at < section.end and text[at].isspace():
+        at += 1
+    return at - section.start
+
+
+def _tidy(sections: Iterable[Section]) -> list[Section]:
+    tidied = (
+        Section(" ".join(s.title.split())[:_MAX_TITLE_CHARS], s.start, s.end) for s in sections
+    )
+    kept = (section for section in tidied if section.title and section.start < section.end)
+    return sorted(kept, key=lambda section: (section.start, -section.end))
+
+
+# MERGED The text of a converted document, as it is put together.
+
+# Control characters, and the lone surrogates that no database can store.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\xad\ud800-\udfff\ufeff]")
+_SOFT_BREAK = re.compile(r"[\v\f]")
+
+
+def printable(text: str) -> str:
+    return _SOFT_BREAK.sub("\n", _UNPRINTABLE.sub("", unify_newlines(text)))
+
+
+def table(rows: Iterable[Iterable[str]]) -> str:
+    """A line for each row. An empty cell keeps its place, unless it is in the table's margin."""
+    lines = []
+    for row in rows:
+        cells = [" ".join(cell.split()) for cell in row]
+        if filled := [column for column, cell in enumerate(cells) if cell]:
+            lines.append((filled[0], " | ".join(cells[filled[0] : filled[-1] + 1])))
+    margin = min((first for first, _ in lines), default=0)
+    return "\n".join(" | " * (first - margin) + line for first, line in lines)
+
+
+class ConvertedText:
+    """Blocks of text, with a blank line between them."""
+
+    def __init__(self) -> None:
+        self._blocks: list[str] = []
+        self._length = 0
+
+    def add(self, block: str, title: str = "") -> Section:
+        """Append a block and say where it went. A blank one takes up no room."""
+        block = printable(block).rstrip().lstrip("\n")
+        start = self._length
+        if block:
+            self._blocks.append(block)
+            self._length += len(block) + 2
+        return Section(printable(title), start, start + len(block))
+
+    def text(self) -> str:
+        return "\n\n".join(self._blocks)
+
+
+@contextmanager
+def converting(what: str) -> Iterator[None]:
+    """Libraries fail on a damaged file in any number of ways. Users get one clear reason."""
+    try:
+        yield
+    except (Skipped, Unreadable, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        cause = " ".join(printable(str(error)).split())[:120] or type(error).__name__
+        raise Unreadable(f"damaged, or not {what} ({cause}); save it again") from error

@@ -1,0 +1,34 @@
+"""What all the brains of one program share."""
+
+import asyncio
+from pathlib import Path
+
+from brains.blocks.leases import Leases
+from brains.blocks.store import Blocks
+from brains.index.embedder import Embedder
+from brains.index.intake import Readers
+from brains.ledger.ledger import Ledger
+from brains.ledger.projects import Projects
+from brains.memory.store import Memories
+from brains.reconcile.alerts import AlertStore
+
+
+class Services:
+    def __init__(self, ledger: Ledger, indexes: Path, daemon_id: str) -> None:
+        self.ledger = ledger
+        self.indexes = indexes
+        self.daemon_id = daemon_id
+        self.projects = Projects(ledger)
+        # No brain's name starts with an underscore.
+        self.memories = Memories(ledger, indexes / "_memories" / "vectors.db")
+        self.blocks = Blocks(ledger)
+        self.leases = Leases(ledger)
+        self.alerts = AlertStore(ledger)
+        self.readers = Readers()
+        self.embedder: Embedder | None = None
+        self.without_model = "no model is loaded"  # why, while `embedder` is None
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.readers.close)
+        await self.memories.close()
+        await self.ledger.close()

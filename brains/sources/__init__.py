@@ -1,1 +1,0 @@
-"""Which files count, and how they become chunks and symbols."""

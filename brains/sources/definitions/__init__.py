@@ -1,1 +1,0 @@
-"""What counts as a definition in each language: one module of `Rules` per grammar."""

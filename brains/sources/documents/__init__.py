@@ -1,1 +1,0 @@
-"""Readers of the formats that need more than cutting at headings."""

@@ -1,0 +1,1 @@
+"""Conversations with agents: what is injected, retracted and learned."""

@@ -1,0 +1,112 @@
+"""The daemon's side of every client: one object that hooks, loops and MCP tools all go through."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from brains.callers import DAEMON, Caller
+from brains.clock import Clock, utc_now
+from brains.errors import Forbidden, InvalidInput, NotFound
+from brains.ledger.ledger import Transaction
+from gardener.agents.conversation_db import ConversationDb
+from gardener.agents.conversations import Conversations
+from gardener.agents.events import BrainSelector, ConversationEvent
+from gardener.agents.injection import Context, Injector
+from gardener.agents.learning import Learner
+from gardener.daemon.daemon import Daemon
+from gardener.daemon.schedules import Job, contained
+from gardener.daemon.supervisor import Supervisor
+
+_SWEEP_INTERVAL_S = 60
+_GRACE_S = 5  # for learning that is under way at a stop
+
+
+class Agents:
+    def __init__(self, daemon: Daemon, clock: Clock = utc_now) -> None:
+        self.daemon = daemon
+        self._notebook = ConversationDb(daemon.home.state / "conversations.db")
+        self.conversations = Conversations(self._notebook, clock)
+        self.injector = Injector(daemon.registry, self.conversations)
+        self.learner = Learner(daemon.registry, self._notebook, clock)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        listeners = self.daemon.services.ledger.listeners
+        listeners.append(self._ledger_changed)
+        self.daemon.schedules.every(_SWEEP_INTERVAL_S, "conversations", self.sweep)
+        try:
+            yield
+        finally:
+            listeners.remove(self._ledger_changed)
+            if self._tasks:
+                for task in (await asyncio.wait(self._tasks, timeout=_GRACE_S))[1]:
+                    task.cancel()
+            self._notebook.close()
+
+    async def hear(
+        self, caller: Caller, event: ConversationEvent, deadline_ms: float | None
+    ) -> Context:
+        supervisor = await self._closest(await self.brain_for(caller, event), caller, event)
+        brain, context = supervisor.brain, Context()
+        if not brain.inject and brain.learn == "off":
+            return context
+        conversation = self.injector.open(caller, event)
+        try:
+            if brain.inject and event.event not in ("reply", "end"):
+                context = await self.injector.context(supervisor, caller, event, deadline_ms)
+        finally:
+            # Afterwards, so that a teaching is not injected into the prompt that it came from.
+            spoken = event.conversation and not event.subagent
+            if brain.learn != "off" and spoken and event.event in ("prompt", "reply", "end"):
+                learning = partial(self.learner.hear, supervisor, conversation, event)
+                wait_s = None if deadline_ms is None else deadline_ms / 1000 / 2
+                await asyncio.wait([self._spawn("learning", learning)], timeout=wait_s)
+        return context
+
+    async def brain_for(self, caller: Caller, where: BrainSelector) -> Supervisor:
+        """The one named, else the one that holds the folder, else the only one within reach."""
+        registry = self.daemon.registry
+        if where.brain:
+            return await registry.supervisor(where.brain, caller)
+        if where.folder:
+            return await self.daemon.brain_config.locate(where.folder, caller)
+        visible = await registry.visible_to(caller)
+        candidates = [each for each in visible if not each.brain.worktree_of] or visible
+        if len(candidates) == 1:
+            return candidates[0]
+        if not candidates:
+            raise NotFound("This token reaches no brain.", "Run `gardener up` in a repository.")
+        names = ", ".join(each.name for each in visible)
+        raise InvalidInput("Say which `brain` is meant.", f"The brains are: {names}.")
+
+    async def sweep(self) -> None:
+        await contained("worktrees", self.daemon.brain_config.drop_removed_worktrees)
+        await contained("purges", self.learner.follow_purges)  # a teammate's are not heard of
+        await contained("learning", self.learner.submit_abandoned)
+        self.conversations.expire()
+
+    async def _closest(
+        self, supervisor: Supervisor, caller: Caller, event: ConversationEvent
+    ) -> Supervisor:
+        """An agent may edit a file of another worktree than the one that it stands in."""
+        if event.paths and os.path.isabs(event.paths[0]):
+            with suppress(NotFound, Forbidden, InvalidInput):
+                holder = await self.daemon.brain_config.locate(
+                    os.path.dirname(event.paths[0]), caller
+                )
+                if await holder.membership.project_id() == await supervisor.membership.project_id():
+                    return holder
+        return supervisor
+
+    def _ledger_changed(self, transaction: Transaction) -> None:
+        if transaction.caller.is_operator and transaction.caller != DAEMON:
+            self._spawn("purges", self.learner.follow_purges)
+
+    def _spawn(self, name: str, job: Job) -> asyncio.Task[None]:
+        task = asyncio.create_task(contained(name, job))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task

@@ -1,0 +1,1 @@
+"""What keeps brains fresh: the registry, supervisors, ticks and schedules."""

@@ -1,0 +1,135 @@
+"""A brain's status. What was not observed is None."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from brains.callers import Caller
+from brains.clock import utc_now
+from brains.disk import is_full
+from brains.errors import Unavailable
+from brains.memory.model import Waiting
+from brains.services import Services
+from gardener.daemon.observed import ReconcileOutcome
+from gardener.daemon.supervisor import Supervisor
+
+State = Literal["off", "cold", "catching_up", "watching", "degraded", "unavailable", "disk_full"]
+
+
+@dataclass(frozen=True, slots=True)
+class ReconcileStatus:
+    last_at: datetime | None
+    last_outcome: ReconcileOutcome | None
+    due_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class RootStatus:
+    name: str
+    path: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    name: str
+    project: str | None
+    roots: list[RootStatus]
+    enabled: bool
+    warm: bool
+    state: State
+    watcher: Literal["inotify", "watchfiles", "polling", "none"]
+    files: int | None
+    skipped_files: int | None
+    failed_files: int | None
+    pending_files: int | None
+    pending_documents: int | None
+    unembedded: int | None
+    ticks: int
+    rescans: int
+    last_event_at: datetime | None
+    last_tick_at: datetime | None
+    last_scan_at: datetime | None
+    last_error: str | None
+    open_alerts: int | None
+    waiting: Waiting | None  # memories that wait for a person
+    reconcile: ReconcileStatus
+    settings: dict[str, object]
+    notes: list[str]
+
+
+async def status_of(supervisor: Supervisor, services: Services, caller: Caller) -> Status:
+    """It warms nothing."""
+    project = open_alerts = waiting = None
+    notes = []
+    try:
+        registration = await supervisor.membership.registration()
+        project, brain_id = registration.project_name, registration.brain_id
+        open_alerts = (await services.alerts.counts([brain_id], caller))[brain_id].total()
+        waiting = await services.memories.waiting(registration.project_id)
+    except Unavailable as error:
+        notes.append(f"Memory is unavailable. {error.message} {error.hint or ''}".strip())
+
+    observed = supervisor.observed
+    session = supervisor.session if supervisor.warm else None
+    catalogue = session.index.catalogue if session else None
+    watching = session.watching if session else None
+    due_in_s = supervisor.quiet.due_in_s
+    if full := _full_folder(services):
+        notes.append(f"The disk that holds {full} is full. Writes wait for room; reads go on.")
+    if services.embedder is None:
+        notes.append(f"Ranking by keywords only: {services.without_model}.")
+    return Status(
+        name=supervisor.name,
+        project=project,
+        roots=[RootStatus(root.name, str(root.path)) for root in supervisor.roots],
+        enabled=supervisor.brain.enabled,
+        warm=session is not None,
+        state=_state_of(supervisor, disk_full=full is not None),
+        watcher=(watching and watching.backend) or "none",
+        files=catalogue.states["indexed"] if catalogue else observed.files,
+        skipped_files=catalogue.states["skipped"] if catalogue else None,
+        failed_files=catalogue.states["failed"] if catalogue else None,
+        pending_files=len(session.ticker.pending()) if session else None,
+        pending_documents=catalogue.states["pending"] if catalogue else None,
+        unembedded=catalogue.unembedded(services.embedder) if catalogue else None,
+        ticks=observed.ticks.total(),
+        rescans=observed.rescans,
+        last_event_at=observed.last_event_at,
+        last_tick_at=observed.last_tick_at,
+        last_scan_at=observed.last_scan_at,
+        last_error=observed.last_error,
+        open_alerts=open_alerts,
+        waiting=waiting,
+        reconcile=ReconcileStatus(
+            observed.last_reconcile_at,
+            observed.last_reconcile_outcome,
+            None if due_in_s is None else utc_now() + timedelta(seconds=due_in_s),
+        ),
+        settings=supervisor.brain.model_dump(),
+        notes=[*(watching.notes if watching else ()), *notes],
+    )
+
+
+def _full_folder(services: Services) -> Path | None:
+    ledger = [Path(services.ledger.label).parent] if services.ledger.backups else []  # if a file
+    return next(filter(is_full, [*ledger, services.indexes]), None)
+
+
+def _state_of(supervisor: Supervisor, *, disk_full: bool) -> State:
+    session = supervisor.session
+    if not supervisor.brain.enabled:
+        return "off"
+    if disk_full:
+        return "disk_full"
+    if session is None or not supervisor.warm:
+        return "cold" if all(root.path.is_dir() for root in supervisor.roots) else "unavailable"
+    if session.ticker.unreachable or not all(map(session.index.reachable, session.index.trees)):
+        return "unavailable"
+    if supervisor.observed.disk_full:
+        return "disk_full"
+    watching = session.watching
+    if session.ticker.failures or supervisor.distrusts_events or (watching and watching.trouble):
+        return "degraded"
+    armed = watching and watching.backend and session.scanned
+    return "watching" if armed and not session.ticker.catching_up else "catching_up"

@@ -1,1 +1,0 @@
-"""What agents are told, unasked or through tools, and what is learned from them."""

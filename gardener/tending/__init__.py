@@ -1,1 +1,0 @@
-"""The registry, supervisors, watchers, debounce and schedules."""

@@ -1,1 +1,0 @@
-"""Three ways to learn which paths of a root have changed, behind one interface."""

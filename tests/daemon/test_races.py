@@ -1,0 +1,82 @@
+"""A tick may see a state of the files that comes and goes between two looks of the watcher."""
+
+import asyncio
+import threading
+
+import pytest
+
+from brains.index.index import Index
+from gardener.watch.polling import PollingWatcher
+from tests.support.daemons import until
+from tests.support.repos import git, make_repo, write
+
+
+@pytest.fixture
+def repo(tmp_path):
+    files = {"src/a.py": "alpha = 1\n", ".gitignore": "*.log\n"}
+    return write(make_repo(tmp_path / "shop", files), {"run.log": "noise\n"})
+
+
+@pytest.fixture
+async def polled(garden, repo, monkeypatch):
+    """The watcher looks only when it is synced, as between two polls of a large tree."""
+    monkeypatch.setattr(PollingWatcher, "_pause_s", lambda self: None)
+    await garden.start('[tending]\nbackend = "polling"\n')
+    await garden.add("shop", repo)
+    session = garden.supervisor("shop").session
+
+    async def settled():
+        await session.watching.sync()
+        return session.ticker.idle
+
+    await until(settled)
+    return session
+
+
+async def test_a_file_that_only_a_scan_saw_does_not_stay(garden, repo, polled):
+    write(repo, {"draft.py": "fleeting = 1\n"})
+    await polled.scan("patrol")
+    assert garden.supervisor("shop").observed.files == 3
+    (repo / "draft.py").unlink()
+    assert await garden.finds("shop", "fleeting") == []
+
+
+async def test_a_folder_that_was_away_during_a_scan_returns(garden, repo, polled):
+    away = (repo / "src").rename(repo.parent / "away")
+    await polled.scan("patrol")
+    away.rename(repo / "src")
+    assert await garden.finds("shop", "alpha") == ["src/a.py"]
+
+
+async def test_a_file_deleted_while_a_scan_reads_it_is_in_no_later_answer(
+    garden, repo, polled, monkeypatch
+):
+    absorb, has_read, may_go_on = Index.absorb, threading.Event(), threading.Event()
+
+    def absorb_slowly(self, batch):
+        absorbed = absorb(self, batch)
+        has_read.set()
+        may_go_on.wait()
+        return absorbed
+
+    monkeypatch.setattr(Index, "absorb", absorb_slowly)
+    write(repo, {"draft.py": "fleeting = alpha\n"})
+    scanning = asyncio.create_task(polled.scan("patrol"))
+    await until(has_read.is_set)
+    (repo / "draft.py").unlink()
+    reading = asyncio.create_task(garden.finds("shop", "alpha"))
+    await until(lambda: len(polled.ticker._waiting) == 2)
+    may_go_on.set()
+    assert (await reading, await scanning) == (["src/a.py"], True)
+
+
+async def test_a_file_that_git_tracked_only_during_a_scan_does_not_stay(garden, repo):
+    await garden.start('[tending]\nbackend = "inotify"\n')
+    await garden.add("shop", repo)
+    index = garden.supervisor("shop").session.index
+    # The event loop stands still meanwhile, so the watcher sees neither command's result alone.
+    git(repo, "add", "-f", "run.log")
+    index.ingest()
+    assert index.catalogue.states["indexed"] == 3
+    git(repo, "rm", "-q", "--cached", "run.log")
+    assert await garden.finds("shop", "noise") == []
