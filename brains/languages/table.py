@@ -1,60 +1,138 @@
-"""The programming languages that Gardener parses, and their tree-sitter grammars."""
+"""The table of programming languages. To add one, write a row, a query file and a fixture."""
 
 from __future__ import annotations
 
 import functools
 import importlib
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import tree_sitter
 
-_EXTENSIONS = {
-    "python": "py pyi pyw",
-    "javascript": "js jsx mjs cjs",
-    "typescript": "ts mts cts",
-    "tsx": "tsx",
-    "go": "go",
-    "rust": "rs",
-    "java": "java",
-    "c": "c",
-    # A .h file may be either language. The C++ grammar reads C headers; the reverse is not true.
-    "cpp": "h cc cpp cxx c++ hh hpp hxx h++ inl ipp tpp",
-    "csharp": "cs",
-    "ruby": "rb rake gemspec ru",
-}
-_BY_EXTENSION = {
-    extension: language for language, listed in _EXTENSIONS.items() for extension in listed.split()
-}
-_BY_NAME = {"gemfile": "ruby", "rakefile": "ruby"}
 
-# The module and function that give a grammar, where they are not the usual ones.
-_ENTRY_POINTS = {
-    "typescript": ("tree_sitter_typescript", "language_typescript"),
-    "tsx": ("tree_sitter_typescript", "language_tsx"),
-    "csharp": ("tree_sitter_c_sharp", "language"),
-}
+class Language(NamedTuple):
+    """A row of the table. It names modules, so that each is imported only when a file needs it."""
 
-LANGUAGES = frozenset(_EXTENSIONS)
+    name: str
+    files: str  # extensions, each with its dot, and whole file names; in lower case
+    grammar: str  # a tree-sitter module, then `:function` if that is not called `language`
+    queries: str  # files in `queries/`, which are joined into one query
+    line_comment: str = "//"
+    hook: str | None = None  # a module in `hooks/`, for what a query cannot say
+    formatter: str | None = None  # `module:NAME` in `formatters/`, which refines the normal form
 
 
-def language_of(file_name: str) -> str | None:
+_ROWS = (
+    Language(
+        "python",
+        files=".py .pyi .pyw",
+        grammar="tree_sitter_python",
+        queries="python",
+        line_comment="#",
+        formatter="python:GRAMMAR",
+    ),
+    Language(
+        "javascript",
+        files=".js .jsx .mjs .cjs",
+        grammar="tree_sitter_javascript",
+        queries="ecmascript javascript",
+        hook="javascript",
+        formatter="javascript:GRAMMAR",
+    ),
+    Language(
+        "typescript",
+        files=".ts .mts .cts",
+        grammar="tree_sitter_typescript:language_typescript",
+        queries="ecmascript typescript",
+        hook="javascript",
+        formatter="javascript:GRAMMAR",
+    ),
+    Language(
+        "tsx",
+        files=".tsx",
+        grammar="tree_sitter_typescript:language_tsx",
+        queries="ecmascript typescript",
+        hook="javascript",
+        formatter="javascript:GRAMMAR",
+    ),
+    Language("go", files=".go", grammar="tree_sitter_go", queries="go", formatter="go:GRAMMAR"),
+    Language(
+        "rust", files=".rs", grammar="tree_sitter_rust", queries="rust", formatter="rust:GRAMMAR"
+    ),
+    Language(
+        "java",
+        files=".java",
+        grammar="tree_sitter_java",
+        queries="java",
+        formatter="c_family:MANAGED",
+    ),
+    Language(
+        "c",
+        files=".c",
+        grammar="tree_sitter_c",
+        queries="c",
+        hook="c",
+        formatter="c_family:NATIVE",
+    ),
+    Language(
+        "cpp",
+        # A .h file may be either language. The C++ grammar reads C headers, but not the reverse.
+        files=".h .cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .inl .ipp .tpp",
+        grammar="tree_sitter_cpp",
+        queries="c cpp",
+        hook="c",
+        formatter="c_family:NATIVE",
+    ),
+    Language(
+        "csharp",
+        files=".cs",
+        grammar="tree_sitter_c_sharp",
+        queries="csharp",
+        formatter="c_family:MANAGED",
+    ),
+    Language(
+        "ruby",
+        files=".rb .rake .gemspec .ru gemfile rakefile",
+        grammar="tree_sitter_ruby",
+        queries="ruby",
+        line_comment="#",
+        hook="ruby",
+        formatter="ruby:GRAMMAR",
+    ),
+)
+# Source code that has no row, and so is read by lines.
+_WITHOUT_A_GRAMMAR = frozenset({".kt", ".php", ".scala", ".swift"})
+
+LANGUAGES = {row.name: row for row in _ROWS}
+_BY_FILE = {file: row.name for row in _ROWS for file in row.files.split()}
+
+
+def language_of(path: str) -> str | None:
     """The language of a file with this name or path, if it is one of `LANGUAGES`."""
-    name = file_name.rpartition("/")[2].lower()
-    _, dot, extension = name.rpartition(".")
-    return _BY_EXTENSION.get(extension) if dot else _BY_NAME.get(name)
+    return _BY_FILE.get(_extension_or_name(path))
+
+
+def is_source_code(path: str) -> bool:
+    """Whether a file with this name or path is in a programming language, parsed or not."""
+    key = _extension_or_name(path)
+    return key in _BY_FILE or key in _WITHOUT_A_GRAMMAR
+
+
+def _extension_or_name(path: str) -> str:
+    _, dot, last = path.rpartition("/")[2].lower().rpartition(".")
+    return dot + last
 
 
 def parse_tree(language: str, source: bytes) -> tree_sitter.Tree:
     """The syntax tree of UTF-8 `source`. Safe in any thread: each call has its own parser."""
     import tree_sitter
 
-    parser = tree_sitter.Parser(_grammar(language))
+    parser = tree_sitter.Parser(grammar_of(language))
     tree = parser.parse(source)
     if language in ("typescript", "tsx") and tree.root_node.has_error:
-        mended = parser.parse(_with_signatures_apart(source))
-        return tree if mended.root_node.has_error else mended
+        repaired = parser.parse(_with_signatures_apart(source))
+        return tree if repaired.root_node.has_error else repaired
     return tree
 
 
@@ -74,8 +152,8 @@ def _with_signatures_apart(source: bytes) -> bytes:
 
 
 @functools.cache
-def _grammar(language: str) -> tree_sitter.Language:
+def grammar_of(language: str) -> tree_sitter.Language:
     import tree_sitter
 
-    module, function = _ENTRY_POINTS.get(language, (f"tree_sitter_{language}", "language"))
-    return tree_sitter.Language(getattr(importlib.import_module(module), function)())
+    module, _, function = LANGUAGES[language].grammar.partition(":")
+    return tree_sitter.Language(getattr(importlib.import_module(module), function or "language")())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from brains.files.parsed import Skipped
 from brains.files.text import decode
-from brains.readers.reading import file_type, is_ignored_name, is_slow, size_limit, source_of
+from brains.languages.file_types import file_type, is_ignored_name, is_slow, size_limit, source_of
 from tests.support.readings import chunk_with, reading, spans
 
 HEADER = "-----BEGIN RSA PRIVATE" + " KEY-----"
@@ -157,7 +157,7 @@ def test_any_text_is_read_whole(extension, text):
 
 
 def test_importing_the_readers_loads_no_library():
-    script = "import sys, brains.sources.reading; print(*sys.modules)"
+    script = "import sys, brains.readers.reading; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "brains.readers.reading" in loaded
     assert not loaded & {"numpy", "tree_sitter", "chardet", "lxml", "markdown_it", "pypdfium2"}

@@ -151,7 +151,7 @@ def test_workers_start_light_polite_and_out_of_the_terminals_reach(pool, tmp_pat
 def test_a_worker_stuck_in_native_code_dies_with_its_killed_parent(tmp_path):
     stuck = f"open({str(tmp_path / 'a')!r}, 'w').close(); sum(range(10**10))"
     script = (
-        "import os; from brains.sources.workers import Workers\n"
+        "import os; from brains.readers.workers import Workers\n"
         "workers = Workers(1, timeout_s=600)\n"
         f"print(workers.call(os.getpid), flush=True); workers.call(exec, {stuck!r}, {{}})"
     )

@@ -1,7 +1,8 @@
 """Reading a file by name, with a check of what every reading promises."""
 
+from brains.languages.file_types import file_type
 from brains.readers.chunks import MAX_CHUNK_CHARS, MAX_CHUNK_LINES
-from brains.readers.reading import file_type, read
+from brains.readers.reading import read
 
 
 def reading(path, content):

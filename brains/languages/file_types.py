@@ -1,0 +1,93 @@
+"""A file's type, from its path: a language, a format of document, or plain lines.
+
+The type chooses the file's reader and its normal form.
+"""
+
+import re
+
+from brains.files.parsed import Source
+from brains.languages.table import language_of
+
+LINES = "lines"
+MINIFIED = "minified"
+
+_MINIFIED_NAME = re.compile(r"\.(min\.([cm]?js|css)|([cm]?[jt]s|css)\.map)$")
+
+_DOCUMENT_EXTENSIONS = {
+    "markdown": "md markdown mdown mdx mdc",
+    "rst": "rst rest",
+    "asciidoc": "adoc asciidoc",
+    "text": "txt text",
+    "html": "html htm xhtml",
+    "xml": "xml nxml",
+    "json": "json",
+    "bibtex": "bib",
+    "notebook": "ipynb",
+    "pdf": "pdf",
+    "docx": "docx",
+    "pptx": "pptx pptm",
+    "xlsx": "xlsx xlsm",
+}
+_DOCUMENTS = {
+    extension: name for name, listed in _DOCUMENT_EXTENSIONS.items() for extension in listed.split()
+}
+_CONVERTED = frozenset({"pdf", "docx", "pptx", "xlsx"})
+
+_PROSE_NAME = re.compile(
+    r"readme|licen[cs]e|copying|notice|authors|contributing|changelog|changes|history|news|todo"
+)
+
+# Files with a document's extension that configure or make up a program.
+_PROJECT_FILE = re.compile(
+    r"""
+      (^|/)( (\w+[-_.])?(requirements|constraints)([-_.][^/]*)? | requirements/[^/]+
+           | cmakelists | conanfile | meson_options | runtime | robots )\.txt$
+    | (^|/)( package | npm-shrinkwrap | composer | deno | bower | lerna | nx | turbo | angular
+           | biome | renovate | vcpkg | vercel | manifest | project | global | cmakepresets
+           | (ts|js|pyright)config(\.[^/]+)? | (app|launch)settings(\.[^/]+)?
+           | [^/]+[-.](config|lock) | \.[^/]+ )\.json$
+    | (^|/)( pom | build | ivy | web | androidmanifest | phpunit | checkstyle
+           | logback[^/]* | log4j[^/]* )\.xml$
+    | (^|/)( src | \.vscode | \.idea | \.devcontainer )/.*\.(json|xml)$
+    | (^|/)( src | app | templates? | jinja2 | views | components | _?layouts | _?includes
+           | partials )/.*\.x?html?$
+    """,
+    re.VERBOSE,
+)
+
+
+def file_type(path: str) -> str:
+    """The type of the file at `path`, which is relative to its root."""
+    path = path.lower()
+    if _MINIFIED_NAME.search(path):
+        return MINIFIED
+    if language := language_of(path):
+        return language
+    name = path.rpartition("/")[2]
+    _, dot, extension = name.rpartition(".")
+    if not dot:
+        return "text" if _PROSE_NAME.fullmatch(name) else LINES
+    if extension in _DOCUMENTS and not _PROJECT_FILE.search(path):
+        return _DOCUMENTS[extension]
+    return LINES
+
+
+def source_of(file_type: str) -> Source:
+    return "document" if file_type in _DOCUMENT_EXTENSIONS else "code"
+
+
+def is_slow(file_type: str) -> bool:
+    """Whether the file needs a conversion, which follows behind the read barrier."""
+    return file_type in _CONVERTED
+
+
+def is_ignored_name(file_name: str) -> bool:
+    """Whether this is the lock file that Microsoft Office or LibreOffice keeps by an open file."""
+    return file_name.startswith(("~$", ".~lock."))
+
+
+def size_limit(file_type: str, max_file_bytes: int, max_document_bytes: int) -> int:
+    """The most bytes that such a file may have. Pictures make some far outgrow their text."""
+    return (
+        max_document_bytes if file_type in _CONVERTED or file_type == "notebook" else max_file_bytes
+    )
