@@ -3,54 +3,30 @@
 import hashlib
 import os
 import posixpath
-import re
-import sys
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import nlargest
+from itertools import chain
 
-from brains.anchors.comparing import overlap, vocabulary
-from brains.anchors.recent import Recent
-from brains.files.checkout import SourceFile, Unchecked
+from cachetools import LRUCache
+
+from brains.files.checkout import IN_PROCESS, Parser, SourceFile, Unchecked
 from brains.files.git import git
 from brains.files.listing import Tree
-from brains.files.parsed import Skipped, Unreadable
+from brains.files.parsed import Skipped, Symbol, Unreadable
 from brains.files.roots import FileKey, Root
-from brains.files.text import decode
 from brains.languages.table import language_of
 from brains.readers.reading import file_type, is_slow, read
 
-# MERGED A quick guess at the names that a file defines, to tell which files are worth parsing.
-#
-# It may list too many, since the parser has the last word.
-
-_PYTHON = re.compile(
-    r"^[ \t]*(?:(?:async +)?def|class|type) +(\w+)|^[ \t]{0,4}(\w[\w, ]*?) *[:=]", re.MULTILINE
-)
-# In other languages a name is declared before the first bracket, quote or "=" of its line.
-_LEAD = re.compile(
-    r"""^[ \t]*+(?!import |use |return |//|\* |/\*|\#\ )
-        (?:func\ \([^)\n]*\)|pub\([^)\n]*\)|@\w+\([^)\n]*\))?+([^=({"'`\n]{2,200})""",
-    re.MULTILINE | re.VERBOSE,
-)
-_HEADING = re.compile(r"^[#=]+ +(.+)|^(\S.*)\n[-=~^*#+]{3}", re.MULTILINE)
-
-
-def declared(path: str, text: str) -> frozenset[str]:
-    """The words of the names, so that one of several words, like a heading, is found by each."""
-    language = language_of(path)
-    pattern = _PYTHON if language == "python" else _LEAD if language else _HEADING
-    leads = " ".join(match[match.lastindex or 0] for match in pattern.finditer(text))
-    return frozenset(map(sys.intern, set(re.findall(r"\w+", leads))))
-
-
 _MAX_BYTES = 1_000_000
 _BYTES_PER_BATCH = 16_000_000
+_CHARACTERS_KEPT = 8_000_000
 _UNREAD = Unchecked("its content cannot be read", exists=True)
 _WITH_HEADINGS = ("markdown", "rst", "asciidoc")
+_WORDS_ONLY = bytes(c if bytes([c]).isalnum() or c == ord("_") else ord(" ") for c in range(256))
 
 
 def blob_id(data: bytes) -> str:
@@ -58,14 +34,21 @@ def blob_id(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
 
 
-def read_source(key: FileKey, digest: str, data: bytes) -> SourceFile | Unchecked:
+def read_source(
+    key: FileKey, digest: str, data: bytes, parser: Parser = IN_PROCESS
+) -> SourceFile | Unchecked:
     if refusal := _refusal(key.path, len(data)):
         return refusal
     try:
-        parsed = read(file_type(key.path), data)
+        text, symbols = parser.run_uncached(_text_and_symbols, key.path, data)
     except (Skipped, Unreadable) as reason:
         return Unchecked(str(reason), exists=True)
-    return SourceFile(key, digest, parsed.text, parsed.symbols)
+    return SourceFile(key, digest, text, symbols, parser)
+
+
+def _text_and_symbols(path: str, data: bytes) -> tuple[str, Sequence[Symbol]]:
+    parsed = read(file_type(path), data)
+    return parsed.text, parsed.symbols
 
 
 def _refusal(path: str, size: int) -> Unchecked | None:
@@ -74,14 +57,33 @@ def _refusal(path: str, size: int) -> Unchecked | None:
     return None
 
 
-@dataclass(frozen=True)
-class Readings:
-    """What was learnt from file contents. Revisions that share it read each content once."""
+def _words(data: bytes) -> set[bytes]:
+    """The runs of ASCII letters, digits and underscores, which need no decoding to be found."""
+    return set(data.translate(_WORDS_ONLY).split())
 
-    names: dict[str, frozenset[str]] = field(default_factory=dict)
-    files: Recent[tuple[FileKey, str], SourceFile | Unchecked] = field(
-        default_factory=lambda: Recent(8_000_000)
-    )
+
+def _word_list(data: bytes) -> bytes:
+    """A file's words, each once and between spaces: quick to search, and far smaller than it."""
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        data = data.decode("utf-16", errors="replace").encode()
+    elif b"\0" in data:  # UTF-16 without a mark, or else binary
+        data = data.replace(b"\0", b"") if data.count(0) > len(data) / 3 else b""
+    return b" %b " % b" ".join(_words(data))
+
+
+class Readings:
+    """What was learnt from file contents. Checkouts that share it read each content once.
+
+    It is for one thread at a time. In the daemon, give it the `parser` of the brain's checkout.
+    """
+
+    def __init__(self, parser: Parser = IN_PROCESS) -> None:
+        self.parser = parser
+        self.word_lists: dict[str, bytes] = {}
+        self.short_names: dict[tuple[FileKey, str], frozenset[str]] = {}
+        self.files: LRUCache[tuple[FileKey, str], SourceFile | Unchecked] = LRUCache(
+            _CHARACTERS_KEPT, lambda file: 200 + len(getattr(file, "text", ""))
+        )
 
 
 class _LazyCheckout(ABC):
@@ -96,6 +98,7 @@ class _LazyCheckout(ABC):
         self.version: Hashable = object()
         self._sizes = sizes
         self._readings = readings or Readings()
+        self.parser = self._readings.parser
 
     @abstractmethod
     def _content_id(self, key: FileKey) -> str | Unchecked: ...
@@ -110,19 +113,12 @@ class _LazyCheckout(ABC):
         return _refusal(key.path, self._sizes[key]) or self._content_id(key)
 
     def file(self, key: FileKey) -> SourceFile | Unchecked | None:
-        return self._files([key])[key]
-
-    def _files(self, keys: Sequence[FileKey]) -> dict[FileKey, SourceFile | Unchecked | None]:
-        digests = {key: self.digest(key) for key in keys}
-        files = {
-            key: self._readings.files.get((key, d)) or _UNREAD if isinstance(d, str) else d
-            for key, d in digests.items()
-        }
-        for key, data in self._contents([key for key in keys if files[key] is _UNREAD]):
-            digest = str(digests[key])
-            file = read_source(key, digest, data)
-            files[key] = self._readings.files.put((key, digest), file, len(data) + 200)
-        return files
+        digest = self.digest(key)
+        if not isinstance(digest, str):
+            return digest
+        if kept := self._readings.files.get((key, digest)):
+            return kept
+        return next((self._read(key, digest, data) for _, data in self._contents([key])), _UNREAD)
 
     def paths(self) -> Collection[FileKey]:
         return self._sizes.keys()
@@ -130,20 +126,40 @@ class _LazyCheckout(ABC):
     def named(self, file_name: str) -> Sequence[FileKey]:
         return self._by_name.get(file_name, ())
 
+    def containing(self, word: str) -> Sequence[FileKey]:
+        found = list(self._word_lists.items())
+        for part in _words(word.encode(errors="replace")):
+            spaced = b" %b " % part
+            found = [entry for entry in found if spaced in entry[1]]
+        return [key for key, _ in found]
+
     def defining(self, short_name: str) -> Sequence[FileKey]:
-        words = vocabulary(short_name)
-        keys = [key for key, names in self._declared.items() if words and words <= names]
-        return [
-            file.key
-            for file in self._files(keys).values()
-            if isinstance(file, SourceFile)
-            and any(symbol.short_name == short_name for symbol in file.symbols)
+        digests, names = self._digests, self._readings.short_names
+        keys = [
+            key
+            for key in self.containing(short_name)
+            if language_of(key.path) or file_type(key.path) in _WITH_HEADINGS
         ]
+        for key, data in self._contents([key for key in keys if (key, digests[key]) not in names]):
+            self._read(key, digests[key], data)
+        return [key for key in keys if short_name in names.get((key, digests[key]), ())]
 
     def resembling(self, text: str, limit: int) -> Sequence[FileKey]:
-        words = vocabulary(text)
-        sharing = (key for key, names in self._declared.items() if not words.isdisjoint(names))
-        return nlargest(limit, sharing, key=lambda key: overlap(words, self._declared[key]))
+        """A shared word counts for more the fewer files have it. Of equals, the smaller wins."""
+        words = _words(text.encode(errors="replace"))
+        shared = {key: words.intersection(held.split()) for key, held in self._word_lists.items()}
+        files_with = Counter(chain.from_iterable(shared.values()))
+
+        def score(key: FileKey) -> tuple[float, int]:
+            return sum(sorted(1 / files_with[word] for word in shared[key])), -self._sizes[key]
+
+        return nlargest(limit, filter(shared.get, shared), key=score)
+
+    def _read(self, key: FileKey, digest: str, data: bytes) -> SourceFile | Unchecked:
+        file = self._readings.files[key, digest] = read_source(key, digest, data, self.parser)
+        symbols = file.symbols if isinstance(file, SourceFile) else ()
+        self._readings.short_names[key, digest] = frozenset(s.short_name for s in symbols)
+        return file
 
     @cached_property
     def _by_name(self) -> Mapping[str, list[FileKey]]:
@@ -153,16 +169,15 @@ class _LazyCheckout(ABC):
         return by_name
 
     @cached_property
-    def _declared(self) -> Mapping[FileKey, frozenset[str]]:
-        known = self._readings.names
-        digests = {
-            key: digest
-            for key in self._sizes
-            if language_of(key.path) or file_type(key.path) in _WITH_HEADINGS
-            if isinstance(digest := self.digest(key), str)
-        }
+    def _digests(self) -> Mapping[FileKey, str]:
+        return {key: found for key in self._sizes if isinstance(found := self.digest(key), str)}
+
+    @cached_property
+    def _word_lists(self) -> Mapping[FileKey, bytes]:
+        """One pass serves every word, and most of the next revision. `git grep` takes one each."""
+        digests, known = self._digests, self._readings.word_lists
         for key, data in self._contents([key for key in digests if digests[key] not in known]):
-            known[digests[key]] = declared(key.path, decode(data))
+            known[digests[key]] = _word_list(data)
         return {key: known[digest] for key, digest in digests.items() if digest in known}
 
 

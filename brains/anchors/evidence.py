@@ -51,7 +51,8 @@ class Evidence:
     flawed: bool = False  # the file had syntax errors already, so errors prove no unfinished edit
     commit: str | None = None
     clone: str | None = None  # where it was taken, since the code may be in no commit yet
-    twins: tuple[str, ...] = ()  # lookalikes that existed then; see `twins.py`
+    twins: tuple[str, ...] = ()  # copies and lookalikes that existed then; see `moves.KnownCopies`
+    surroundings: str | None = None  # a symbol's guards and later assignments, if they were taken
 
     @property
     def is_named(self) -> bool:

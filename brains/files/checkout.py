@@ -1,19 +1,101 @@
-"""A read-only view of a brain's files: all that anchors need to know about them."""
+"""A read-only view of a brain's files, and the one way to parse them while answering a request."""
 
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+import hashlib
+import pickle
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from threading import Lock
+from typing import Any, Protocol, TypeVar
 
-from brains.files.parsed import Symbol
+from cachetools import LRUCache, TTLCache
+
+from brains.errors import GardenerError
+from brains.files.parsed import Skipped, Symbol, Unreadable
 from brains.files.roots import FileKey, Root
+
+T = TypeVar("T")
+
+_RESULT_BYTES = 4_000_000  # as pickled
+_RETRY_AFTER_S = 300  # the fault may have been the worker's, and not the file's
+
+
+def _in_this_process(function: Callable[..., T], *args: Any) -> T:
+    return function(*args)
+
+
+class Parser:
+    """Runs pure functions of a file's path and content, and keeps the results. Safe in any thread.
+
+    The daemon's is given a `call` that runs them in worker processes, under limits of time and
+    memory. So a function must be importable by name, and its arguments and result must pickle.
+    """
+
+    def __init__(self, call: Callable[..., Any] = _in_this_process) -> None:
+        self._call = call
+        self._lock = Lock()
+        self._results: LRUCache[bytes, tuple[Any, int]] = LRUCache(_RESULT_BYTES, itemgetter(1))
+        self._failures: TTLCache[bytes, str] = TTLCache(1000, _RETRY_AFTER_S)
+
+    def run(self, function: Callable[..., T], path: str, content: str | bytes, *args: Any) -> T:
+        """`function(path, content, *args)`. Callers share the result, and must not change it.
+
+        Raises `Unreadable` with the reason if this file cannot be parsed, and `Unavailable` if no
+        worker can be had.
+        """
+        key = _digest(function, path, content, args)
+        with self._lock:
+            kept = self._results.get(key)
+        if kept is None:
+            result = self.run_uncached(function, path, content, *args)
+            kept = result, 300 + len(pickle.dumps(result))
+            if kept[1] <= _RESULT_BYTES:
+                with self._lock:
+                    self._results[key] = kept
+        found: T = kept[0]
+        return found
+
+    def run_uncached(
+        self, function: Callable[..., T], path: str, content: str | bytes, *args: Any
+    ) -> T:
+        """As `run`, for a result that the caller keeps."""
+        file = _digest(path, content)
+        with self._lock:
+            if reason := self._failures.get(file):
+                raise Unreadable(reason)
+        try:
+            result: T = self._call(function, path, content, *args)
+        except Unreadable as failure:
+            with self._lock:  # or each question about the file would run to the limit again
+                self._failures[file] = str(failure)
+            raise
+        except (GardenerError, Skipped):
+            raise
+        except Exception as error:
+            raise Unreadable(f"its parser failed: {error!r}") from error
+        return result
+
+
+def _digest(*values: object) -> bytes:
+    return hashlib.sha256(pickle.dumps(values)).digest()
+
+
+IN_PROCESS = Parser()  # for commands and tests, which have no event loop to keep free
 
 
 @dataclass(frozen=True, slots=True)
 class SourceFile:
+    """A file that has been read. `parser` is its checkout's."""
+
     key: FileKey
     digest: str
     text: str
     symbols: Sequence[Symbol]
+    parser: Parser = field(default=IN_PROCESS, repr=False, compare=False)
+
+    def parse(self, function: Callable[..., T], *args: Any) -> T:
+        """`function(path, text, *args)`, as `Parser.run` gives it."""
+        return self.parser.run(function, self.key.path, self.text, *args)
 
 
 @dataclass(frozen=True, slots=True)
