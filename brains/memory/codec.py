@@ -1,13 +1,17 @@
-"""Records from the ledger's tables."""
+"""Memories as rows of the ledger, and the names under which their fields are stored.
+
+A stored name never changes. To rename an attribute, give its entry in the tables below the form
+`stored_name="new_attribute"`. The export shares these tables.
+"""
 
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -28,26 +32,71 @@ from brains.anchors.evidence import Evidence
 from brains.ledger import tables
 from brains.ledger.damage import decoding
 from brains.ledger.tables import confirmations, evidence, links, memories, revisions
-from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Revision
+from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Refusal, Revision
 
-_COMPOSED = {"first_seq", "revision", "revisit_on", "proposes", "target_id", "target_revision"}
-_MEMORY_COLUMNS, _REVISION_COLUMNS = tables.memories.c.keys(), tables.revisions.c.keys()
-PLAIN_FIELDS = [name for name in _MEMORY_COLUMNS if name not in _COMPOSED]
-_REPETITIVE = frozenset({"project_id", "scope", "kind", "status", "owner", "origin", "author"})
-REVISION_FIELDS = (
-    "number",
-    "text",
-    "digest",
-    "author",
-    "recorded_at",
-    "corrects",
-    "retired_at",
-    "withdrawn",
+Names = dict[str, str]  # from a stored name to the attribute that holds its value
+
+
+def names(*same: str, **renamed: str) -> Names:
+    return {name: name for name in same} | renamed
+
+
+# Only plain values are listed: the ledger and the export each nest the rest in their own way.
+RECORD = names(
+    *("id", "scope", "kind", "status", "owner", "by_person", "authority", "pinned", "disputed"),
+    *("recorded_at", "served_from", "served_until", "valid_from", "valid_until", "revisit_at"),
+    *("supersedes", "superseded_by", "retires", "origin", "wait_reason"),
 )
+REVISION = names(
+    "number", "text", "digest", "author", "recorded_at", "corrects", "retired_at", "withdrawn"
+)
+EVIDENCE = names(
+    *("ref", "form", "given", "root", "path", "symbol", "start_line", "end_line"),
+    *("text", "before", "after", "file_digest", "flawed", "commit", "clone", "twins"),
+)
+LINK = names("other_id", "kind")
+REFUSAL = names("id", "digest", "scope", "owner", "memory_id", "reason", "refused_by", "refused_at")
+
+# These mean something only within one ledger, so the export leaves them out.
+_RECORD_COLUMNS = RECORD | names("project_id", "seq", "updated_at")
+REFUSAL_COLUMNS = REFUSAL | names("project_id")
+
+_REPETITIVE = frozenset({"project_id", "scope", "kind", "status", "owner", "origin", "author"})
 _PARTS = (tables.revisions, tables.evidence, tables.confirmations, tables.links)
 _NOTHING: frozenset[Any] = frozenset()
 
 _Rows = Sequence[Row[Any]]
+_Row = dict[str, Any]
+
+
+def stored(value: object, names: Names) -> _Row:
+    return {name: getattr(value, attribute) for name, attribute in names.items()}
+
+
+def refusal_from(row: Mapping[Any, Any]) -> Refusal:
+    return Refusal(**{attribute: row[name] for name, attribute in REFUSAL_COLUMNS.items()})
+
+
+def _reader(table: Table, names: Names) -> Callable[[Row[Any]], dict[str, Any]]:
+    """A function from a whole row of the table to attributes. Positions are the fastest way in."""
+    columns = table.c.keys()
+    places = [(names[name], columns.index(name), name in _REPETITIVE) for name in names]
+    return lambda row: {
+        attribute: _shared(row[at]) if repetitive else row[at]
+        for attribute, at, repetitive in places
+    }
+
+
+_record_attributes = _reader(memories, _RECORD_COLUMNS)
+_revision_attributes = _reader(revisions, REVISION)
+_link_attributes = _reader(links, LINK)
+_check_columns = itemgetter(
+    *(
+        revisions.c.keys().index(f"{check}_{part}")
+        for check in tables.JUDGES
+        for part in ("verdict", "reason")
+    )
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,17 +115,16 @@ class Fetched:
         )
         return [
             Record(
-                **_picked(fields, PLAIN_FIELDS),
+                **_record_attributes(row),
                 revisit_on=row.revisit_on and _evidence_from(row.revisit_on),
                 proposal=row.proposes
                 and Proposal(row.proposes, row.target_id, row.target_revision),
                 revisions=tuple(_revision(each, evidence[row.id]) for each in revisions[row.id]),
                 confirmed_by=frozenset(each.name for each in confirmations[row.id]) or _NOTHING,
-                links=frozenset(MemoryLink(each.other_id, each.kind) for each in links[row.id])
+                links=frozenset(MemoryLink(**_link_attributes(each)) for each in links[row.id])
                 or _NOTHING,
             )
             for row in self.memories
-            for fields in (dict(zip(_MEMORY_COLUMNS, row, strict=True)),)
         ]
 
 
@@ -101,15 +149,14 @@ async def _fetch(connection: AsyncConnection, chosen: ColumnElement[bool]) -> Fe
 
 
 def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
-    fields = dict(zip(_REVISION_COLUMNS, row, strict=True))
     own = (piece for piece in evidence if piece.revision == row.number)
     citations = []
     for _, pieces in groupby(own, attrgetter("anchor")):
         texts = [piece.evidence for piece in pieces]
         citations.append(Citation(tuple(map(_evidence_from, filter(None, texts))), None in texts))
     return Revision(
-        **_picked(fields, REVISION_FIELDS),
-        judgements=_judgements(row[-2 * len(tables.JUDGES) :]),
+        **_revision_attributes(row),
+        judgements=_judgements(_check_columns(row)),
         citations=tuple(citations),
     )
 
@@ -121,11 +168,7 @@ def _judgements(columns: tuple[Any, ...]) -> tuple[Judgement, ...]:
 
 
 def _evidence_from(text: str) -> Evidence:
-    return Evidence(**{name: _shared(value) for name, value in json.loads(text).items()})
-
-
-def _picked(fields: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return {name: _shared(fields[name]) if name in _REPETITIVE else fields[name] for name in names}
+    return Evidence(**{EVIDENCE[name]: _shared(value) for name, value in json.loads(text).items()})
 
 
 def _shared(value: Any) -> Any:
@@ -140,12 +183,6 @@ def _by_memory(rows: _Rows) -> dict[str, list[Row[Any]]]:
     for row in rows:
         grouped[row.memory_id].append(row)
     return grouped
-
-
-# MERGED Records into the ledger's tables, in a few statements however many records there are.
-
-
-_Row = dict[str, Any]
 
 
 def _matching(table: Table, *names: str) -> ColumnElement[bool]:
@@ -175,7 +212,7 @@ _STATEMENTS: dict[str, Executable] = {
 async def store(
     connection: AsyncConnection, changes: Iterable[tuple[Record | None, Record]]
 ) -> None:
-    """Write what differs between two states of each memory."""
+    """Write what differs between two states of each memory, in a few statements however many."""
     planned: dict[str, list[_Row]] = {name: [] for name in _STATEMENTS}
     for before, after in changes:
         for name, row in _differences(before, after):
@@ -205,15 +242,15 @@ def _differences(before: Record | None, after: Record) -> Iterator[tuple[str, _R
 
     linked = before.links if before else frozenset()
     for link in linked - after.links:
-        yield "drop link", _of(memory_id=id, **asdict(link))
+        yield "drop link", _of(memory_id=id, **stored(link, LINK))
     for link in after.links - linked:
-        yield "add link", {"memory_id": id, **asdict(link)}
+        yield "add link", {"memory_id": id, **stored(link, LINK)}
 
 
 def _revision_differences(
     id: str, before: Revision | None, after: Revision
 ) -> Iterator[tuple[str, _Row]]:
-    row = {name: getattr(after, name) for name in REVISION_FIELDS} | {"memory_id": id}
+    row = stored(after, REVISION) | {"memory_id": id}
     for judgement in after.judgements:
         row[f"{judgement.judge}_verdict"] = judgement.verdict
         row[f"{judgement.judge}_reason"] = judgement.reason
@@ -232,7 +269,7 @@ def _revision_differences(
 
 def _memory_row(record: Record) -> _Row:
     proposal = record.proposal
-    return {name: getattr(record, name) for name in PLAIN_FIELDS} | {
+    return stored(record, _RECORD_COLUMNS) | {
         "revision": record.latest.number,
         "revisit_on": record.revisit_on and _json(record.revisit_on),
         "proposes": proposal and proposal.verb,
@@ -242,4 +279,4 @@ def _memory_row(record: Record) -> _Row:
 
 
 def _json(piece: Evidence) -> str:
-    return json.dumps(asdict(piece), separators=(",", ":"))
+    return json.dumps(stored(piece, EVIDENCE), separators=(",", ":"))

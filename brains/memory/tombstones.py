@@ -7,7 +7,7 @@ added up. Only a refusal can be lifted.
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,11 @@ from sqlalchemy import insert, select
 from brains.ledger.backup import reading
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import project_keys, projects
-from brains.memory import forgetting, lifecycle, refusals
+from brains.memory import codec, forgetting, lifecycle, refusals
 from brains.memory.model import Record, Refusal
 from brains.memory.transaction import MemoryTransaction
 
-_REFUSALS = f"SELECT {', '.join(field.name for field in fields(Refusal))}, lifted_seq FROM refusals"
+_REFUSALS = f"SELECT {', '.join(codec.REFUSAL_COLUMNS)}, lifted_seq FROM refusals"
 _ENDED = "SELECT id, status FROM memories WHERE status IN ('rejected', 'forgotten')"
 _WITHDRAWN = (
     "SELECT memory_id, digest, text = '' FROM memory_revisions WHERE withdrawn OR text = ''"
@@ -41,9 +41,10 @@ class Tombstones:
 
     def read(self, ledger: Path) -> None:
         """Takes what can still be read of one that is damaged, or is of a newer Gardener."""
-        for *values, refused_at, lifted in self._rows(ledger, _REFUSALS):
-            values.append(datetime.fromisoformat(refused_at).replace(tzinfo=UTC))
-            refusal = Refusal(*values)
+        for *values, lifted in self._rows(ledger, _REFUSALS):
+            row = dict(zip(codec.REFUSAL_COLUMNS, values, strict=True))
+            row["refused_at"] = datetime.fromisoformat(row["refused_at"]).replace(tzinfo=UTC)
+            refusal = codec.refusal_from(row)
             self._refusals[refusal.id] = refusal
             if lifted is not None:
                 self._lifted.add(refusal.id)

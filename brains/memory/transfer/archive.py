@@ -1,31 +1,53 @@
 """Gardener's own JSON Lines: a header, then one line for each memory and each refusal.
 
-A line holds the fields of a `Record` or a `Refusal`. Renaming one makes a new version.
+The names in a line are those of `_NAMES`, whatever the attributes are called. A version may gain
+names that a reader can do without. Any other change makes a new version.
 """
 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import fields as fields_of
 from datetime import datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from brains.anchors.capture import MAX_ANCHORS
 from brains.anchors.evidence import Evidence
 from brains.errors import InvalidInput
 from brains.ledger.tables import JUDGES
+from brains.memory import codec
 from brains.memory.limits import MAX_TEXT_CHARACTERS, check_text, in_utc
-from brains.memory.model import Record, Refusal, Revision
+from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Refusal, Revision
 from brains.memory.transfer.model import ImportEntry, Unusable
 from brains.memory.transfer.other_tools import Row
 
 NAME = "gardener-export"
 VERSION = 1
 
-_RECORD, _REFUSAL = TypeAdapter(Record), TypeAdapter(Refusal)
-_OF_ONE_LEDGER = ("project_id", "seq", "updated_at")
+_NAMES: dict[type, codec.Names] = {
+    Record: codec.RECORD
+    | codec.names("revisions", "revisit_on", "proposal", "confirmed_by", "links"),
+    Revision: codec.REVISION | codec.names("judgements", "citations"),
+    Judgement: codec.names("judge", "verdict", "reason"),
+    Citation: codec.names("evidence", "waived"),
+    Evidence: codec.EVIDENCE,
+    Proposal: codec.names("verb", "id", "revision"),
+    MemoryLink: codec.LINK,
+    Refusal: codec.REFUSAL,
+}
+# The names that hold objects, or lists of them.
+_NESTED: dict[str, type] = {
+    "revisions": Revision,
+    "judgements": Judgement,
+    "citations": Citation,
+    "evidence": Evidence,
+    "revisit_on": Evidence,
+    "proposal": Proposal,
+    "links": MemoryLink,
+}
+_VALIDATORS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Record, Refusal)}
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
@@ -36,23 +58,22 @@ def write(
     header = {"format": NAME, "version": VERSION, "exported_at": now.isoformat()}
     lines = [
         {"type": "header", **header, "complete": complete},
-        *(_line("memory", _memory_fields(record)) for record in records),
-        *(_line("refusal", _REFUSAL.dump_python(each, mode="json")) for each in refusals),
+        *({"type": "memory"} | _encoded(record) for record in records),
+        *({"type": "refusal"} | _encoded(refusal) for refusal in refusals),
     ]
     text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
     # Many readers of JSON Lines would end a line at one of these.
     return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def _memory_fields(record: Record) -> dict[str, Any]:
-    fields: dict[str, Any] = _RECORD.dump_python(record, mode="json")
-    fields["confirmed_by"].sort()
-    fields["links"].sort(key=json.dumps)
-    return fields
-
-
-def _line(kind: str, fields: dict[str, Any]) -> dict[str, Any]:
-    return {"type": kind} | {name: fields[name] for name in fields if name not in _OF_ONE_LEDGER}
+def _encoded(value: Any) -> Any:
+    if names := _NAMES.get(type(value)):
+        return {name: _encoded(each) for name, each in codec.stored(value, names).items()}
+    if isinstance(value, frozenset):
+        return sorted(map(_encoded, value), key=lambda each: json.dumps(each, ensure_ascii=False))
+    if isinstance(value, tuple):
+        return list(map(_encoded, value))
+    return to_jsonable_python(value) if isinstance(value, datetime) else value
 
 
 def check_version(header: Row) -> None:
@@ -67,18 +88,41 @@ def read_line(_file: str, where: str, row: Row) -> list[ImportEntry]:
     if row.get("format") == NAME:
         return []
     check_text("The line", "".join(_strings(row)), limit=2**31)
-    local = {"project_id": "", "seq": 0, "updated_at": row.get("recorded_at")}
+    if row.get("type") == "memory":
+        return [ImportEntry(where, _checked_record(_decoded(row, Record)))]
+    if row.get("type") == "refusal":
+        return [ImportEntry(where, _checked_refusal(_decoded(row, Refusal)))]
+    return [ImportEntry(where, Unusable("Its `type` is neither `memory` nor `refusal`."))]
+
+
+def _decoded(row: Row, kind: type) -> Any:
+    of_no_ledger = {"project_id": "", "updated_at": row.get("recorded_at")}
     try:
-        if row.get("type") == "memory":
-            return [ImportEntry(where, _checked_record(_RECORD.validate_python({**row, **local})))]
-        if row.get("type") == "refusal":
-            return [
-                ImportEntry(where, _checked_refusal(_REFUSAL.validate_python({**row, **local})))
-            ]
+        return _VALIDATORS[kind].validate_python(_by_attribute(row, kind) | of_no_ledger)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InvalidInput(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}.") from None
-    return [ImportEntry(where, Unusable("Its `type` is neither `memory` nor `refusal`."))]
+        raise InvalidInput(f"`{'.'.join(_path(fault['loc'], kind))}`: {fault['msg']}.") from None
+
+
+def _by_attribute(value: Any, kind: type | None) -> Any:
+    """What has the wrong shape is passed on as it is, for the validator to describe."""
+    if kind and isinstance(value, list):
+        return [_by_attribute(each, kind) if isinstance(each, dict) else each for each in value]
+    if kind and isinstance(value, dict):
+        return {
+            attribute: _by_attribute(value[name], _NESTED.get(name))
+            for name, attribute in _NAMES[kind].items()
+            if name in value
+        }
+    return value
+
+
+def _path(attributes: Iterable[str | int], kind: type) -> Iterator[str]:
+    """The way to a value, by the names in the file."""
+    for step in map(str, attributes):
+        name = next((name for name, held in _NAMES[kind].items() if held == step), step)
+        kind = _NESTED.get(name, kind)
+        yield name
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -126,8 +170,8 @@ def _check_revision(revision: Revision) -> None:
         revision.corrects in (None, *range(1, revision.number)),
         "`corrects` names no earlier revision.",
     )
-    judges = tuple(judgement.judge for judgement in revision.judgements)
-    _require(judges == JUDGES, f"A revision needs these judgements: {', '.join(JUDGES)}.")
+    checks = tuple(judgement.judge for judgement in revision.judgements)
+    _require(checks == JUDGES, f"A revision needs these judgements: {', '.join(JUDGES)}.")
     _require(len(revision.citations) <= MAX_ANCHORS, f"It has more than {MAX_ANCHORS} anchors.")
     _check_times(revision)
     for citation in revision.citations:
@@ -143,7 +187,7 @@ def _check_evidence(evidence: Evidence) -> None:
 
 
 def _check_times(value: Record | Revision | Refusal) -> None:
-    for field in fields_of(value):
-        if isinstance(moment := getattr(value, field.name), datetime):
-            _require(moment.tzinfo, f"`{field.name}` has no time zone.")
+    for name, moment in codec.stored(value, _NAMES[type(value)]).items():
+        if isinstance(moment, datetime):
+            _require(moment.tzinfo, f"`{name}` has no time zone.")
             in_utc(moment)
