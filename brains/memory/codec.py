@@ -52,7 +52,17 @@ REVISION = names(
 )
 EVIDENCE = names(
     *("ref", "form", "given", "root", "path", "symbol", "start_line", "end_line"),
-    *("text", "before", "after", "file_digest", "flawed", "commit", "clone", "twins"),
+    *(
+        "text",
+        "before",
+        "after",
+        "file_digest",
+        "flawed",
+        "commit",
+        "clone",
+        "twins",
+        "surroundings",
+    ),
 )
 LINK = names("other_id", "kind")
 REFUSAL = names("id", "digest", "scope", "owner", "memory_id", "reason", "refused_by", "refused_at")
@@ -60,6 +70,9 @@ REFUSAL = names("id", "digest", "scope", "owner", "memory_id", "reason", "refuse
 # These mean something only within one ledger, so the export leaves them out.
 _RECORD_COLUMNS = RECORD | names("project_id", "seq", "updated_at")
 REFUSAL_COLUMNS = REFUSAL | names("project_id")
+
+# Added to a released format. Left out while None, so what was stored is written back unchanged.
+_ADDED = frozenset({"surroundings"})
 
 _REPETITIVE = frozenset({"project_id", "scope", "kind", "status", "owner", "origin", "author"})
 _PARTS = (tables.revisions, tables.evidence, tables.confirmations, tables.links)
@@ -70,7 +83,9 @@ _Row = dict[str, Any]
 
 
 def stored(value: object, names: Names) -> _Row:
-    return {name: getattr(value, attribute) for name, attribute in names.items()}
+    """The value's attributes, by their stored names."""
+    held = ((name, getattr(value, attribute)) for name, attribute in names.items())
+    return {name: each for name, each in held if each is not None or name not in _ADDED}
 
 
 def refusal_from(row: Mapping[Any, Any]) -> Refusal:

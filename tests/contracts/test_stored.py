@@ -32,6 +32,7 @@ STORED_EVIDENCE = {
     "commit": "c0",
     "clone": "k",
     "twins": ("old.py",),
+    "surroundings": "[]",
 }
 EVIDENCE = Evidence(**{codec.EVIDENCE[name]: value for name, value in STORED_EVIDENCE.items()})
 FIRST = Revision(
