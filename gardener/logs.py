@@ -7,6 +7,8 @@ import sys
 import structlog
 from structlog.typing import Processor
 
+from brains.errors import GardenerError
+
 # These say at INFO what they do for every request or job.
 _TALKATIVE = ("alembic", "apscheduler", "mcp", "uvicorn", "watchfiles")
 # At DEBUG these log statements with their parameters, which hold users' text.
@@ -48,3 +50,10 @@ def configure_logging(level: str) -> None:
         ],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
+
+
+def explained(error: Exception) -> str:
+    """An error in one line, for a log, a status or an alert."""
+    if isinstance(error, GardenerError):
+        return " ".join(filter(None, (error.message, error.hint)))
+    return f"{type(error).__name__}: {error}"

@@ -7,8 +7,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel
 
-from gardener.settings import BrainSettings, Settings
-from gardener.settings_file import load_settings
+from gardener.settings import BrainSettings, Settings, load_settings
 
 CONFIG = Path(__file__).parents[1] / "config"
 EXAMPLE = CONFIG / "gardener.example.toml"

@@ -1,52 +1,136 @@
-"""What follows behind the barrier: the model, vectors, slow conversions, and giving memory back."""
+"""Work that no read waits for: the model, vectors, slow conversions, and giving memory back."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import structlog
 
 from brains.errors import Unavailable
 from brains.index.embedder import Embedder, OnnxEmbedder
+from brains.index.index import Index
 from brains.services import Services
 from gardener import heap
-from gardener.daemon.observed import explained
-from gardener.daemon.session import Session
-from gardener.daemon.threads import Chore, Foreground
+from gardener.daemon.schedules import retry_delay
+from gardener.logs import explained
 from gardener.settings import EmbeddingSettings
 
 _LOAD_DEFERRED_S = 30.0  # at most, for a first scan to have both the cores and the memory
 _REST_AFTER_S = 5.0
 _SLEEP_AFTER_S = 300.0
 _STOP_TIMEOUT_S = 2.0
-
+_NICENESS = 10
+_LONGEST_PAUSE_S = 1.0  # constant traffic slows background work, and never stops it
 
 _log = structlog.get_logger()
 
 
+class Foreground:
+    """A count of the reads and ticks under way. The event loop counts; any thread may wait."""
+
+    def __init__(self) -> None:
+        self._under_way = 0
+        self._clear = threading.Event()
+        self._clear.set()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self._under_way += 1
+        self._clear.clear()
+        try:
+            yield
+        finally:
+            self._under_way -= 1
+            if not self._under_way:
+                self._clear.set()
+
+    def give_way(self, longest_s: float = _LONGEST_PAUSE_S) -> None:
+        self._clear.wait(longest_s)
+
+
+class WorkerThread:
+    """A thread of low priority. It repeats `step` for as long as that finds work, then sleeps."""
+
+    def __init__(self, name: str, step: Callable[[], bool]) -> None:
+        self._step = step
+        self._woken = threading.Event()
+        self._pause_over = threading.Event()
+        self._stopped = False
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def retry_now(self) -> None:
+        """As `wake`, and it also ends the pause after a failure."""
+        self._pause_over.set()
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.retry_now()
+
+    def join(self, timeout_s: float) -> None:
+        if self._thread.is_alive():
+            self._thread.join(timeout_s)
+
+    def _run(self) -> None:
+        if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
+            with suppress(OSError):
+                os.nice(_NICENESS)
+        failures = 0
+        while not self._stopped:
+            self._woken.clear()
+            self._pause_over.clear()
+            try:
+                worked = self._step()
+            except Exception as error:
+                if self._stopped:
+                    return
+                failures += 1
+                _log.warning("job_failed", job=self._thread.name, error=str(error))
+                self._pause_over.wait(retry_delay(failures))
+                continue
+            failures = 0
+            if not worked and not self._stopped:
+                self._woken.wait()
+
+
 class Background:
-    """`sessions` gives the open brains, the one that was used last first."""
+    """The background work of all brains, which gives way to reads and ticks.
+
+    `indexes` gives those of the warm brains, the one that was used last first.
+    """
 
     def __init__(
         self,
         services: Services,
-        sessions: Callable[[], Sequence[Session]],
-        converted: Callable[[Session], None],
+        indexes: Callable[[], Sequence[Index]],
+        converted: Callable[[Index], None],
         load_model: Callable[[str], Embedder] = OnnxEmbedder,
     ) -> None:
         self.foreground = Foreground()
-        self.visiting = asyncio.Lock()  # held to reconcile a cold brain
+        # One write may call for a reconcile of many cold brains. They open one at a time.
+        self.cold_reconcile = asyncio.Lock()
         self._services = services
-        self._sessions = sessions
+        self._indexes = indexes
         self._converted = converted
         self._load_model = load_model
         self._loop = asyncio.get_running_loop()
         self._settings: EmbeddingSettings | None = None
-        self._chores = [Chore("embed", self._embed), Chore("convert", self._convert)]
+        self._embedding = WorkerThread("embed", self._embed)
+        self._converting = WorkerThread("convert", self._convert)
         self._resting: asyncio.Task[None] | None = None
 
     def start(self) -> None:
-        for chore in self._chores:
-            chore.start()
+        self._embedding.start()
+        self._converting.start()
 
     def configure(self, settings: EmbeddingSettings) -> None:
         if settings != self._settings:
@@ -55,11 +139,11 @@ class Background:
             self._services.without_model = (
                 "the model is still loading" if settings.enabled else "[embedding] is not enabled"
             )
-            self._chores[0].retry_now()
+            self._embedding.retry_now()
 
     def wake(self) -> None:
-        for chore in self._chores:
-            chore.wake()
+        self._embedding.wake()
+        self._converting.wake()
         self.rest_soon()
 
     def rest_soon(self) -> None:
@@ -71,9 +155,9 @@ class Background:
     async def stop(self) -> None:
         if self._resting:
             self._resting.cancel()
-        for chore in self._chores:
-            chore.stop()
-        await asyncio.to_thread(self._chores[0].join, _STOP_TIMEOUT_S)
+        self._embedding.stop()
+        self._converting.stop()
+        await asyncio.to_thread(self._embedding.join, _STOP_TIMEOUT_S)
 
     def _embed(self) -> bool:
         settings = self._settings
@@ -86,9 +170,8 @@ class Background:
             self._load(settings)
             return True
         if self._services.memories.embed_next(embedder) or self._first_with_work(
-            lambda session: (
-                session.index.catalogue.loaded
-                and session.index.embed_next(embedder, self.foreground.give_way)
+            lambda index: (
+                index.catalogue.loaded and index.embed_next(embedder, self.foreground.give_way)
             )
         ):
             return True
@@ -99,9 +182,8 @@ class Background:
         try:
             embedder = self._load_model(settings.model)
         except Exception as error:
-            self._services.without_model = f"the model cannot be loaded. {explained(error)}".rstrip(
-                "."
-            )
+            reason = explained(error).rstrip(".")
+            self._services.without_model = f"the model cannot be loaded. {reason}"
             raise
         if settings is self._settings:
             self._services.embedder = embedder
@@ -109,28 +191,28 @@ class Background:
             self._loop.call_soon_threadsafe(self.rest_soon)
 
     def _convert(self) -> bool:
-        session = self._first_with_work(lambda session: session.index.convert_next())
-        if session:
-            self._loop.call_soon_threadsafe(self._converted, session)
-        return session is not None
+        index = self._first_with_work(lambda index: index.convert_next())
+        if index:
+            self._loop.call_soon_threadsafe(self._converted, index)
+        return index is not None
 
-    def _first_with_work(self, step: Callable[[Session], bool]) -> Session | None:
+    def _first_with_work(self, step: Callable[[Index], bool]) -> Index | None:
         """One brain's failure holds up no other."""
         failure = None
-        for session in self._sessions():
+        for index in self._indexes():
             try:
-                if step(session):
-                    return session
+                if step(index):
+                    return index
             except Unavailable as error:
-                failure = failure if session.retired else error
+                failure = error if index in self._indexes() else failure  # or it was closed
         if failure:
             raise failure
         return None
 
     async def _rest(self) -> None:
         await asyncio.sleep(_REST_AFTER_S)
-        for session in self._sessions():
-            session.index.catalogue.forget_parses()
+        for index in self._indexes():
+            index.catalogue.forget_parses()
         await asyncio.to_thread(self._services.readers.rest)
         await asyncio.to_thread(heap.give_back)
         await asyncio.sleep(_SLEEP_AFTER_S)

@@ -1,4 +1,4 @@
-"""Looking after the ledger: its audit chain is checked after a start, and it is backed up daily."""
+"""The ledger's daily backup, and the check of its audit chain after a start."""
 
 import asyncio
 
@@ -7,9 +7,9 @@ import structlog
 from brains.clock import utc_now
 from brains.errors import GardenerError
 from brains.ledger.audit import ChainReport, verify
-from gardener.daemon.observed import explained
 from gardener.daemon.registry import Registry
 from gardener.daemon.schedules import contained
+from gardener.logs import explained
 
 _AFTER_START_S = 2  # the first answers come first
 _INTERVAL_S = 600
@@ -18,13 +18,13 @@ _log = structlog.get_logger()
 
 
 class Backups:
-    """What it finds wrong is an alert on every brain, and stops nothing."""
+    """The job that checks and backs up the ledger. A problem is an alert on every brain."""
 
     def __init__(self, registry: Registry) -> None:
         self.chain: ChainReport | None = None  # until the ledger could be read
         self._registry = registry
         self._ledger = registry.services.ledger
-        self._heed_settings()  # before a migration's backup makes room by them
+        self._apply_settings()  # before a migration's backup makes room by them
 
     async def run(self) -> None:
         await asyncio.sleep(_AFTER_START_S)
@@ -43,13 +43,13 @@ class Backups:
             "backups somewhere safe; `gardener restore` accepts one from before the change."
         )
         for supervisor in self._registry.supervisors.values():
-            supervisor.alarms.set("audit_broken", "ledger", problem)
+            supervisor.alerts.set("audit_broken", "ledger", problem)
 
     async def back_up_if_due(self) -> None:
         backups = self._ledger.backups
         if backups is None:
             return
-        self._heed_settings()
+        self._apply_settings()
         ledger_id, now, problem = await self._ledger.identity(), utc_now(), None
         try:
             if await asyncio.to_thread(backups.is_due, ledger_id, now):
@@ -59,8 +59,8 @@ class Backups:
             problem = f"The daily backup failed. {explained(error)}"
             _log.error("backup_failed", error=error.message)
         for supervisor in self._registry.supervisors.values():
-            supervisor.alarms.set("backup_failed", "ledger", problem)
+            supervisor.alerts.set("backup_failed", "ledger", problem)
 
-    def _heed_settings(self) -> None:
+    def _apply_settings(self) -> None:
         if self._ledger.backups:
             self._ledger.backups.kept = self._registry.settings.ledger.backups_kept

@@ -16,17 +16,17 @@ from brains.files.git import Repository
 from brains.files.roots import named_roots
 from brains.index.index import INDEX_FILE
 from brains.index.store import seed
-from gardener.daemon.observed import explained
 from gardener.daemon.registry import Registry
 from gardener.daemon.supervisor import Supervisor
+from gardener.logs import explained
 from gardener.names import free_name
-from gardener.settings_file import load_settings, save_brain
+from gardener.settings import load_settings, save_brain
 
 _log = structlog.get_logger()
 
 
 class BrainConfig:
-    """Every change goes through the settings file, so it survives a restart."""
+    """The editor of the list of brains. Every change is saved, so it survives a restart."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
@@ -68,7 +68,7 @@ class BrainConfig:
             for supervisor in list(self._registry.supervisors.values()):
                 if name in (supervisor.name, supervisor.brain.worktree_of):
                     with suppress(Unavailable):
-                        await supervisor.membership.registration()
+                        await supervisor.project.registration()
                     await self._save(supervisor.name, None)
                     await self._registry.forget(supervisor)
 
@@ -86,7 +86,7 @@ class BrainConfig:
                     await self._registry.apply(settings)
                     _log.info("settings_reloaded")
         for supervisor in self._registry.supervisors.values():
-            supervisor.alarms.set("settings", self._path.name, problem)
+            supervisor.alerts.set("settings", self._path.name, problem)
 
     async def locate(self, folder: str, caller: Caller) -> Supervisor:
         """The brain that holds a folder. A new worktree of an enabled brain becomes one."""

@@ -27,31 +27,14 @@ from gardener.home import Home, write_private
 from gardener.settings import LedgerSettings, Settings
 from gardener.watch.single import saves_of
 
-# MERGED What tells this daemon, and those who call it, from a teammate's.
-
-
-def daemon_id(home: Home) -> str:
-    if not home.daemon_id.exists():
-        write_private(home.daemon_id, uuid4().hex)
-    return home.daemon_id.read_text().strip()
-
-
-def member_name(home: Home, ledger: LedgerSettings) -> str:
-    """Unless it is set: the login name, made unique, since many machines have an `ubuntu`."""
-    if ledger.member:
-        return ledger.member
-    login = ""
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        login = re.sub(r"\W", "", getpass.getuser())[:32]
-    return f"{login or 'member'}-{daemon_id(home)[:6]}"
-
-
 _CURATION_INTERVAL_S = 3600
 
 _log = structlog.get_logger()
 
 
 class Daemon:
+    """All that runs in a daemon, but for its HTTP server."""
+
     def __init__(
         self, home: Home, settings: Settings, load_model: Callable[[str], Embedder] = OnnxEmbedder
     ) -> None:
@@ -76,8 +59,8 @@ class Daemon:
         return self.registry.settings
 
     @asynccontextmanager
-    async def tending(self) -> AsyncIterator[None]:
-        """Background work, which starts without delaying the caller."""
+    async def running(self) -> AsyncIterator[None]:
+        """Runs the background work, which starts without delaying the caller."""
         self.schedules.every(_CURATION_INTERVAL_S, "curation", self.curate)
         self._schedule_patrols()
         tasks = [
@@ -100,6 +83,8 @@ class Daemon:
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.services.close()
 
+    tending = running  # OLD NAME
+
     def shared(
         self, name: str, work: Callable[[], Coroutine[None, None, Any]]
     ) -> asyncio.Task[Any]:
@@ -115,7 +100,7 @@ class Daemon:
         async with self.registry.use(name, caller, deadline_ms=deadline_ms) as view:
             answer = await recall(view, caller, question)
         if supervisor := self.registry.supervisors.get(name):
-            supervisor.observed.recall_durations.add(time.perf_counter() - started_at)
+            supervisor.stats.recall_seconds.observe(time.perf_counter() - started_at)
         return answer
 
     async def brains_to_show(self, caller: Caller) -> list[Supervisor]:
@@ -155,3 +140,20 @@ class Daemon:
         async for _ in saves_of(self.home.settings):
             await contained("settings", self.brain_config.reload)
             self._schedule_patrols()
+
+
+def daemon_id(home: Home) -> str:
+    """What tells this daemon from a teammate's in a shared ledger."""
+    if not home.daemon_id.exists():
+        write_private(home.daemon_id, uuid4().hex)
+    return home.daemon_id.read_text().strip()
+
+
+def member_name(home: Home, ledger: LedgerSettings) -> str:
+    """This member's name in a team. By default the login, made unique: many are `ubuntu`."""
+    if ledger.member:
+        return ledger.member
+    login = ""
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        login = re.sub(r"\W", "", getpass.getuser())[:32]
+    return f"{login or 'member'}-{daemon_id(home)[:6]}"

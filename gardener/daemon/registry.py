@@ -12,14 +12,14 @@ from brains.callers import DAEMON, Caller
 from brains.context import View
 from brains.errors import Forbidden, GardenerError, NotFound, Unavailable
 from brains.index.embedder import Embedder, OnnxEmbedder
+from brains.index.index import Index
 from brains.ledger.ledger import Transaction
 from brains.services import Services
 from gardener.daemon.background import Background
-from gardener.daemon.observed import explained
-from gardener.daemon.session import Session
 from gardener.daemon.supervisor import Supervisor
 from gardener.daemon.throttle import as_one_write
 from gardener.home import Home
+from gardener.logs import explained
 from gardener.settings import Settings
 
 # A read that is late says so and goes on. A write that cites a waiting file could only fail.
@@ -29,6 +29,8 @@ _log = structlog.get_logger()
 
 
 class Registry:
+    """The supervisors, one for each brain in the settings, and the cap on how many are warm."""
+
     def __init__(
         self,
         home: Home,
@@ -39,7 +41,7 @@ class Registry:
         self.home = home
         self.settings = settings
         self.services = services
-        self.background = Background(services, self._open_sessions, self._converted, load_model)
+        self.background = Background(services, self._warm_indexes, self._converted, load_model)
         self.background.configure(settings.embedding)
         self.supervisors = {name: self._supervise(name) for name in settings.brains}
         services.ledger.listeners.append(self._ledger_changed)
@@ -48,15 +50,15 @@ class Registry:
     async def use(
         self, name: str, caller: Caller, *, deadline_ms: float | None = None, citing: bool = False
     ) -> AsyncIterator[View]:
-        """Warms the brain, arms it if it is enabled, passes the barrier, evicts past the cap."""
+        """The brain for one request: warm, watched if it is enabled, and past the barrier."""
         supervisor = await self.supervisor(name, caller)
         timeout_ms = self.settings.tending.barrier_timeout_ms * (_PATIENCE_TO_CITE if citing else 1)
         timeout_ms = timeout_ms if deadline_ms is None else min(timeout_ms, deadline_ms)
         was_warm = supervisor.warm
         try:
             with self.background.foreground.working(), as_one_write():
-                async with supervisor.view(timeout_ms / 1000) as view:
-                    yield view
+                async with supervisor.use(caller, timeout_ms / 1000) as context:
+                    yield context
         finally:
             if not was_warm or self.services.memories.unembedded:
                 self.background.wake()
@@ -93,7 +95,7 @@ class Registry:
             try:
                 await supervisor.warm_up()
             except GardenerError as error:
-                supervisor.observed.last_error = explained(error)
+                supervisor.stats.last_error = explained(error)
                 _log.warning("brain_not_warmed", brain=name, error=error.message)
             self._evict()
 
@@ -114,10 +116,10 @@ class Registry:
         for name in settings.brains:
             supervisor = self.supervisors.get(name)
             was_enabled = supervisor is not None and supervisor.brain.enabled
-            disarmed = supervisor is not None and await supervisor.configure(settings)
+            unwatched = supervisor is not None and await supervisor.configure(settings)
             if supervisor is None:
                 supervisor = self.supervisors[name] = self._supervise(name)
-            if (supervisor.brain.enabled and not was_enabled) or (supervisor.warm and disarmed):
+            if (supervisor.brain.enabled and not was_enabled) or (supervisor.warm and unwatched):
                 await self.warm(name)
         self._evict()
 
@@ -125,7 +127,7 @@ class Registry:
         """Deletes a stopped brain's index and alerts. Its project's memories stay."""
         await asyncio.to_thread(shutil.rmtree, self.services.indexes / supervisor.name, True)
         with suppress(Unavailable):
-            if registration := supervisor.membership.known:
+            if registration := supervisor.project.known:
                 await self.services.projects.drop_brain(registration.brain_id)
 
     async def stop(self) -> None:
@@ -141,21 +143,21 @@ class Registry:
         warm = self._warm_latest_first()
         surplus = len(warm) - self.settings.tending.max_warm_brains
         if surplus > 0:
-            idle = [each for each in warm[1:] if not each.berth.holders]
+            idle = [each for each in warm[1:] if not each.in_use]
             for supervisor in idle[-surplus:]:
-                supervisor.berth.cool()
+                supervisor.evict()
                 _log.debug("brain_evicted", brain=supervisor.name)
 
     def _warm_latest_first(self) -> list[Supervisor]:
         warm = [each for each in self.supervisors.copy().values() if each.warm]
-        return sorted(warm, key=lambda each: -each.berth.last_used)
+        return sorted(warm, key=lambda each: -each.last_used)
 
-    def _open_sessions(self) -> list[Session]:
-        return [session for each in self._warm_latest_first() if (session := each.session)]
+    def _warm_indexes(self) -> list[Index]:
+        return [index for each in self._warm_latest_first() if (index := each.warm_index)]
 
-    def _converted(self, session: Session) -> None:
+    def _converted(self, index: Index) -> None:
         for supervisor in self.supervisors.values():
-            if supervisor.session is session:
+            if supervisor.live and supervisor.live.index is index:
                 supervisor.request_reconcile()
         self.background.wake()
 
@@ -163,10 +165,10 @@ class Registry:
         if transaction.caller == DAEMON:
             return
         for supervisor in self.supervisors.values():
-            known = supervisor.membership.known
+            known = supervisor.project.known
             if known is None or known.project_id in transaction.project_ids:
                 supervisor.request_reconcile()
 
 
 async def _reaches(caller: Caller, supervisor: Supervisor) -> bool:
-    return caller.projects is None or caller.reaches(await supervisor.membership.project_id())
+    return caller.projects is None or caller.reaches(await supervisor.project.project_id())

@@ -11,10 +11,8 @@ from brains.disk import is_full
 from brains.errors import Unavailable
 from brains.memory.model import Waiting
 from brains.services import Services
-from gardener.daemon.observed import ReconcileOutcome
-from gardener.daemon.supervisor import Supervisor
-
-State = Literal["off", "cold", "catching_up", "watching", "degraded", "unavailable", "disk_full"]
+from gardener.daemon.stats import ReconcileOutcome
+from gardener.daemon.supervisor import State, Supervisor
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,22 +57,20 @@ class Status:
 
 
 async def status_of(supervisor: Supervisor, services: Services, caller: Caller) -> Status:
-    """It warms nothing."""
+    """The status of a brain, as the caller may see it. This warms nothing."""
     project = open_alerts = waiting = None
     notes = []
     try:
-        registration = await supervisor.membership.registration()
+        registration = await supervisor.project.registration()
         project, brain_id = registration.project_name, registration.brain_id
         open_alerts = (await services.alerts.counts([brain_id], caller))[brain_id].total()
         waiting = await services.memories.waiting(registration.project_id)
     except Unavailable as error:
         notes.append(f"Memory is unavailable. {error.message} {error.hint or ''}".strip())
 
-    observed = supervisor.observed
-    session = supervisor.session if supervisor.warm else None
-    catalogue = session.index.catalogue if session else None
-    watching = session.watching if session else None
-    due_in_s = supervisor.quiet.due_in_s
+    stats, index = supervisor.stats, supervisor.warm_index
+    catalogue = index.catalogue if index else None
+    due_in_s = supervisor.reconcile_due_in_s
     if full := _full_folder(services):
         notes.append(f"The disk that holds {full} is full. Writes wait for room; reads go on.")
     if services.embedder is None:
@@ -84,52 +80,33 @@ async def status_of(supervisor: Supervisor, services: Services, caller: Caller) 
         project=project,
         roots=[RootStatus(root.name, str(root.path)) for root in supervisor.roots],
         enabled=supervisor.brain.enabled,
-        warm=session is not None,
-        state=_state_of(supervisor, disk_full=full is not None),
-        watcher=(watching and watching.backend) or "none",
-        files=catalogue.states["indexed"] if catalogue else observed.files,
+        warm=index is not None,
+        state="disk_full" if full and supervisor.brain.enabled else supervisor.state,
+        watcher=(supervisor.watcher if index else None) or "none",
+        files=catalogue.states["indexed"] if catalogue else stats.files,
         skipped_files=catalogue.states["skipped"] if catalogue else None,
         failed_files=catalogue.states["failed"] if catalogue else None,
-        pending_files=len(session.ticker.pending()) if session else None,
+        pending_files=supervisor.pending_files if index else None,
         pending_documents=catalogue.states["pending"] if catalogue else None,
         unembedded=catalogue.unembedded(services.embedder) if catalogue else None,
-        ticks=observed.ticks.total(),
-        rescans=observed.rescans,
-        last_event_at=observed.last_event_at,
-        last_tick_at=observed.last_tick_at,
-        last_scan_at=observed.last_scan_at,
-        last_error=observed.last_error,
+        ticks=stats.ticks.total(),
+        rescans=stats.rescans,
+        last_event_at=stats.last_event_at,
+        last_tick_at=stats.last_tick_at,
+        last_scan_at=stats.last_scan_at,
+        last_error=stats.last_error,
         open_alerts=open_alerts,
         waiting=waiting,
         reconcile=ReconcileStatus(
-            observed.last_reconcile_at,
-            observed.last_reconcile_outcome,
+            stats.last_reconcile_at,
+            stats.last_reconcile_outcome,
             None if due_in_s is None else utc_now() + timedelta(seconds=due_in_s),
         ),
         settings=supervisor.brain.model_dump(),
-        notes=[*(watching.notes if watching else ()), *notes],
+        notes=[*(supervisor.watcher_notes if index else ()), *notes],
     )
 
 
 def _full_folder(services: Services) -> Path | None:
     ledger = [Path(services.ledger.label).parent] if services.ledger.backups else []  # if a file
     return next(filter(is_full, [*ledger, services.indexes]), None)
-
-
-def _state_of(supervisor: Supervisor, *, disk_full: bool) -> State:
-    session = supervisor.session
-    if not supervisor.brain.enabled:
-        return "off"
-    if disk_full:
-        return "disk_full"
-    if session is None or not supervisor.warm:
-        return "cold" if all(root.path.is_dir() for root in supervisor.roots) else "unavailable"
-    if session.ticker.unreachable or not all(map(session.index.reachable, session.index.trees)):
-        return "unavailable"
-    if supervisor.observed.disk_full:
-        return "disk_full"
-    watching = session.watching
-    if session.ticker.failures or supervisor.distrusts_events or (watching and watching.trouble):
-        return "degraded"
-    armed = watching and watching.backend and session.scanned
-    return "watching" if armed and not session.ticker.catching_up else "catching_up"

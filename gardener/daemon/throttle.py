@@ -1,4 +1,4 @@
-"""The limit on how fast one agent may write. It sits on the ledger, where every door ends."""
+"""The limit on how fast one agent may write. It is on the ledger, so every interface has it."""
 
 import asyncio
 import math
@@ -29,6 +29,8 @@ def as_one_write() -> Iterator[None]:
 
 
 class ThrottledLedger(Ledger):
+    """A ledger that refuses an agent's writes past its limit."""
+
     def __init__(self, location: Path | str, writes_per_minute: Callable[[], int]) -> None:
         super().__init__(location)
         self._writes_per_minute = writes_per_minute

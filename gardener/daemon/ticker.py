@@ -4,23 +4,28 @@ import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal
 
 from brains.errors import DiskFull, Unavailable
 from brains.files.roots import FileKey
 from brains.index.index import LANES, Absorbed, Index
 from brains.index.scan import Backlog, Batch, within
-from gardener.daemon.pacing import Burst, retry_delay
-from gardener.daemon.threads import Foreground
+from gardener.daemon.background import Foreground
+from gardener.daemon.schedules import retry_delay
 from gardener.settings import TendingSettings
 
-# MERGED The paths that need another look. Events are hints, so repeats merge.
+Trigger = Literal["events", "read", "patrol", "warm", "manual"]
 
 _MOST_PATHS = 10_000
+_GIT_POLL_S = 0.05
+_A_FEW = 100
 
 
 class Dirty:
-    """By root. A folder stands for all below it, and the empty path for the whole root."""
+    """The paths that need another look, by root. Events are hints, so repeats merge.
+
+    A folder stands for all below it, and the empty path for the whole root.
+    """
 
     def __init__(self) -> None:
         self.paths: dict[str, set[str]] = {}
@@ -46,14 +51,26 @@ class Dirty:
         return {FileKey(root, path) for root, paths in self.paths.items() for path in paths if path}
 
 
-Trigger = Literal["events", "read", "patrol", "warm", "manual"]
+@dataclass(frozen=True, slots=True)
+class Burst:
+    """A run of events, by the times of its first and its last."""
 
-_GIT_POLL_S = 0.05
-_A_FEW = 100
+    first_at: float
+    last_at: float
+
+    def extended(self, now: float) -> "Burst":
+        return Burst(self.first_at, now)
+
+    def due_at(self, silence_s: float, ceiling_s: float, *, git_busy: bool = False) -> float:
+        """A burst ends on silence, or at the ceiling. Git at work is not silence."""
+        ceiling_at = self.first_at + ceiling_s
+        return ceiling_at if git_busy else min(self.last_at + silence_s, ceiling_at)
 
 
 @dataclass
 class Tick:
+    """One pass over the dirty paths, and how it went."""
+
     trigger: Trigger
     changed: int = 0
     parsed: int = 0
@@ -62,25 +79,26 @@ class Tick:
     error: Exception | None = field(default=None, repr=False)
 
 
-class TickObserver(Protocol):
-    def absorbed(self, absorbed: Absorbed) -> None: ...
-    def ticked(self, tick: Tick, failures: int) -> None: ...
-
-
 class Ticker:
-    """Dirty paths are collected in numbered rounds. A reader waits for the rounds before it."""
+    """The loop that takes dirty paths into one index.
+
+    They are collected in numbered rounds, and a reader waits for the rounds before it. `on_tick`
+    is also given the number of failures in a row.
+    """
 
     def __init__(
         self,
         index: Index,
         settings: Callable[[], TendingSettings],
-        observer: TickObserver,
         foreground: Foreground,
+        on_batch: Callable[[Absorbed], None],
+        on_tick: Callable[[Tick, int], None],
     ) -> None:
         self._index = index
         self._settings = settings
-        self._observer = observer
         self._foreground = foreground
+        self._on_batch = on_batch
+        self._on_tick = on_tick
         self._loop = asyncio.get_running_loop()
         self._round = 1  # the one that is being collected
         self._dirty = Dirty()
@@ -104,6 +122,11 @@ class Ticker:
         """Whether more is waiting than the ordinary few files of a debounce."""
         marked = (*self._dirty.paths.values(), *self._surveying.paths.values())
         return len(self._backlog) > _A_FEW or any("" in paths for paths in marked)
+
+    @property
+    def waiters(self) -> int:
+        """How many calls of `flush` are waiting."""
+        return len(self._waiting)
 
     def pending(self) -> set[FileKey]:
         """The files known to be waiting for a tick."""
@@ -167,7 +190,7 @@ class Ticker:
             delay = retry_delay(self.failures, disk_full=isinstance(tick.error, DiskFull))
             self._retry_at = self._loop.time() + delay
         if not self._stopping:
-            self._observer.ticked(tick, self.failures)
+            self._on_tick(tick, self.failures)
         self._release(succeeded=tick.error is None)
         return tick
 
@@ -209,7 +232,7 @@ class Ticker:
         self._backlog.done(batch)
         tick.changed += len(absorbed.changed)
         tick.parsed += absorbed.parsed
-        self._observer.absorbed(absorbed)
+        self._on_batch(absorbed)
 
     async def _survey(self, tick: Tick) -> None:
         self._surveying, self._dirty = self._dirty, Dirty()

@@ -11,11 +11,14 @@ import structlog
 
 from brains.errors import GardenerError, Unavailable
 from brains.files.ignore import GitState
-from brains.files.listing import Stat, Tree
+from brains.files.listing import Tree
+from brains.files.roots import FileKey
+from brains.index.scan import FileRecord
 
 Backend = Literal["inotify", "watchfiles", "polling"]
 OnChange = Callable[[Collection[str]], None]
 OnTrouble = Callable[[str], None]
+Records = Callable[[], Mapping[FileKey, FileRecord]]  # the index's, as they are now
 
 ROOT_LOST = "the root was moved, removed or replaced"
 
@@ -34,7 +37,7 @@ class OutOfWatches(Unavailable):
 
 
 class Watcher(ABC):
-    """Reports the dirty paths of one root, on the event loop.
+    """The source of one root's dirty paths, which it reports on the event loop.
 
     A folder stands for all below it, and the empty path for everything. `on_trouble` is called at
     most once, when the watcher has stopped for good and has let go of what it held.
@@ -70,8 +73,8 @@ class Watcher(ABC):
         """
 
     @abstractmethod
-    def indexed(self, seen: Mapping[str, Stat | None]) -> None:
-        """Hears how the index has just found some files, which may not be as it saw them."""
+    def indexed(self, paths: Collection[str]) -> None:
+        """Is told of files that the index has just changed, by a reading that may be outdated."""
 
     async def close(self) -> None:
         """Stop. Neither callback is called afterwards."""
@@ -84,7 +87,7 @@ class Watcher(ABC):
 
     @abstractmethod
     def _release(self) -> None:
-        """Give back what the system lent. Runs on the thread, after any work in flight."""
+        """Free the system's resources. Runs on the thread, after any work in flight."""
 
     def _off_loop(self, work: Callable[[], _Result]) -> asyncio.Future[_Result]:
         return self._loop.run_in_executor(self._thread, work)

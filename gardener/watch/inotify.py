@@ -10,7 +10,7 @@ from inotify_simple import Event, INotify, flags
 
 from brains.errors import Unavailable
 from brains.files.ignore import RULE_FILES, GitState, IgnoreRules
-from brains.files.listing import Stat, Survey, Tree, join, outermost
+from brains.files.listing import Survey, Tree, join, outermost
 from gardener.watch.base import (
     ROOT_LOST,
     OnChange,
@@ -19,8 +19,6 @@ from gardener.watch.base import (
     Watcher,
     control_folders,
 )
-
-# MERGED Keeps one inotify watch on each folder that counts, and none on any other.
 
 _EVENTS = (
     (flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE)  # only the close shows a write through mmap
@@ -31,6 +29,18 @@ _EVENTS = (
 # The folder went away or is closed to us. Its parent's watch will tell when that changes.
 _NOT_WATCHABLE = (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG)
 
+# The kernel merges repeated events while we rest, so a busy log cannot keep the loop busy.
+# The rest doubles for as long as no event matters. A sync does not wait for it.
+_SHORTEST_REST_S = 0.02
+_LONGEST_REST_S = 0.5
+
+# Plain numbers, since arithmetic on an enumeration is slow.
+_OVERFLOW = int(flags.Q_OVERFLOW)
+_FOLDER = int(flags.ISDIR)
+_ATTRIBUTES = int(flags.ATTRIB)
+_UNMOUNTED = int(flags.UNMOUNT)
+_SELF_GONE = int(flags.DELETE_SELF | flags.MOVE_SELF | flags.UNMOUNT | flags.IGNORED)
+
 
 class Watch(NamedTuple):
     folder: str
@@ -39,7 +49,10 @@ class Watch(NamedTuple):
 
 
 class FolderWatches:
-    """Not for two threads at once: the watcher reads no events while `update` runs."""
+    """One inotify watch on each folder that counts, and none on any other.
+
+    Not for two threads at once: the watcher reads no events while `update` runs.
+    """
 
     def __init__(self, tree: Tree, inotify: INotify) -> None:
         self.watches: dict[int, Watch] = {}
@@ -139,21 +152,11 @@ class FolderWatches:
             raise
 
 
-# The kernel merges repeated events while we rest, so a busy log cannot keep the loop busy.
-# The rest doubles for as long as no event matters. A sync does not wait for it.
-_SHORTEST_REST_S = 0.02
-_LONGEST_REST_S = 0.5
-
-# Plain numbers, since arithmetic on an enumeration is slow.
-_OVERFLOW = int(flags.Q_OVERFLOW)
-_FOLDER = int(flags.ISDIR)
-_ATTRIBUTES = int(flags.ATTRIB)
-_UNMOUNTED = int(flags.UNMOUNT)
-_SELF_GONE = int(flags.DELETE_SELF | flags.MOVE_SELF | flags.UNMOUNT | flags.IGNORED)
-
-
 class InotifyWatcher(Watcher):
-    """Reading events and moving watches take turns, so each event meets settled rules."""
+    """The watcher of one root by inotify.
+
+    Reading events and moving watches take turns, so each event meets settled rules.
+    """
 
     backend = "inotify"
 
@@ -186,7 +189,7 @@ class InotifyWatcher(Watcher):
         if self._covering:
             await asyncio.shield(self._covering)
 
-    def indexed(self, seen: Mapping[str, Stat | None]) -> None:
+    def indexed(self, paths: Collection[str]) -> None:
         """However briefly a state lasted, its end is an event."""
 
     def _listen(self) -> None:

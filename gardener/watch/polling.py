@@ -5,83 +5,112 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from brains.errors import Unavailable
 from brains.files.ignore import RULE_FILES, GitState
 from brains.files.listing import Listing, Stat, Survey, Tree
+from brains.files.roots import FileKey
+from brains.index.scan import Changes, compare, is_racy, within
+from brains.languages.file_types import is_ignored_name
 from gardener.watch.base import (
     ROOT_LOST,
     Backend,
     OnChange,
     OnTrouble,
     OutOfWatches,
+    Records,
     Watcher,
     control_files,
     control_folders,
 )
 
-# MERGED Finds changes by comparing the stats of files with those of the last look.
-
+_SHORTEST_PAUSE_S = 1.0
+_LONGEST_PAUSE_S = 120.0
+_PAUSE_PER_SCAN = 200  # so polling takes half a percent of the time
+_STEP_MS = 100
 _SECOND_NS = 1_000_000_000
 _FINE_TICK_NS = 20_000_000
 
 
+class Look(NamedTuple):
+    """One listing of some paths, and what in it differed from the index."""
+
+    listing: Listing
+    changes: Changes
+    began_ns: int
+    ended_ns: int
+
+
 class StatScan:
-    def __init__(self, tree: Tree) -> None:
-        self.known = Listing()
+    """A comparison of a root's files with the stats that the index has recorded for them.
+
+    A record cannot vouch for its file if it has no stat, or was made so soon after a write that
+    another might have left the stat alone. Such a file is dirty once for each stat that it has,
+    and not at every look, or the files would never be quiet.
+    """
+
+    def __init__(self, tree: Tree, records: Records) -> None:
+        self.folders: set[str] = set()
         self.git_states: dict[str, GitState] = {}
         self._tree = tree
+        self._records = records
         self._identity = tree.identity()
-        self._too_new: set[str] = set()
-        self._doubted: set[str] = set()
+        # For those files alone: the stat on disk when they were reported, and the record's.
+        self._reported: dict[str, tuple[Stat, Stat | None]] = {}
 
-    def update(self, paths: Collection[str]) -> set[str]:
-        """Look again at or below `paths`, and return the dirty paths. Raises Unavailable."""
-        began = time.time_ns()
+    def look(self, paths: Collection[str]) -> Look:
+        """Lists all at or below `paths`. It blocks, and raises Unavailable."""
+        began_ns = time.time_ns()
         survey = Survey(self._tree)
-        new = survey.list(paths)
-        ended = time.time_ns()
+        listing = survey.list(paths)
+        ended_ns = time.time_ns()
         if self._tree.identity() != self._identity:
             raise Unavailable(ROOT_LOST)
-        old = self._take(paths)
-        dirty = {
-            path
-            for path, stat in new.files.items()
-            if old.files.get(path) != stat or path in self._too_new
-        }
-        dirty |= old.files.keys() - new.files.keys()
-        dirty |= old.unreadable.keys() ^ new.unreadable.keys()
-
-        self._too_new -= dirty
-        self._too_new |= {path for path, stat in new.files.items() if too_new(stat, began, ended)}
-        self.known.files |= new.files
-        self.known.folders |= new.folders
-        self.known.unreadable |= new.unreadable
-        self.git_states = survey.git_states if "" in paths else self.git_states | survey.git_states
-        doubted, self._doubted = self._doubted, set()
-        return dirty | doubted
-
-    def doubt(self, seen: Mapping[str, Stat | None]) -> None:
-        """What the index saw otherwise is dirty at the next look, even if it is back as it was."""
-        self._doubted |= {path for path, stat in seen.items() if self.known.files.get(path) != stat}
-
-    def _take(self, paths: Collection[str]) -> Listing:
-        """Remove and return what is known at or below `paths`."""
-        known = self.known
+        root, records = self._tree.root.name, self._records()
+        expected = [key for path in paths if (key := FileKey(root, path)) in records]
         if "" in paths:
-            self.known = Listing()
-            return known
-        taken = set(paths)
-        if below := tuple(f"{path}/" for path in paths if path in known.folders):
-            everything = (*known.files, *known.folders, *known.unreadable)
-            taken.update(path for path in everything if path.startswith(below))
-        known.folders -= taken
-        return Listing(
-            files={path: known.files.pop(path) for path in taken if path in known.files},
-            unreadable={p: known.unreadable.pop(p) for p in taken if p in known.unreadable},
-        )
+            expected = [key for key in records if key.root == root]
+            self.folders, self.git_states = listing.folders, survey.git_states
+        else:
+            if folders := self.folders.intersection(paths):
+                expected += [k for k in records if k.root == root and within(k.path, folders)]
+                self.folders = {each for each in self.folders if not within(each, folders)}
+            self.folders = self.folders | listing.folders
+            self.git_states = self.git_states | survey.git_states
+        # The paths are not passed on, since `compare` would take a file that they name for changed.
+        changes = compare(root, (), listing, records, expected)
+        return Look(listing, changes, began_ns, ended_ns)
+
+    def dirty(self, look: Look, *, whole: bool) -> set[str]:
+        """The paths to report, by the records as they are now: a tick may have come between."""
+        records, reported = self._records(), self._reported
+        if whole:
+            self._reported = {}
+        dirty = {key.path for key in look.changes.gone if key in records}
+        dirty |= {
+            key.path for key in look.changes.unreadable if key not in records or records[key].stat
+        }
+        for key in look.changes.to_read:
+            if is_ignored_name(key.path.rpartition("/")[2]):
+                continue
+            stat, record = look.listing.files[key.path], records.get(key)
+            if record is None or record.stat not in (stat, None):
+                dirty.add(key.path)
+                # The record that this report leads to is in doubt only if the file is new.
+                doubt: tuple[Stat, Stat | None] | None
+                doubt = (stat, stat) if is_racy(stat, look.ended_ns) else None
+            elif record.stat is None or record.racy:
+                doubt = stat, record.stat
+                if reported.get(key.path) != doubt:
+                    dirty.add(key.path)
+            else:
+                continue
+            if doubt and not too_new(stat, look.began_ns, look.ended_ns):
+                self._reported[key.path] = doubt
+        return dirty
 
 
 def too_new(stat: Stat, began_ns: int, ended_ns: int) -> bool:
@@ -92,20 +121,16 @@ def too_new(stat: Stat, began_ns: int, ended_ns: int) -> bool:
     return earliest <= stat.ctime_ns <= latest or earliest <= stat.mtime_ns <= latest
 
 
-_SHORTEST_PAUSE_S = 1.0
-_LONGEST_PAUSE_S = 120.0
-_PAUSE_PER_SCAN = 200  # so polling takes half a percent of the time
-_STEP_MS = 100
-
-
 class PollingWatcher(Watcher):
-    """Scans when it is synced, and otherwise at a pace that suits the size of the tree."""
+    """A watcher that scans when it is synced, and otherwise at a pace that suits the tree."""
 
     backend: Backend = "polling"
 
-    def __init__(self, tree: Tree, on_change: OnChange, on_trouble: OnTrouble) -> None:
+    def __init__(
+        self, tree: Tree, records: Records, on_change: OnChange, on_trouble: OnTrouble
+    ) -> None:
         super().__init__(tree, on_change, on_trouble)
-        self._snapshot = StatScan(tree)
+        self._stats = StatScan(tree, records)
         self._task: asyncio.Task[None] | None = None
         self._wanted: set[str] = set()
         self._wake = asyncio.Event()
@@ -126,9 +151,8 @@ class PollingWatcher(Watcher):
             self._want([""])
             await self._next_scan_done.wait()
 
-    def indexed(self, seen: Mapping[str, Stat | None]) -> None:
-        if not self._stopped:
-            self._thread.submit(self._snapshot.doubt, seen)
+    def indexed(self, paths: Collection[str]) -> None:
+        """The next poll compares them anyway."""
 
     def _want(self, paths: Collection[str]) -> None:
         self._wanted.update(paths)
@@ -137,7 +161,7 @@ class PollingWatcher(Watcher):
     async def _run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._pause_s()):
+                async with asyncio.timeout(self.pause_s()):
                     await self._wake.wait()
             self._wake.clear()
             paths, self._wanted = self._wanted or {""}, set()
@@ -154,16 +178,17 @@ class PollingWatcher(Watcher):
 
     async def _scan(self, paths: Collection[str]) -> set[str]:
         began = time.monotonic()
-        dirty = await self._off_loop(lambda: self._snapshot.update(paths))
+        look = await self._off_loop(lambda: self._stats.look(paths))
         if "" in paths:
             self._full_scan_s = time.monotonic() - began
-        return dirty
+        return self._stats.dirty(look, whole="" in paths)
 
-    def _pause_s(self) -> float | None:
+    def pause_s(self) -> float | None:
+        """How long until the next scan that nothing prompts. None: there is none."""
         return min(max(self._full_scan_s * _PAUSE_PER_SCAN, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S)
 
     async def _after_scan(self) -> None:
-        """Polling has nothing to keep in step with the snapshot."""
+        """Polling has nothing to keep in step with the folders."""
 
     def _detach(self) -> None:
         self._next_scan_done.set()
@@ -172,16 +197,18 @@ class PollingWatcher(Watcher):
             self._task = None  # its traceback leads back here
 
     def _release(self) -> None:
-        """Polling borrows nothing."""
+        """Polling holds none."""
 
 
 class WatchfilesWatcher(PollingWatcher):
-    """Scans the paths that watchfiles names, in place of polling."""
+    """A watcher that scans the paths that watchfiles names, in place of polling."""
 
     backend = "watchfiles"
 
-    def __init__(self, tree: Tree, on_change: OnChange, on_trouble: OnTrouble) -> None:
-        super().__init__(tree, on_change, on_trouble)
+    def __init__(
+        self, tree: Tree, records: Records, on_change: OnChange, on_trouble: OnTrouble
+    ) -> None:
+        super().__init__(tree, records, on_change, on_trouble)
         self._top = os.path.realpath(tree.root.path)
         self._listener: _Listener | None = None
         self._covered: tuple[set[str], set[str]] | None = None
@@ -194,15 +221,20 @@ class WatchfilesWatcher(PollingWatcher):
         if isinstance(self._listener.failure, OutOfWatches):
             raise self._listener.failure
 
-    def _pause_s(self) -> None:
+    def indexed(self, paths: Collection[str]) -> None:
+        """An event during their tick was compared with the records from before it."""
+        if paths:
+            self._want(paths)
+
+    def pause_s(self) -> None:
         return None
 
     async def _after_scan(self) -> None:
         """watchfiles takes its folders once, so a change among them calls for a new listener."""
         if self._listener and isinstance(self._listener.failure, OutOfWatches):
             raise self._listener.failure
-        states = self._snapshot.git_states.values()
-        folders = self._snapshot.known.folders
+        states = self._stats.git_states.values()
+        folders = self._stats.folders
         stamped = {file for state in states for file in state.stamps}
         if self._covered == (folders, stamped) and self._listener and not self._listener.failure:
             return

@@ -146,7 +146,7 @@ async def test_a_slow_conversion_delays_no_code_and_serves_no_old_text(
     await garden.start()
     await garden.add("shop", repo)
     assert await until(lambda: garden.finds("shop", "Monday")) == ["plan.docx"]
-    await until(lambda: garden.supervisor("shop").session.index.catalogue.states["failed"])
+    await until(lambda: garden.supervisor("shop").live.index.catalogue.states["failed"])
 
     converting.clear()
     write(repo, {"plan.docx": word_file("Launch on Tuesday"), "a.py": "def launch(): ...\n"})

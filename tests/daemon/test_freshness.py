@@ -10,7 +10,8 @@ import threading
 import pytest
 
 from brains.index.index import LANES, Index
-from gardener.daemon.pacing import Burst, retry_delay
+from gardener.daemon.schedules import retry_delay
+from gardener.daemon.ticker import Burst
 from tests.support.daemons import until
 from tests.support.repos import commit, git, make_repo, write
 
@@ -83,10 +84,10 @@ async def test_edits_are_indexed_with_no_traffic(garden, repo):
     await garden.start()
     await garden.add("shop", repo)
     write(repo, {"b.py": function("beta")})
-    observed = garden.supervisor("shop").observed
-    await until(lambda: observed.files == 2)
-    assert observed.ticks["events", "ok"] >= 1
-    assert observed.ticks["read", "ok"] == 0
+    stats = garden.supervisor("shop").stats
+    await until(lambda: stats.files == 2)
+    assert stats.ticks["events", "ok"] >= 1
+    assert stats.ticks["read", "ok"] == 0
 
 
 async def test_a_branch_switch_is_followed_and_a_known_branch_costs_no_parsing(garden, repo):
@@ -103,12 +104,12 @@ async def test_a_branch_switch_is_followed_and_a_known_branch_costs_no_parsing(g
     assert await garden.finds("shop", "only_feat") == ["only.py"]
     assert await garden.finds("shop", "only_main") == []
     assert (await garden.call("GET", path))["freshness"] in ("changed", "missing")
-    parsed = garden.supervisor("shop").observed.files_parsed
+    parsed = garden.supervisor("shop").stats.files_parsed
 
     git(repo, "checkout", "-q", "main")
     assert await garden.finds("shop", "only_main") == ["only.py"]
     assert (await garden.call("GET", path))["freshness"] == "fresh"
-    assert garden.supervisor("shop").observed.files_parsed == parsed
+    assert garden.supervisor("shop").stats.files_parsed == parsed
 
 
 async def test_at_the_deadline_it_says_so_and_leaves_changed_files_out(garden, repo, held):
@@ -141,11 +142,11 @@ async def test_a_read_waits_for_earlier_changes_and_not_for_later_ones(garden, r
     held.batches.clear()
     write(repo, {"early.py": function("early")})
     reading = asyncio.create_task(garden.finds("shop", "early"))
-    await until(lambda: garden.supervisor("shop").session.ticker._waiting and held.batches)
+    await until(lambda: garden.supervisor("shop").live.ticker.waiters and held.batches)
     write(repo, {"late.py": function("late")})
     held.step.release()
     assert await reading == ["early.py"]
-    assert garden.supervisor("shop").observed.files == 2
+    assert garden.supervisor("shop").stats.files == 2
 
 
 async def test_a_fresh_edit_overtakes_a_large_backlog(garden, repo, held):
@@ -160,7 +161,7 @@ async def test_a_fresh_edit_overtakes_a_large_backlog(garden, repo, held):
     assert (await garden.status("shop"))["state"] == "catching_up"
 
     write(repo, {"a.py": function("urgent")})
-    await garden.supervisor("shop").session.watching.sync()
+    await garden.supervisor("shop").live.watchers.sync()
     held.step.release(LANES)
     await until(lambda: len(held.batches) == 2 * LANES)
     assert "a.py" in [batch[0].path for batch in held.batches[LANES:]]
@@ -175,7 +176,7 @@ async def test_a_file_that_becomes_ignored_in_the_backlog_is_not_indexed(garden,
     (repo.parent / "out").rename(repo / "out")
     await until(lambda: held.batches)
     write(repo, {".gitignore": "out/\n"})
-    await garden.supervisor("shop").session.watching.sync()
+    await garden.supervisor("shop").live.watchers.sync()
     held.go.set()
     assert await garden.finds("shop", "built") == []
     assert await garden.finds("shop", "alpha") == ["a.py"]
@@ -185,7 +186,7 @@ async def test_a_failing_tick_fails_no_call_and_is_retried(garden, repo, monkeyp
     write(repo, {"b.py": function("alpha_too")})
     await garden.start()
     await garden.add("shop", repo)
-    ticker = garden.supervisor("shop").session.ticker
+    ticker = garden.supervisor("shop").live.ticker
     with monkeypatch.context() as fault:
         fault.setattr(Index, "absorb", lambda *_: 1 / 0)
         write(repo, {"a.py": function("beta")})
@@ -208,7 +209,7 @@ async def test_a_failing_tick_fails_no_call_and_is_retried(garden, repo, monkeyp
     await advance(retry_delay(ticker.failures))
     assert (await garden.reaches("shop", "watching"))["last_error"] is None
     assert await garden.finds("shop", "beta") == ["a.py"]
-    await garden.supervisor("shop").alarms.settle()
+    await garden.supervisor("shop").alerts.flush()
     assert await garden.alerts("shop") == []
 
 
@@ -232,8 +233,8 @@ async def test_running_out_of_descriptors_fails_the_tick_and_no_file(
         assert not answer["up_to_date"]
         assert "Too many open files" in answer["notes"][0]
 
-    await advance(retry_delay(garden.supervisor("shop").session.ticker.failures + 1))
-    await until(lambda: not garden.supervisor("shop").observed.last_error)
+    await advance(retry_delay(garden.supervisor("shop").live.ticker.failures + 1))
+    await until(lambda: not garden.supervisor("shop").stats.last_error)
     for name in ("beta", "gamma"):
         assert await garden.finds("shop", name) == ["new/b.py"]
         write(repo, {"new/b.py": function("gamma")})
@@ -245,13 +246,13 @@ async def test_background_ticks_wait_for_git_up_to_the_ceiling(garden, repo, adv
     supervisor = garden.supervisor("shop")
     (repo / ".git/index.lock").touch()
     write(repo, {"b.py": function("beta")})
-    await supervisor.session.watching.sync()
-    ticks = supervisor.observed.ticks.total()
+    await supervisor.live.watchers.sync()
+    ticks = supervisor.stats.ticks.total()
     await advance(10)
     assert (await garden.status("shop"))["pending_files"] == 1
-    assert supervisor.observed.ticks.total() == ticks
+    assert supervisor.stats.ticks.total() == ticks
     await advance(600)
-    await until(lambda: supervisor.observed.files == 2)
+    await until(lambda: supervisor.stats.files == 2)
 
 
 def test_a_burst_ends_on_silence_or_at_the_ceiling():
@@ -287,7 +288,7 @@ async def test_an_unreachable_root_is_not_an_empty_one(garden, repo, left_empty)
         assert (await garden.status("shop"))["state"] == "unavailable"
         assert (await garden.call("GET", path))["freshness"] == "unknown"
         await garden.call("POST", "/v1/brains/shop/reconcile")
-        await garden.supervisor("shop").alarms.settle()
+        await garden.supervisor("shop").alerts.flush()
         assert [alert["kind"] for alert in await garden.alerts("shop")] == ["root_unreachable"]
 
     shutil.rmtree(repo, ignore_errors=True)
@@ -295,7 +296,7 @@ async def test_an_unreachable_root_is_not_an_empty_one(garden, repo, left_empty)
     assert await garden.finds("shop", "alpha") == ["a.py"]
     assert (await garden.call("GET", path))["freshness"] == "fresh"
     assert (await garden.status("shop"))["watcher"] == "inotify"
-    assert garden.supervisor("shop").observed.files_parsed == 0
+    assert garden.supervisor("shop").stats.files_parsed == 0
 
 
 async def test_a_root_whose_files_were_all_deleted_is_empty(garden, tmp_path):
@@ -329,9 +330,9 @@ async def test_reads_and_ignored_writes_cause_no_work(garden, tmp_path):
     await garden.start()  # its own folder lies inside the root
     await garden.add("shop", root)
     await garden.call("POST", "/v1/brains/shop/reconcile")
-    observed = garden.supervisor("shop").observed
+    stats = garden.supervisor("shop").stats
     index = [file for file in (garden.home.indexes / "shop").iterdir() if "shm" not in file.name]
-    before = observed.ticks.total(), observed.files_parsed
+    before = stats.ticks.total(), stats.files_parsed
     written = [file.stat().st_mtime_ns for file in index]
 
     for _ in range(20):
@@ -339,7 +340,7 @@ async def test_reads_and_ignored_writes_cause_no_work(garden, tmp_path):
         with (root / "app.log").open("a") as log:
             log.write("line\n")
         assert await garden.finds("shop", "alpha") == ["a.py"]
-    assert (observed.ticks.total(), observed.files_parsed) == before
+    assert (stats.ticks.total(), stats.files_parsed) == before
     await garden.daemon.patrol()
     assert [file.stat().st_mtime_ns for file in index] == written
     assert git(root, "status", "--porcelain", "--", ":!home") == ""

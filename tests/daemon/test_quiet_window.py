@@ -16,7 +16,7 @@ async def shop(garden, tmp_path):
     await garden.add("shop", repo)
     await garden.remember("shop", "A request is retried 3 times.", "a.py::retries")
     await garden.call("POST", "/v1/brains/shop/reconcile")
-    garden.supervisor("shop").observed.reconciles.clear()
+    garden.supervisor("shop").stats.reconciles.clear()
     return repo
 
 
@@ -26,9 +26,9 @@ async def edit(garden, repo, files):
 
 
 async def reconciled(garden, times=1):
-    observed = garden.supervisor("shop").observed
-    await until(lambda: observed.reconciles.total() == times)
-    return observed.last_reconcile_outcome
+    stats = garden.supervisor("shop").stats
+    await until(lambda: stats.reconciles.total() == times)
+    return stats.last_reconcile_outcome
 
 
 async def test_the_alert_follows_the_quiet_window_and_closes_by_itself(garden, shop, advance):
@@ -51,7 +51,7 @@ async def test_the_alert_follows_the_quiet_window_and_closes_by_itself(garden, s
     assert (await garden.status("shop"))["reconcile"]["due_at"] is None
 
 
-async def test_a_ledger_write_owes_a_reconcile(garden, shop, advance):
+async def test_a_ledger_write_requests_a_reconcile(garden, shop, advance):
     await garden.remember("shop", "Deploys happen on Fridays.")
     await advance(45)
     assert await reconciled(garden) == "unchanged"
@@ -72,7 +72,7 @@ async def test_it_yields_to_a_lease_and_tries_again_a_window_later(garden, shop,
     assert len(await garden.alerts("shop")) == 1
 
 
-async def test_an_owed_reconcile_survives_eviction(garden, shop, advance, tmp_path):
+async def test_a_requested_reconcile_survives_eviction(garden, shop, advance, tmp_path):
     await edit(garden, shop, {"a.py": AFTER})
     await garden.add("blog", make_repo(tmp_path / "blog", {"b.txt": "post"}))
     await advance(45)
@@ -81,7 +81,7 @@ async def test_an_owed_reconcile_survives_eviction(garden, shop, advance, tmp_pa
     assert (status["state"], status["open_alerts"]) == ("cold", 1)
 
 
-async def test_an_owed_reconcile_survives_a_restart(garden, shop, advance):
+async def test_a_requested_reconcile_survives_a_restart(garden, shop, advance):
     await edit(garden, shop, {"a.py": AFTER})
     await garden.stop()
     await garden.start()
@@ -99,5 +99,5 @@ async def test_an_hour_of_churn_raises_an_alert(garden, shop, advance):
     assert [alert["kind"] for alert in alerts] == ["reconcile_overdue"]
     await advance(45)
     await reconciled(garden)
-    await garden.supervisor("shop").alarms.settle()
+    await garden.supervisor("shop").alerts.flush()
     assert await garden.alerts("shop") == []

@@ -20,23 +20,23 @@ def repo(tmp_path):
 @pytest.fixture
 async def polled(garden, repo, monkeypatch):
     """The watcher looks only when it is synced, as between two polls of a large tree."""
-    monkeypatch.setattr(PollingWatcher, "_pause_s", lambda self: None)
+    monkeypatch.setattr(PollingWatcher, "pause_s", lambda self: None)
     await garden.start('[tending]\nbackend = "polling"\n')
     await garden.add("shop", repo)
-    session = garden.supervisor("shop").session
+    live = garden.supervisor("shop").live
 
     async def settled():
-        await session.watching.sync()
-        return session.ticker.idle
+        await live.watchers.sync()
+        return live.ticker.idle
 
     await until(settled)
-    return session
+    return live
 
 
 async def test_a_file_that_only_a_scan_saw_does_not_stay(garden, repo, polled):
     write(repo, {"draft.py": "fleeting = 1\n"})
     await polled.scan("patrol")
-    assert garden.supervisor("shop").observed.files == 3
+    assert garden.supervisor("shop").stats.files == 3
     (repo / "draft.py").unlink()
     assert await garden.finds("shop", "fleeting") == []
 
@@ -65,7 +65,7 @@ async def test_a_file_deleted_while_a_scan_reads_it_is_in_no_later_answer(
     await until(has_read.is_set)
     (repo / "draft.py").unlink()
     reading = asyncio.create_task(garden.finds("shop", "alpha"))
-    await until(lambda: len(polled.ticker._waiting) == 2)
+    await until(lambda: polled.ticker.waiters == 2)
     may_go_on.set()
     assert (await reading, await scanning) == (["src/a.py"], True)
 
@@ -73,7 +73,7 @@ async def test_a_file_deleted_while_a_scan_reads_it_is_in_no_later_answer(
 async def test_a_file_that_git_tracked_only_during_a_scan_does_not_stay(garden, repo):
     await garden.start('[tending]\nbackend = "inotify"\n')
     await garden.add("shop", repo)
-    index = garden.supervisor("shop").session.index
+    index = garden.supervisor("shop").live.index
     # The event loop stands still meanwhile, so the watcher sees neither command's result alone.
     git(repo, "add", "-f", "run.log")
     index.ingest()

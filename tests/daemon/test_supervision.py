@@ -4,8 +4,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from inotify_simple import INotify
 
-from gardener.watch import roots
+from gardener.watch import watchers
 from tests.support.daemons import until
 from tests.support.repos import commit, git, make_repo, write
 
@@ -73,7 +74,7 @@ async def test_an_evicted_brain_is_armed_again_by_its_next_request(garden, repo,
     assert seen(await garden.status("shop")) == ("watching", True, "inotify")
     assert seen(await garden.status("blog")) == ("cold", False, "none")
     write(repo, {"new.py": function("after")})
-    await until(lambda: garden.supervisor("shop").observed.files == 2)
+    await until(lambda: garden.supervisor("shop").stats.files == 2)
 
 
 async def test_a_patrol_visits_a_cold_brain_and_warms_nothing(garden, repo, tmp_path):
@@ -82,9 +83,9 @@ async def test_a_patrol_visits_a_cold_brain_and_warms_nothing(garden, repo, tmp_
     await garden.add("blog", make_repo(tmp_path / "blog", {"b.py": function("post")}))
     await garden.reaches("shop", "cold")
     write(repo, {"new.py": function("while_cold")})
-    observed = garden.supervisor("shop").observed
-    await until(lambda: observed.files == 2)
-    assert observed.ticks["patrol", "ok"]
+    stats = garden.supervisor("shop").stats
+    await until(lambda: stats.files == 2)
+    assert stats.ticks["patrol", "ok"]
     await garden.operator.get("/metrics")
     brains = (await garden.call("GET", "/v1/brains"))["brains"]
     assert [seen(brain)[1:] for brain in brains] == [(True, "inotify"), (False, "none")]
@@ -105,7 +106,7 @@ async def test_changes_made_while_down_are_found_before_it_claims_to_watch(garde
 
     await garden.start()
     assert (await garden.reaches("shop", "watching"))["files"] == 4
-    assert garden.supervisor("shop").observed.files_parsed == 3
+    assert garden.supervisor("shop").stats.files_parsed == 3
     assert await garden.finds("shop", "arrived") == ["new.py"]
     assert await garden.finds("shop", "nested_new") == ["nested/n.py"]
     assert await garden.finds("shop", "doomed") == await garden.finds("shop", "nested_old") == []
@@ -121,8 +122,8 @@ async def test_without_a_watcher_status_says_so_and_reads_scan(garden, repo, mon
         raise OSError("no watcher today")
 
     with monkeypatch.context() as fault:
-        fault.setattr(roots, "start_watcher", cannot_start)
-        await garden.supervisor("shop").session.watching._watchers["shop"].close()
+        fault.setattr(watchers, "start_watcher", cannot_start)
+        await garden.supervisor("shop").live.watchers["shop"].close()
         assert (await garden.status("shop"))["watcher"] == "none"
         write(repo, {"a.py": function("beta")})
         assert await garden.finds("shop", "beta") == ["a.py"]
@@ -135,14 +136,15 @@ async def test_without_a_watcher_status_says_so_and_reads_scan(garden, repo, mon
     assert seen(await garden.status("shop")) == ("watching", True, "inotify")
 
 
-async def test_a_patrol_catches_out_a_deaf_watcher_and_polls_instead(garden, repo):
+async def test_a_patrol_catches_out_a_deaf_watcher_and_polls_instead(garden, repo, monkeypatch):
     await garden.start()
     await garden.add("shop", repo)
     write(repo, {"heard.md": "# Heard\n"})
     await garden.daemon.patrol()
     assert seen(await garden.status("shop")) == ("watching", True, "inotify")
 
-    garden.supervisor("shop").session.watching._watchers["shop"]._on_change = lambda _: None
+    read = INotify.read
+    monkeypatch.setattr(INotify, "read", lambda *given, **options: read(*given, **options)[:0])
     write(repo, {"late.md": "# Latecomer\n"})
     await garden.daemon.patrol()
     assert await garden.finds("shop", "Latecomer") == ["late.md"]

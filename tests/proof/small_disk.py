@@ -55,7 +55,7 @@ async def refusal(response):
     return response.status_code, "is full" in response.json()["error"]["message"]
 
 
-async def test_writes_are_refused_reads_go_on_and_room_mends_it(garden, disk, repo):
+async def test_writes_are_refused_reads_go_on_and_room_ends_it(garden, disk, repo):
     await garden.supervisor("shop").tidy()
     disk.fill()
     for path, body in (
@@ -88,7 +88,7 @@ async def test_writes_are_refused_reads_go_on_and_room_mends_it(garden, disk, re
 
 async def test_a_cold_brain_opens_for_reading(garden, disk, repo, tmp_path):
     await garden.add("blog", write(tmp_path / "blog", {"post.md": "A post."}))
-    await until(lambda: garden.supervisor("shop").session is None)
+    await until(lambda: garden.supervisor("shop").live is None)
     disk.fill()
     assert await garden.finds("shop", "refund") == ["pay.py"]
 

@@ -28,10 +28,10 @@ class Shop:
         self.sound = None
 
     async def close(self):
-        berth = self.garden.supervisor("shop").berth
-        await until(lambda: not berth.holders)
-        berth.cool()
-        await berth.close()
+        supervisor = self.garden.supervisor("shop")
+        await until(lambda: not supervisor.in_use)
+        supervisor.evict()
+        await supervisor.close_index()
 
     async def alerts(self):
         return [alert["kind"] for alert in await self.garden.alerts("shop")]

@@ -120,10 +120,10 @@ async def test_an_evicted_brain_is_freed_at_once(garden, repo, tmp_path, backend
         await Talk(garden, repo).ask()
         assert await garden.finds("shop", "range(5)") == ["pay.py"]
         await garden.call("POST", f"{B}/reconcile")
-        session = garden.supervisor("shop").session
-        parts = [session, session.index, session.index.snapshot().search, session.knowledge.judge]
+        live = garden.supervisor("shop").live
+        parts = [live, live.index, live.index.snapshot().search, live.brain.judge]
         held = weakref.WeakValueDictionary(enumerate(parts))
-        del session, parts
+        del live, parts
         assert len(held) == 4
         assert await garden.finds("blog", "post") == ["post.md"]
         await until(lambda: not held)

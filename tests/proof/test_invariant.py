@@ -170,7 +170,7 @@ class Gardening(RuleBasedStateMachine):
     @rule()
     def patrol(self):
         self.run(self.garden.daemon.patrol)
-        assert not self.garden.supervisor("shop").observed.missed_changes
+        assert not self.garden.supervisor("shop").stats.missed_changes
 
     @rule()
     def reconcile(self):

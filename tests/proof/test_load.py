@@ -61,7 +61,7 @@ async def test_a_read_does_not_wait_for_the_writer_of_either_store(garden, tmp_p
     await garden.start()
     await garden.add("shop", write(tmp_path / "shop", {"a.py": "alpha = 1\n"}))
     await garden.remember("shop", "Alpha is never zero.")
-    index = garden.supervisor("shop").session.index._store
+    index = garden.supervisor("shop").live.index._store
     with index._file.writing() as writing, closing(sqlite3.connect(garden.home.ledger)) as ledger:
         writing.execute("DELETE FROM contents")
         ledger.execute("DELETE FROM memory_revisions")
@@ -70,9 +70,9 @@ async def test_a_read_does_not_wait_for_the_writer_of_either_store(garden, tmp_p
     assert {hit["text"] for hit in hits} == {"alpha = 1", "Alpha is never zero."}
 
 
-@pytest.mark.parametrize("door", ["http", "mcp"])
+@pytest.mark.parametrize("interface", ["http", "mcp"])
 async def test_a_write_outwaits_the_barrier_for_the_file_it_cites(
-    garden, tmp_path, monkeypatch, advance, door
+    garden, tmp_path, monkeypatch, advance, interface
 ):
     await garden.start("[tending]\nbarrier_timeout_ms = 20000\n")
     await garden.add("shop", root := write(tmp_path / "shop", {"a.py": "alpha = 1\n"}))
@@ -81,14 +81,14 @@ async def test_a_write_outwaits_the_barrier_for_the_file_it_cites(
     write(root, {"a.py": "alpha = 2\n"})
 
     async def remember(**memory):
-        if door == "http":
+        if interface == "http":
             return (await garden.call("POST", f"{B}/memories", memory))["freshness"]
         body = {"brain": "shop", "arguments": memory}
         return (await garden.call("POST", "/v1/tools/remember", body))["text"]
 
     writing = asyncio.create_task(remember(text="Alpha is even.", anchors=["a.py"]))
     reading = asyncio.create_task(garden.recall("shop", "alpha"))
-    await until(lambda: len(garden.supervisor("shop").session.ticker._waiting) == 2)
+    await until(lambda: garden.supervisor("shop").live.ticker.waiters == 2)
     await advance(21)
     assert not (await reading)["up_to_date"]
     go_on.set()
@@ -121,7 +121,7 @@ async def test_churn_that_puts_off_every_reconcile_does_not_grow_the_index(garde
         for number in range(200 if SOAK else 8):
             write(root, functions(100, f"round{number}", each=30))
             assert await garden.finds("shop", f"round{number}")
-            await until(lambda: not supervisor.berth.holders)
+            await until(lambda: not supervisor.in_use)
             sizes.append(size("shop"))
         for path in list(functions(100, ""))[::2]:
             (root / path).unlink()

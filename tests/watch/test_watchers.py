@@ -5,6 +5,7 @@ import random
 import shutil
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,9 +15,10 @@ import pytest
 
 from brains.errors import Unavailable
 from brains.files.listing import Stat, Tree
-from brains.files.roots import Root
+from brains.files.roots import FileKey, Root
+from brains.index.scan import FileRecord, is_racy
 from gardener.watch.polling import StatScan, too_new
-from gardener.watch.roots import start_watcher
+from gardener.watch.watchers import start_watcher
 from tests.support.repos import commit, git, isolate_git, make_repo, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inspects inotify")
@@ -28,24 +30,30 @@ class Mirror:
 
     def __init__(self, top):
         self.top, self.tree = top, Tree(Root("main", top))
-        self.dirty, self.troubles = set(), []
+        self.dirty, self.troubles, self.records = set(), [], {}
 
     async def start(self, backend):
         self.watcher = await start_watcher(
-            self.tree, backend, self.dirty.update, self.troubles.append
+            self.tree, lambda: self.records, backend, self.dirty.update, self.troubles.append
         )
-        self.contents = self.read([""])
+        self.contents = {}
+        self.take_in([""])
 
     def read(self, paths):
         return {path: (self.top / path).read_bytes() for path in self.tree.list(paths).files}
+
+    def take_in(self, dirty):
+        kept = {key: each for key, each in self.records.items() if not covers(dirty, key.path)}
+        self.records = kept | records_of(self.tree, dirty, time.time_ns())
+        kept = {path: text for path, text in self.contents.items() if not covers(dirty, path)}
+        self.contents = kept | self.read(dirty)
 
     async def sync(self):
         """Catch up, check the copy against the files, and return what was dirty."""
         await self.watcher.sync()
         dirty = set(self.dirty)
         self.dirty.clear()
-        kept = {path: text for path, text in self.contents.items() if not covers(dirty, path)}
-        self.contents = kept | self.read(dirty)
+        self.take_in(dirty)
         assert self.contents == self.read([""])
         assert self.watcher.alive
         return dirty
@@ -57,6 +65,13 @@ class Mirror:
     async def hears_of(self, path):
         """With no sync to prompt the watcher."""
         await until(lambda: covers(self.dirty, path))
+
+
+def records_of(tree, paths, now_ns):
+    return {
+        FileKey("main", path): FileRecord("indexed", stat=stat, racy=is_racy(stat, now_ns))
+        for path, stat in tree.list(paths).files.items()
+    }
 
 
 def covers(dirty, path):
@@ -402,14 +417,31 @@ async def test_auto_goes_by_the_file_system(watch, top, monkeypatch, kind, backe
     assert (kind in (watcher.note or "")) == (backend == "polling")
 
 
+def poll(scan):
+    return scan.dirty(scan.look([""]), whole=True)
+
+
+def test_what_the_index_cannot_read_or_leaves_out_is_not_dirty_at_every_poll(top, monkeypatch):
+    write(top, {"src/~$plan.docx": "lock", "src/new.py": ""})
+    later = SimpleNamespace(time_ns=lambda: time.time_ns() + 10**10)
+    monkeypatch.setattr("gardener.watch.polling.time", later)
+    records = {FileKey("main", "a.py"): FileRecord("failed", "Permission denied")}
+    scan = StatScan(Tree(Root("main", top / "src")), lambda: records)
+    assert [poll(scan) for _ in range(2)] == [{"a.py", "new.py"}, {"new.py"}]
+    write(top, {"src/a.py": "edited"})
+    assert poll(scan) == {"a.py", "new.py"}
+
+
 def test_a_file_as_new_as_the_last_scan_is_dirty_once_more(top, monkeypatch):
     second = 1_000_000_000
     clock = SimpleNamespace(time_ns=lambda: (top / "src/a.py").stat().st_ctime_ns)
     monkeypatch.setattr("gardener.watch.polling.time", clock)
-    snapshot = StatScan(Tree(Root("main", top / "src")))
-    snapshot.update([""])
+    tree = Tree(Root("main", top / "src"))
+    records = records_of(tree, [""], clock.time_ns())
+    scan = StatScan(tree, lambda: records)
+    poll(scan)
     clock.time_ns = lambda: (top / "src/a.py").stat().st_ctime_ns + 3 * second
-    assert [snapshot.update([""]) for _ in range(2)] == [{"a.py"}, set()]
+    assert [poll(scan) for _ in range(2)] == [{"a.py"}, set()]
 
     assert too_new(Stat(0, 9 * second, 9 * second, 1), 10 * second, 10 * second)  # a coarse clock
     assert not too_new(Stat(0, 99 * second, 9 * second + 1, 1), 10 * second, 10 * second)

@@ -14,10 +14,10 @@ import structlog
 from brains.files.listing import Tree
 from brains.files.roots import FileKey
 from brains.index.index import Index
-from gardener.watch.base import Backend, OnChange, OnTrouble, OutOfWatches, Watcher
+from gardener.watch.base import Backend, OnChange, OnTrouble, OutOfWatches, Records, Watcher
 from gardener.watch.polling import PollingWatcher, WatchfilesWatcher
 
-# MERGED Picks the watcher for a root, and starts it.
+_SLOWEST_FIRST: tuple[Backend, ...] = ("polling", "watchfiles", "inotify")
 
 # File systems that another machine can change without an event on this one.
 _REMOTE = frozenset(
@@ -28,9 +28,15 @@ _REMOTE = frozenset(
     | {"sshfs", "rclone", "s3fs", "gcsfuse", "juicefs", "gvfsd-fuse", "macfuse"}
 )
 
+_log = structlog.get_logger()
+
 
 async def start_watcher(
-    tree: Tree, backend: Literal["auto"] | Backend, on_change: OnChange, on_trouble: OnTrouble
+    tree: Tree,
+    records: Records,
+    backend: Literal["auto"] | Backend,
+    on_change: OnChange,
+    on_trouble: OnTrouble,
 ) -> Watcher:
     """On return everything is watched, so scan afterwards. Raises Unavailable for a lost root."""
     note = None
@@ -41,20 +47,23 @@ async def start_watcher(
     elif backend == "inotify" and sys.platform != "linux":
         note = "inotify exists only on Linux"
     try:
-        watcher = await _started(_watcher_class(backend)(tree, on_change, on_trouble))
+        watcher = await _started(_new_watcher(backend, tree, records, on_change, on_trouble))
     except OutOfWatches as error:
-        watcher = await _started(PollingWatcher(tree, on_change, on_trouble))
+        watcher = await _started(PollingWatcher(tree, records, on_change, on_trouble))
         note = f"{error.message}; {error.hint}"
     watcher.note = note
     return watcher
 
 
-def _watcher_class(backend: Backend) -> type[Watcher]:
+def _new_watcher(
+    backend: Backend, tree: Tree, records: Records, on_change: OnChange, on_trouble: OnTrouble
+) -> Watcher:
     if backend == "inotify" and sys.platform == "linux":
         from gardener.watch.inotify import InotifyWatcher
 
-        return InotifyWatcher
-    return PollingWatcher if backend == "polling" else WatchfilesWatcher
+        return InotifyWatcher(tree, on_change, on_trouble)
+    scanning = PollingWatcher if backend == "polling" else WatchfilesWatcher
+    return scanning(tree, records, on_change, on_trouble)
 
 
 async def _started(watcher: Watcher) -> Watcher:
@@ -75,13 +84,11 @@ def _remote_file_system(root: Path) -> str | None:
     return kind if kind.removeprefix("fuse.").lower() in _REMOTE else None
 
 
-_log = structlog.get_logger()
+class Watchers:
+    """The watchers of one index.
 
-_SLOWEST_FIRST: tuple[Backend, ...] = ("polling", "watchfiles", "inotify")
-
-
-class Watching:
-    """`on_change` hears of events. `on_gap` hears of a root that went unwatched for a while."""
+    `on_change` is told of changed paths, and `on_gap` of a root that went unwatched for a while.
+    """
 
     def __init__(
         self,
@@ -95,9 +102,12 @@ class Watching:
         self._on_change = on_change
         self._on_gap = on_gap
         self._watchers: dict[str, Watcher] = {}
-        self._arming: dict[str, asyncio.Task[None]] = {}
+        self._starting: dict[str, asyncio.Task[None]] = {}
         self._closed = False
         self.trouble: dict[str, str] = {}  # by root: why it has no watcher
+
+    def __getitem__(self, root: str) -> Watcher:
+        return self._watchers[root]
 
     @property
     def backend(self) -> Backend | None:
@@ -114,44 +124,41 @@ class Watching:
         ]
         return [*fallbacks, *(f"No watcher on {root}: {why}" for root, why in self.trouble.items())]
 
-    def arm(self) -> None:
+    def start(self) -> None:
         """Starts, in the background, the watchers that are not running."""
         for root in self._index.trees:
-            self._arm(root)
+            self._ensure_started(root)
 
     async def sync(self) -> None:
         """On return, every earlier change has been reported, or is covered by a gap."""
         for root in self._index.trees:
             if watcher := self._watchers.get(root):
                 await watcher.sync()
-            if arming := self._arm(root):
-                await asyncio.wait([arming])  # which a close may cancel
-                # It may have been reported as armed before this caller's own last write.
+            if starting := self._ensure_started(root):
+                await asyncio.wait([starting])  # which a close may cancel
+                # It may have been reported as running before this caller's own last write.
                 if watcher := self._watchers.get(root):
                     await watcher.sync()
 
     def indexed(self, keys: Collection[FileKey]) -> None:
-        """A watcher that compares scans would miss what came and went between two of them."""
-        files = self._index.files
         for root, watcher in self._watchers.items():
-            own = (key for key in keys if key.root == root)
-            watcher.indexed({key.path: files[key].stat if key in files else None for key in own})
+            watcher.indexed([key.path for key in keys if key.root == root])
 
     async def close(self) -> None:
         self._closed = True
-        arming = list(self._arming.values())
-        for task in arming:
+        starting = list(self._starting.values())
+        for task in starting:
             task.cancel()
-        await asyncio.gather(*arming, return_exceptions=True)
+        await asyncio.gather(*starting, return_exceptions=True)
         for watcher in self._watchers.values():
             await watcher.close()
         self._watchers.clear()  # they lead back here, and so to the whole index
 
-    def _arm(self, root: str) -> asyncio.Task[None] | None:
+    def _ensure_started(self, root: str) -> asyncio.Task[None] | None:
         watcher = self._watchers.get(root)
-        if not self._closed and root not in self._arming and not (watcher and watcher.alive):
-            self._arming[root] = asyncio.create_task(self._start(root))
-        return self._arming.get(root)
+        if not self._closed and root not in self._starting and not (watcher and watcher.alive):
+            self._starting[root] = asyncio.create_task(self._start(root))
+        return self._starting.get(root)
 
     async def _start(self, root: str) -> None:
         try:
@@ -160,6 +167,7 @@ class Watching:
             if self._index.reachable(root):
                 self._watchers[root] = await start_watcher(
                     self._index.trees[root],
+                    lambda: self._index.files,
                     self._backend,
                     partial(self._on_change, root),
                     partial(self._stopped, root),
@@ -170,9 +178,9 @@ class Watching:
                 _log.warning("watcher_not_started", root=root, error=str(error))
             self.trouble[root] = str(error)
         finally:
-            del self._arming[root]
+            del self._starting[root]
         self._on_gap(root)  # watch first, then scan; with no watcher, every read scans
 
     def _stopped(self, root: str, reason: str) -> None:
         _log.warning("watcher_stopped", root=root, reason=reason)
-        self._arm(root)
+        self._ensure_started(root)

@@ -1,22 +1,27 @@
 """The alerts that the daemon raises about its own work on a brain."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 
 import structlog
 
 from brains.errors import GardenerError
+from brains.files.roots import Root
 from brains.project_link import ProjectLink
 from brains.services import Services
 
 _log = structlog.get_logger()
 
 
-class Alarms:
-    """Callers say how things stand. Only a change is written, in the background and in order."""
+class DaemonAlerts:
+    """One brain's alerts of this kind.
 
-    def __init__(self, services: Services, membership: ProjectLink) -> None:
+    Callers say how things stand. Only a change is written, in the background and in order.
+    """
+
+    def __init__(self, services: Services, project: ProjectLink) -> None:
         self._services = services
-        self._membership = membership
+        self._project = project
         self._wanted: dict[tuple[str, str], str | None] = {}
         self._written: dict[tuple[str, str], str | None] = {}
         self._writing: asyncio.Task[None] | None = None
@@ -27,14 +32,34 @@ class Alarms:
         if self._wanted != self._written and (self._writing is None or self._writing.done()):
             self._writing = asyncio.create_task(self._write())
 
-    async def settle(self) -> None:
+    def roots(self, roots: Sequence[Root], lost: Collection[str]) -> None:
+        for root in roots:
+            message = f"{root.path} is out of reach. Nothing has been dropped; mount it again."
+            self.set("root_unreachable", root.name, message if root.name in lost else None)
+
+    def missed_changes(self, files: int) -> None:
+        message = (
+            f"A patrol found changes in {files:,} files that the watcher never reported. "
+            "Gardener polls this brain until it is restarted or enabled anew."
+        )
+        self.set("watcher_missed", "watcher", message if files else None)
+
+    def reconcile_overdue(self, *, overdue: bool) -> None:
+        message = (
+            "Files have kept changing for an hour, so alerts and blocks may be out of date. "
+            "Run `gardener reconcile`."
+        )
+        self.set("reconcile_overdue", "reconcile", message if overdue else None)
+
+    async def flush(self) -> None:
+        """Waits for the writes under way."""
         if self._writing:
             await asyncio.shield(self._writing)
 
     async def _write(self) -> None:
         alerts = self._services.alerts
         try:
-            brain_id = (await self._membership.registration()).brain_id
+            brain_id = (await self._project.registration()).brain_id
             while news := self._wanted.items() - self._written.items():
                 for topic, message in news:
                     if message is None:
