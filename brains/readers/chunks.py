@@ -1,18 +1,18 @@
-"""Lines of a text, and the cutting of a text into chunks of a size that suits search."""
+"""Cutting a text into chunks of a size that suits search: at definitions, sections or lines."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from brains.files.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
-from brains.files.text import unify_newlines
+from brains.files.parsed import Chunk, Parsed, Symbol
 
 MAX_CHUNK_LINES = 80
 MAX_CHUNK_CHARS = 3000
 
+_MAX_TITLE_CHARS = 200
+_OWN_CHUNK_CHARS = 80  # less than this after a section, such as its closing tags, stays with it
 _VISIBLE = re.compile(r"\S")
 
 
@@ -25,6 +25,22 @@ class Cut(NamedTuple):
     start: int
     symbol: str | None = None
     defined_at: int | None = None
+
+
+class Heading(NamedTuple):
+    """A title at an offset. A lower `level` is a higher heading."""
+
+    start: int
+    level: int
+    title: str
+
+
+class Section(NamedTuple):
+    """A titled span of a document."""
+
+    title: str
+    start: int
+    end: int
 
 
 class Lines:
@@ -95,24 +111,6 @@ def read_lines(text: str) -> Parsed:
     return Parsed(text, Lines(text).chunks(), ())
 
 
-# MERGED A text and its headings into `Parsed`: the last step of reading any document.
-
-_MAX_TITLE_CHARS = 200
-_OWN_CHUNK_CHARS = 80  # less than this after a section, such as its closing tags, stays with it
-
-
-class Heading(NamedTuple):
-    start: int
-    level: int
-    title: str
-
-
-class Section(NamedTuple):
-    title: str
-    start: int
-    end: int
-
-
 def sections_under(headings: Iterable[Heading], end: int) -> list[Section]:
     """Each heading's section lasts until the next heading of the same or a higher level."""
     sections: list[Section] = []
@@ -132,7 +130,7 @@ def by_headings(text: str, headings: Iterable[Heading]) -> Parsed:
 def by_sections(text: str, sections: Iterable[Section], also: Iterable[Section] = ()) -> Parsed:
     """Chunks named for `sections`, which may nest. Those in `also` can be cited, and name none."""
     lines = Lines(text)
-    naming = _tidy(sections)
+    naming = _normalised(sections)
     cuts: list[Cut] = []
     around: list[Section] = []
     for section in (*naming, Section("", len(text), len(text))):
@@ -143,7 +141,7 @@ def by_sections(text: str, sections: Iterable[Section], also: Iterable[Section] 
                 cuts.append(Cut(end, around[-1].title if around else None))
         cuts.append(Cut(section.start, section.title, section.start + _indent(text, section)))
         around.append(section)
-    citable = _tidy([*naming, *also])
+    citable = _normalised([*naming, *also])
     symbols = tuple(lines.symbol(title, "section", start, end) for title, start, end in citable)
     return Parsed(text, lines.chunks(cuts), symbols)
 
@@ -155,63 +153,9 @@ def _indent(text: str, section: Section) -> int:
     return at - section.start
 
 
-def _tidy(sections: Iterable[Section]) -> list[Section]:
+def _normalised(sections: Iterable[Section]) -> list[Section]:
     tidied = (
         Section(" ".join(s.title.split())[:_MAX_TITLE_CHARS], s.start, s.end) for s in sections
     )
     kept = (section for section in tidied if section.title and section.start < section.end)
     return sorted(kept, key=lambda section: (section.start, -section.end))
-
-
-# MERGED The text of a converted document, as it is put together.
-
-# Control characters, and the lone surrogates that no database can store.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\xad\ud800-\udfff\ufeff]")
-_SOFT_BREAK = re.compile(r"[\v\f]")
-
-
-def printable(text: str) -> str:
-    return _SOFT_BREAK.sub("\n", _UNPRINTABLE.sub("", unify_newlines(text)))
-
-
-def table(rows: Iterable[Iterable[str]]) -> str:
-    """A line for each row. An empty cell keeps its place, unless it is in the table's margin."""
-    lines = []
-    for row in rows:
-        cells = [" ".join(cell.split()) for cell in row]
-        if filled := [column for column, cell in enumerate(cells) if cell]:
-            lines.append((filled[0], " | ".join(cells[filled[0] : filled[-1] + 1])))
-    margin = min((first for first, _ in lines), default=0)
-    return "\n".join(" | " * (first - margin) + line for first, line in lines)
-
-
-class ConvertedText:
-    """Blocks of text, with a blank line between them."""
-
-    def __init__(self) -> None:
-        self._blocks: list[str] = []
-        self._length = 0
-
-    def add(self, block: str, title: str = "") -> Section:
-        """Append a block and say where it went. A blank one takes up no room."""
-        block = printable(block).rstrip().lstrip("\n")
-        start = self._length
-        if block:
-            self._blocks.append(block)
-            self._length += len(block) + 2
-        return Section(printable(title), start, start + len(block))
-
-    def text(self) -> str:
-        return "\n\n".join(self._blocks)
-
-
-@contextmanager
-def converting(what: str) -> Iterator[None]:
-    """Libraries fail on a damaged file in any number of ways. Users get one clear reason."""
-    try:
-        yield
-    except (Skipped, Unreadable, MemoryError, ImportError):
-        raise
-    except Exception as error:
-        cause = " ".join(printable(str(error)).split())[:120] or type(error).__name__
-        raise Unreadable(f"damaged, or not {what} ({cause}); save it again") from error

@@ -1,4 +1,4 @@
-"""HTML. A page gives its visible text, a template or an app its source: on true lines, both."""
+"""HTML: the visible text of a page, or the source of a template or app. Both keep their lines."""
 
 import re
 from html.parser import HTMLParser
@@ -27,7 +27,7 @@ _PAGE_MIN_CHARS = 1000
 
 
 def read_html(text: str) -> Parsed:
-    page = _Page()
+    page = _VisibleText()
     try:
         # The last space flushes the parser. `close` would take quadratic time on unclosed tags.
         page.feed(_ESCAPED_NEWLINE.sub(lambda found: " " * len(found[0]), text) + " ")
@@ -42,7 +42,7 @@ def read_html(text: str) -> Parsed:
     return by_headings(text, in_source)
 
 
-class _Page(HTMLParser):
+class _VisibleText(HTMLParser):
     """Collects visible text, each piece on the line that it has in the source."""
 
     def __init__(self) -> None:

@@ -1,19 +1,15 @@
-"""Which reader a file gets, and the way in to all of them.
+"""Reading a file: which reader its type gets, and what text is left out on purpose.
 
-A reading depends only on the file_type and the bytes, so it can be cached by those two.
+A reading depends only on the file's type and bytes, so it can be cached by those two.
 """
 
 import importlib
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 
 from brains.files.parsed import Parsed, Skipped
-from brains.files.text import (
-    decode,
-    refuse_binary,
-    refuse_lfs_pointer,
-    refuse_minified,
-    refuse_private_key,
-)
+from brains.files.text import decode
 from brains.languages.file_types import (
     LINES,
     MINIFIED,
@@ -36,8 +32,9 @@ __all__ = [
     "source_of",
 ]
 
-# Raise this when a reader's output changes, so that cached readings are made anew.
-READER_VERSION = 1
+# Raise this when a reader's output changes, so that cached readings are made anew. It is part of
+# the `file_digest` in stored evidence, so anchors cited before are then checked by parsing.
+READER_VERSION = 2
 
 _PROSE = frozenset({"markdown", "rst", "asciidoc", "html"})
 
@@ -46,12 +43,25 @@ _READER_MODULES = {
     **dict.fromkeys(("markdown", "rst", "asciidoc", "text"), "prose"),
     **dict.fromkeys(("xml", "json", "bibtex"), "structured"),
     "html": "html",
-    "notebook": "notebook",
-    "pdf": "pdf",
-    "docx": "word",
-    "pptx": "slides",
-    "xlsx": "sheets",
+    **dict.fromkeys(("notebook", "pdf"), "converted"),
+    **dict.fromkeys(("docx", "pptx", "xlsx"), "office"),
 }
+
+_BINARY_PROBE_CHARS = 8000  # as far as git looks for a NUL
+
+_LONG_LINE_CHARS = 400  # some minifiers wrap at 500
+_MINIFIED_MIN_CHARS = 2000
+_MINIFIED_SHARE = 0.8
+_CODE_MARKS = "(){}="
+_MINIFIED_MIN_MARKS = 0.015
+
+# Key material must follow the header: a mention of the header alone is harmless.
+_KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_KEY_BLOCK = re.compile(
+    rf"^[ \t]*{_KEY_HEADER}\s*(?:[\w-]+: .*\n\s*){{0,5}}[A-Za-z0-9+/=]{{8}}", re.MULTILINE
+)
+_KEY_VALUE = re.compile(rf"""[:=]\s*["']?{_KEY_HEADER}(?:\\r|\\n|\s)+[A-Za-z0-9+/]{{32}}""")
+_OTHER_KEY = re.compile(r"\s*PuTTY-User-Key-File-\d|(?:#.*\n)*AGE-SECRET-KEY-1")
 
 
 def read(file_type: str, data: bytes) -> Parsed:
@@ -59,18 +69,18 @@ def read(file_type: str, data: bytes) -> Parsed:
     if file_type == MINIFIED:
         raise Skipped("minified, or a source map, going by its name")
     if is_slow(file_type):
-        refuse_lfs_pointer(data)
+        _refuse_lfs_pointer(data)
         converted = _reader(file_type)(data)
         if not converted.chunks:
             raise Skipped("no text layer, as in a scan; run OCR on it to have it read")
         return converted
     text = decode(data)
-    refuse_binary(data, text)
-    refuse_private_key(text, authored=file_type in LANGUAGES or file_type in _PROSE)
+    _refuse_binary(data, text)
+    _refuse_private_key(text, authored=file_type in LANGUAGES or file_type in _PROSE)
     if source_of(file_type) == "document":
         return _reader(file_type)(text)
     if file_type in ("javascript", LINES):
-        refuse_minified(text)
+        _refuse_minified(text)
     if file_type == LINES:
         return read_lines(text)
     from brains.readers.code import read_code
@@ -83,3 +93,39 @@ def _reader(file_type: str) -> Callable[[bytes | str], Parsed]:
     module = importlib.import_module(f"brains.readers.{_READER_MODULES[file_type]}")
     reader: Callable[[bytes | str], Parsed] = getattr(module, f"read_{file_type}")
     return reader
+
+
+def _refuse_binary(data: bytes, text: str) -> None:
+    # Most short binary files are valid UTF-16 too. Read so, they have no words and no lines.
+    unmarked = b"\0" in data and not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    garbled = unmarked and not (text.isascii() or " " in text or "\n" in text)
+    if garbled or "\0" in text[:_BINARY_PROBE_CHARS]:
+        raise Skipped("binary file")
+
+
+def _refuse_lfs_pointer(data: bytes) -> None:
+    if data.startswith(b"version https://git-lfs."):
+        raise Skipped("a Git LFS pointer; run `git lfs pull` to have the file itself read")
+
+
+def _refuse_private_key(text: str, *, authored: bool) -> None:
+    """Source and prose, which are `authored`, may quote a key. Any other holder is a key file."""
+    if _OTHER_KEY.match(text):
+        raise Skipped("private key")
+    if "PRIVATE KEY" not in text:
+        return
+    if _KEY_BLOCK.match(text.lstrip()) or (
+        not authored and (_KEY_BLOCK.search(text) or _KEY_VALUE.search(text))
+    ):
+        raise Skipped("private key")
+
+
+def _refuse_minified(text: str) -> None:
+    """Minified text is nearly all very long lines, and those hold code, not prose or data."""
+    if len(text) < _MINIFIED_MIN_CHARS:
+        return
+    long = "".join([line for line in text.split("\n") if len(line) > _LONG_LINE_CHARS])
+    if len(long) < _MINIFIED_SHARE * len(text):
+        return
+    if sum(map(long.count, _CODE_MARKS)) > _MINIFIED_MIN_MARKS * len(long):
+        raise Skipped("minified: nearly all of it is in very long lines; format it to have it read")

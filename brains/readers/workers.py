@@ -131,7 +131,7 @@ def _cannot_start(cause: str) -> Unavailable:
 
 
 class _Worker:
-    """This side of one process that runs `worker_main`."""
+    """The parent's handle on one process that runs `worker_main`."""
 
     def __init__(self, memory_bytes: int | None, niceness: int) -> None:
         self.started = False

@@ -1,0 +1,213 @@
+"""The definitions in a syntax tree, as found by its language's query in `queries/`.
+
+The query is tried on each child of the root, and then on each child of whatever it captures as a
+scope. Expressions, which are most of a tree, are thus never visited. The captures are:
+
+    @definition.KIND  The pattern's outermost node defines a symbol. KIND is a symbol's kind, or
+                      `value` (a constant if its name is in capitals, else a variable), or `block`.
+    @name             Its name, in which `::` becomes a dot. `(#set! strip "REGEX")` removes text
+                      from it, and `(#set! format "~{}")` adds some.
+    @key              Its name, where that may be in quotes.
+    @owner            The type that it belongs to, where that is not the definition around it.
+    @signature        It is a function with no body.
+    @scope            A node whose children are searched, as members of what the pattern names.
+    @wrapper          The same, but a definition inside spans the wrapper too, as with `export`.
+    @attribute        A node that belongs to the definition after it.
+    @hook.FUNCTION    A function of the language's module in `hooks/` gets what the pattern found
+                      and this node, and gives the definitions to use instead.
+
+Where several patterns capture one name, or else one node, the first in the file counts.
+"""
+
+import functools
+import importlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter, itemgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from tree_sitter import Node, Query, QueryCursor
+
+from brains.languages.table import LANGUAGES, grammar_of
+
+# The kind of a nameless stretch of code that is worth a chunk: a route's handler, a test's case.
+BLOCK = "block"
+VALUES = ("constant", "variable")
+
+_QUERIES = Path(__file__).with_name("queries")
+_MAX_NAME_CHARS = 500  # bounds the work on absurdly nested scopes
+
+
+class Definition(NamedTuple):
+    """A symbol under its qualified name, or a block under the name of the symbol around it."""
+
+    start_byte: int
+    end_byte: int
+    name: str
+    kind: str
+    is_signature: bool
+    in_function: bool
+
+
+class Captured(NamedTuple):
+    """What one pattern found. Without a `kind` it is no symbol, but its `scope` is searched."""
+
+    name: str = ""
+    kind: str = ""
+    scope: Node | None = None
+    is_signature: bool = False
+    role: str = ""  # "wrapper" or "attribute", for a node that is part of another's definition
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def dotted(node: Node) -> str:
+    """`::A::B` as `A.B`, and Ruby's `:a` as `a`."""
+    return text_of(node).lstrip(":").replace("::", ".")
+
+
+def definitions(language: str, root: Node) -> list[Definition]:
+    """The definitions below `root`, in the order of the source, each before those inside it."""
+    query = _compiled(language)
+    cursor = query.cursor()
+    found = []
+    pending: list[tuple[Node, _Enclosing, tuple[Node, Node] | None]] = [(root, _Enclosing(), None)]
+    while pending:
+        parent, enclosing, wrapper = pending.pop()
+        first_attribute = None
+        for node in parent.named_children:
+            if node.type.endswith("comment"):
+                continue
+            first, last = span = wrapper or (first_attribute or node, node)
+            attribute, first_attribute = first_attribute, None
+            for captured in query.captured_at(node, cursor):
+                if captured.role == "attribute":
+                    first_attribute = attribute or node
+                elif captured.role == "wrapper":
+                    pending.append((captured.scope or node, enclosing, span))
+                elif "\n" not in captured.name and not (captured.name and enclosing.is_callback):
+                    if named := enclosing.qualify(captured):
+                        start, end = first.start_byte, query.end_of(last)
+                        is_signature, in_function = captured.is_signature, enclosing.in_function
+                        found.append(Definition(start, end, *named, is_signature, in_function))
+                    if captured.scope and len(enclosing.prefix) < _MAX_NAME_CHARS:
+                        pending.append((captured.scope, enclosing.enter(captured), None))
+    return sorted(found, key=lambda definition: (definition.start_byte, -definition.end_byte))
+
+
+class _Enclosing(NamedTuple):
+    """What the definitions around a node mean for those in it."""
+
+    prefix: str = ""
+    has_methods: bool = False
+    in_function: bool = False  # where variables are no symbols
+    is_callback: bool = False  # which has no name to put before those that it defines
+
+    def enter(self, captured: Captured) -> "_Enclosing":
+        if not captured.name:
+            return self._replace(is_callback=True) if captured.kind == BLOCK else self
+        is_function = captured.kind in ("function", "method")
+        has_methods = not is_function and captured.kind != "module"
+        prefix = f"{self.prefix}{captured.name}."
+        return _Enclosing(prefix, has_methods, self.in_function or is_function)
+
+    def qualify(self, captured: Captured) -> tuple[str, str] | None:
+        """The full name and the kind that a definition has here, if it counts here."""
+        name, kind = self.prefix + captured.name, captured.kind
+        if kind == BLOCK:
+            return None if self.in_function else (self.prefix.removesuffix("."), BLOCK)
+        if kind == "value":
+            kind = "constant" if captured.name.isupper() else "variable"
+        elif kind == "function" and self.has_methods:
+            kind = "method"
+        elif kind == "method" and "." not in name:
+            kind = "function"
+        if not captured.name or not kind or (self.in_function and kind in VALUES):
+            return None
+        return name, kind
+
+
+class _LanguageQuery:
+    """A language's compiled query and its hooks. Threads share it, each with its own cursor."""
+
+    def __init__(self, language: str) -> None:
+        row = LANGUAGES[language]
+        files = (_QUERIES / f"{name}.scm" for name in row.queries.split())
+        self._query = Query(grammar_of(language), "".join(f.read_text("utf-8") for f in files))
+        self._settings = [self._query.pattern_settings(n) for n in range(self._query.pattern_count)]
+        self._hooks = row.hook and importlib.import_module(f"brains.languages.hooks.{row.hook}")
+        # Some grammars misplace the end of a definition.
+        self.end_of: Callable[[Node], int] = getattr(self._hooks, "end_of", attrgetter("end_byte"))
+
+    def cursor(self) -> QueryCursor:
+        cursor = QueryCursor(self._query)
+        cursor.set_max_start_depth(0)
+        return cursor
+
+    def captured_at(self, node: Node, cursor: QueryCursor) -> Iterable[Captured]:
+        """What the patterns that begin at `node` find, in the order of the source."""
+        if node.is_error:
+            return [Captured(scope=node)]  # broken syntax may hold whole definitions
+        matches = cursor.matches(node)
+        if len(matches) < 2:
+            return self._read(*matches[0]) if matches else ()
+        return [found for match in _first_for_each_subject(matches) for found in self._read(*match)]
+
+    def _read(self, pattern: int, captures: dict[str, list[Node]]) -> Iterable[Captured]:
+        name = owner = kind = role = ""
+        scope = hook = None
+        for capture, nodes in captures.items():
+            node = nodes[0]
+            if capture == "name":
+                name = dotted(node)
+            elif capture == "scope":
+                scope = node
+            elif capture.startswith("definition."):
+                kind = capture.removeprefix("definition.")
+            elif capture in ("wrapper", "attribute"):
+                role, scope = capture, node
+            elif capture == "key":
+                name = text_of(node).strip("'\"")
+            elif capture == "owner":
+                owner = _bare_type(node)
+            elif capture.startswith("hook."):
+                hook = (getattr(self._hooks, capture.removeprefix("hook.")), node)
+        if settings := self._settings[pattern]:
+            name = (settings.get("format") or "{}").format(
+                re.sub(settings.get("strip") or "", "", name)
+            )
+        if owner:
+            name = f"{owner}.{name}" if name else owner
+        captured = Captured(name, kind, scope, "signature" in captures, role)
+        return hook[0](captured, hook[1]) if hook else (captured,)
+
+
+# Compiling takes longer than reading most files, so it is done once, for the first to need it.
+_compiled = functools.cache(_LanguageQuery)
+
+_Match = tuple[int, dict[str, list[Node]]]
+
+
+def _first_for_each_subject(matches: list[_Match]) -> list[_Match]:
+    first: dict[Node, _Match] = {}
+    for match in sorted(matches, key=itemgetter(0)):
+        first.setdefault(next(_subjects(match[1])), match)
+    return [first[subject] for subject in sorted(first, key=attrgetter("start_byte"))]
+
+
+def _subjects(captures: dict[str, list[Node]]) -> Iterator[Node]:
+    """The nodes that a match is about, the most telling first."""
+    for wanted in ("name", "key", "hook.", "scope", "wrapper", ""):
+        yield from (nodes[0] for capture, nodes in captures.items() if capture.startswith(wanted))
+
+
+def _bare_type(node: Node) -> str:
+    """`&'a io::Reader<T>` as `Reader`."""
+    while inner := next(
+        filter(None, map(node.child_by_field_name, ("type", "trait", "name"))), None
+    ):
+        node = inner
+    return text_of(node)

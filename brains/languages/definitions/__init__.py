@@ -1,1 +1,0 @@
-"""Where each language's definitions are."""

@@ -1,0 +1,3 @@
+; What JavaScript adds to ecmascript.scm.
+
+(field_definition property: (_) @key value: (_)? @hook.binding) @definition.value
