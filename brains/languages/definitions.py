@@ -77,7 +77,7 @@ def definitions(language: str, root: Node) -> list[Definition]:
     pending: list[tuple[Node, _Enclosing, tuple[Node, Node] | None]] = [(root, _Enclosing(), None)]
     while pending:
         parent, enclosing, wrapper = pending.pop()
-        first_attribute = None
+        first_attribute: Node | None = None
         for node in parent.named_children:
             if node.type.endswith("comment"):
                 continue
@@ -205,9 +205,11 @@ def _subjects(captures: dict[str, list[Node]]) -> Iterator[Node]:
 
 
 def _bare_type(node: Node) -> str:
-    """`&'a io::Reader<T>` as `Reader`."""
-    while inner := next(
-        filter(None, map(node.child_by_field_name, ("type", "trait", "name"))), None
-    ):
+    """Rust's `&'a io::Reader<T>`, or Go's `(*Reader[T])`, as `Reader`."""
+    while True:
+        inner = next(filter(None, map(node.child_by_field_name, ("type", "trait", "name"))), None)
+        if inner is None and node.type in ("pointer_type", "parenthesized_type"):
+            inner = next(iter(node.named_children), None)
+        if inner is None:
+            return text_of(node)
         node = inner
-    return text_of(node)

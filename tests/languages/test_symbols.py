@@ -1,279 +1,57 @@
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from brains.languages.table import LANGUAGES, is_source_code, language_of
 from brains.readers.code import read_code
 from tests.support.readings import chunk_with, reading, spans, text_of
 
-# Each sample comes with its symbols in order, under the first letters of their kinds.
-KINDS = {
-    "f": "function",
-    "m": "method",
-    "c": "class",
-    "t": "type",
-    "mod": "module",
-    "k": "constant",
-    "v": "variable",
-}
+# A fixture is a source file, and below it the kind and name of each of its symbols, in order.
 SAMPLES = {
-    "a.py": (
-        """\
-import os
-LIMIT = RETRIES = 3
-low, (high, *rest) = 1, (2, 3)
-name: str
-type Pair[T] = tuple[T, T]
-os.sep = "é"
-try:
-    from fast import load
-except ImportError:
-    def load(): ...
-if os.name == "nt":
-    SEP = ";"
-else:
-    SEP = ":"
-@dataclass
-class Cart:
-    total = 0
-    class Meta:
-        ordering = []
-    @overload
-    def add(self): ...
-    async def add(self, item):
-        local = 1
-        def inner(): ...
-""",
-        "k:LIMIT k:RETRIES v:low v:high v:rest v:name t:Pair f:load k:SEP k:SEP c:Cart v:Cart.total"
-        " c:Cart.Meta v:Cart.Meta.ordering m:Cart.add m:Cart.add f:Cart.add.inner",
-    ),
-    "a.js": (
-        """\
-const fs = require("fs");
-export const limit = 3, twice = (x) => x * 2;
-let count;
-export default function () {}
-function* ids() { function inner() {} }
-class Cart {
-  static EMPTY = 0;
-  #clear = () => {};
-  get total() {}
-}
-Cart.prototype.add = function () {};
-exports.load = async () => {};
-module.exports = { save() {}, size: 1 };
-const api = { url: "", users: { list: () => [] } };
-document.title = "x";
-(function ($) {
-  function wrapped() {}
-})(jQuery);
-if (old) { function shim() {} }
-test("x", () => { const local = 1; });
-""",
-        "k:limit f:twice v:count f:default f:ids f:ids.inner"
-        " c:Cart k:Cart.EMPTY m:Cart.#clear m:Cart.total"
-        " m:Cart.add f:load f:save k:api m:api.users.list f:wrapped f:shim",
-    ),
-    "a.ts": (
-        """\
-export interface Item { id: number; price(): number }
-export type Id = string;
-enum Colour { Red, Green = 2 }
-export function parse(a: string): Item;
-export function parse(a: unknown) {}
-declare const VERSION: string;
-namespace Shop { export function open() {} }
-@Injectable()
-export abstract class Cart<T> {
-  private items: T[] = [];
-  @Log()
-  add(item: T) {}
-  abstract clear(): void;
-}
-export const handler = (async () => {}) satisfies Handler;
-""",
-        "t:Item v:Item.id m:Item.price t:Id t:Colour k:Colour.Red k:Colour.Green f:parse f:parse"
-        " k:VERSION mod:Shop f:Shop.open c:Cart v:Cart.items m:Cart.add m:Cart.clear f:handler",
-    ),
-    "a.tsx": ("export const Button = (p: Props) => <b>{p.label}</b>;\n", "f:Button"),
-    "a.go": (
-        """\
-package shop
-const Limit = 3
-const (
-	Red = iota
-	Green
-)
-var (
-	a, b int
-)
-var _ Store = (*Cart)(nil)
-type Store interface { Load() error }
-type (
-	ID = string
-)
-type Cart[T any] struct {
-	Items []T
-}
-func (c *Cart[T]) Add(item T) { var local int }
-func (Cart[K, V]) Size() int { return 0 }
-func New() {}
-""",
-        "k:Limit k:Red k:Green v:a v:b t:Store m:Store.Load t:ID t:Cart v:Cart.Items m:Cart.Add"
-        " m:Cart.Size f:New",
-    ),
-    "a.rs": (
-        """\
-mod other;
-pub const LIMIT: u8 = 3;
-#[derive(Debug)]
-// why
-#[repr(C)]
-pub struct Cart<T> { items: Vec<T> }
-enum Colour { Red }
-trait Store { type Key; fn load(&self); }
-impl<T> Cart<T> {
-    const EMPTY: u8 = 0;
-    pub fn add(&mut self) { fn inner() {} }
-}
-impl<'a, T> fmt::Display for &'a shop::Cart<T> { fn fmt(&self) {} }
-macro_rules! twice { () => {} }
-extern "C" { fn abs(x: i32) -> i32; }
-mod tests { fn adds() {} }
-""",
-        "k:LIMIT t:Cart v:Cart.items t:Colour k:Colour.Red t:Store t:Store.Key m:Store.load"
-        " k:Cart.EMPTY m:Cart.add m:Cart.fmt f:twice f:abs mod:tests f:tests.adds",
-    ),
-    "A.java": (
-        """\
-package com.shop;
-@Entity
-public class Cart {
-    static final int LIMIT = 3;
-    int a, b;
-    Cart() {}
-    @Override
-    public void add(int a) { int local; }
-    void add(String a) {}
-    enum Colour { RED; int hue() { return 0; } }
-}
-interface Store { int MAX = 1; void load(); }
-record Point(int x) { Point {} }
-""",
-        "c:Cart k:Cart.LIMIT v:Cart.a v:Cart.b m:Cart.Cart m:Cart.add m:Cart.add t:Cart.Colour"
-        " k:Cart.Colour.RED m:Cart.Colour.hue t:Store k:Store.MAX m:Store.load c:Point"
-        " m:Point.Point",
-    ),
-    "a.c": (
-        """\
-#define LIMIT 3
-#define TWICE(x) ((x) * 2)
-static const char *names[] = {"a"}, *last;
-const int most = 1;
-int (*hook)(void);
-struct cart *find(int id);
-struct cart { int size; union { int a; }; };
-typedef struct { int x; } point, *point_ref;
-typedef unsigned long id_t;
-typedef void (*callback)(int);
-enum { RED };
-#ifdef _WIN32
-static char **split(void) { int local; }
-#else
-int (*pick(int n))(void) { return 0; }
-#endif
-""",
-        "k:LIMIT f:TWICE v:names v:last k:most v:hook f:find t:cart v:cart.size v:cart.a t:point"
-        " t:point_ref v:point.x t:id_t t:callback k:RED f:split f:pick",
-    ),
-    "a.cpp": (
-        """\
-namespace shop::detail {
-using Id = int;
-template <typename T>
-class Cart : public Base {
- public:
-  Cart();
-  ~Cart() {}
-  T& at(int i) const;
-  bool operator == (const Cart&) const { return true; }
-  operator bool() const { return true; }
-  static constexpr int LIMIT = 3;
-  struct Slot { int n; };
-};
-template <typename T>
-T& Cart<T>::at(int i) const { return 0; }
-void Cart::Slot::clear() {}
-enum class Colour { Red };
-class SHOP_API Till { public: void open(); };
-}
-extern "C" { void plain() {} }
-""",
-        "t:Id c:Cart m:Cart.Cart m:Cart.~Cart m:Cart.at m:Cart.operator== m:Cart.operator_bool"
-        " k:Cart.LIMIT t:Cart.Slot v:Cart.Slot.n m:Cart.at m:Cart.Slot.clear t:Colour k:Colour.Red"
-        " c:Till m:Till.open f:plain",
-    ),
-    "A.cs": (
-        """\
-namespace Shop.Core {
-  [Serializable]
-  public class Cart {
-    const int Limit = 3;
-    public int Total { get; set; }
-    public Cart() {}
-#if DEBUG
-    [Obsolete]
-    void Dump() { void Inner() {} }
-#endif
-    public int Size() => 0;
-    public static Cart operator +(Cart a, Cart b) => a;
-  }
-  interface IStore { void Load(); }
-  enum Colour { Red }
-  record Point(int X);
-}
-""",
-        "c:Cart k:Cart.Limit v:Cart.Total m:Cart.Cart m:Cart.Dump m:Cart.Size m:Cart.operator+"
-        " t:IStore m:IStore.Load t:Colour k:Colour.Red c:Point",
-    ),
-    "B.cs": ("namespace Shop;\nstruct Id { int value; }\n", "t:Id v:Id.value"),
-    "a.rb": (
-        """\
-module Shop
-  LIMIT = 3
-  def self.open; end
-  class Billing::Cart < Base
-    attr_reader :total
-    def empty?
-      local = 1
-    end
-    private def clear; end
-    class << self
-      def build; end
-    end
-  end
-  Point = Struct.new(:x) do
-    def norm; end
-  end
-end
-unless defined?(helper)
-  def helper; end
-end
-""",
-        "mod:Shop k:Shop.LIMIT m:Shop.open c:Shop.Billing.Cart v:Shop.Billing.Cart.total"
-        " m:Shop.Billing.Cart.empty? m:Shop.Billing.Cart.clear m:Shop.Billing.Cart.build"
-        " k:Shop.Point m:Shop.Point.norm f:helper",
-    ),
+    file.stem: file.read_text("utf-8").split("--- symbols ---\n")
+    for file in sorted(Path(__file__).with_name("fixtures").glob("*.txt"))
 }
 
 
 @pytest.mark.parametrize("path", SAMPLES)
 def test_symbols(path):
     source, expected = SAMPLES[path]
-    found = [(s.kind, s.name.replace(" ", "_")) for s in reading(path, source).symbols]
-    listed = (item.split(":") for item in expected.split())
-    assert found == [(KINDS[kind], name) for kind, name in listed]
+    assert [f"{s.kind} {s.name}" for s in reading(path, source).symbols] == expected.splitlines()
+
+
+def test_every_language_has_a_fixture():
+    assert set(map(language_of, SAMPLES)) == set(LANGUAGES)
+
+
+def test_the_manual_lists_every_file_of_the_table():
+    manual = (Path(__file__).parents[2] / "docs/files.md").read_text("utf-8").lower()
+    files = [file for row in LANGUAGES.values() for file in row.files.split()]
+    assert len(set(files)) == len(files) > 0
+    assert [file for file in files if f"`{file}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "language", "is_code"),
+    [
+        ("src/A.PY", "python", True),
+        ("app/Gemfile", "ruby", True),
+        ("Cart.kt", None, True),
+        ("a.py/py", None, False),
+        ("a.gemfile", None, False),
+        ("notes.md", None, False),
+    ],
+)
+def test_a_files_name_gives_its_language(path, language, is_code):
+    assert (language_of(path), is_source_code(path)) == (language, is_code)
+
+
+@pytest.mark.parametrize("receiver", ["c Cart", "c *Cart", "(Cart)", "c (*Cart)", "c *(Cart[T])"])
+def test_a_go_method_belongs_to_its_receivers_type(receiver):
+    (method,) = reading("a.go", f"func ({receiver}) Add() {{}}").symbols
+    assert method.name == "Cart.Add"
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,6 @@
 (function_declaration name: (_) @name) @definition.function
 
 (method_declaration
-  receiver: (parameter_list
-    (parameter_declaration
-      type: [(pointer_type (_) @owner) (parenthesized_type (pointer_type (_) @owner))]))
-  name: (_) @name) @definition.method
-(method_declaration
-  receiver: (parameter_list (parameter_declaration type: (parenthesized_type (_) @owner)))
-  name: (_) @name) @definition.method
-(method_declaration
   receiver: (parameter_list (parameter_declaration type: (_) @owner))
   name: (_) @name) @definition.method
 (method_declaration name: (_) @name) @definition.method
