@@ -33,10 +33,10 @@ def lacked_room(error: BaseException, path: Path) -> bool:
 
 @contextmanager
 def needing_room(path: Path) -> Iterator[None]:
-    """Raises `DiskFull` in place of the system's error for it."""
+    """Raises `DiskFull` in place of the error that the system, or SQLite, has for it."""
     try:
         yield
-    except OSError as error:
+    except Exception as error:
         if lacked_room(error, path):
             raise no_room(path) from error
         raise

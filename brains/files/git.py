@@ -1,4 +1,4 @@
-"""The one way in which Gardener runs git."""
+"""Running git safely, and the repository that a folder belongs to."""
 
 import os
 import re
@@ -28,6 +28,9 @@ _SAFE_ENVIRONMENT = {
     "LC_ALL": "C",
 }
 
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?([^?#]*)", re.I)
+_SCP_LIKE = re.compile(r"(?:[^/]*@)?(\[[^]/]*\]|[^/:]+):(.*)")
+
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", needed: bool = False) -> bytes | None:
     """What git printed, or None if it failed, is absent, or `folder` is in no repository.
@@ -52,8 +55,8 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", needed: bool = False)
             check=True,
         )
     except (OSError, subprocess.SubprocessError) as error:
-        if needed and (mishap := _mishap(error)):
-            raise Unavailable(f"Git could not be asked about {folder}: {mishap}.") from error
+        if needed and (cause := _passing_cause(error)):
+            raise Unavailable(f"Git could not be asked about {folder}: {cause}.") from error
         return None
     return done.stdout
 
@@ -64,20 +67,13 @@ def git_line(folder: Path, *arguments: str, needed: bool = False) -> str | None:
     return None if output is None else os.fsdecode(output).removesuffix("\n")
 
 
-def _mishap(error: OSError | subprocess.SubprocessError) -> str | None:
+def _passing_cause(error: OSError | subprocess.SubprocessError) -> str | None:
     """None for a failure that asking again would only repeat."""
     if isinstance(error, OSError):
         return None if isinstance(error, FileNotFoundError | PermissionError) else error.strerror
     if isinstance(error, subprocess.CalledProcessError):
         return f"it was ended by signal {-error.returncode}" if error.returncode < 0 else None
     return f"it did not answer within {_TIMEOUT_S} s"
-
-
-# MERGED The git repository that a folder belongs to.
-
-
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?([^?#]*)", re.I)
-_SCP_LIKE = re.compile(r"(?:[^/]*@)?(\[[^]/]*\]|[^/:]+):(.*)")
 
 
 @dataclass(frozen=True, slots=True)

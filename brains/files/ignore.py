@@ -1,4 +1,8 @@
-"""Which entries of one folder count."""
+"""The ignore rules: which entries of a folder count.
+
+`IgnorePatterns` is one ignore file, read as git reads it. `GitState` is what a repository's index,
+settings and excludes add. `IgnoreRules` puts both together for one folder.
+"""
 
 import codecs
 import errno
@@ -17,14 +21,16 @@ from typing import NamedTuple, Self
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from brains.files.git import Repository, git
+from brains.files.roots import Stat
 from brains.files.text import decode
-
-# MERGED Ignore files, read as git reads them.
 
 GITIGNORE = ".gitignore"
 GARDENERIGNORE = ".gardenerignore"
+RULE_FILES = frozenset({".git", GITIGNORE, GARDENERIGNORE})
+"""The entries of a folder that decide what counts below it."""
 
 _LARGEST_BYTES = 4 * 1024 * 1024
+_LONGEST_PATH = 8192
 
 # pathspec does not know these.
 _CHARACTER_CLASSES = {
@@ -155,16 +161,9 @@ def _without_backtracking(source: str) -> str:
     return f"{first}{between}{_ANY_FOLDERS}{rest[-1]}" if rest else first
 
 
-# MERGED What git's own files say about which files count: the index, the settings and the excludes.
-
-_LONGEST_PATH = 8192
-
-_Stamp = tuple[int, int, int, int] | None
-
-
 @dataclass(frozen=True, slots=True)
 class GitState:
-    """As it was when read, for the root or for a folder in it that holds a `.git`.
+    """What git's own files said when they were read, for the root or a folder with a `.git`.
 
     Paths are relative to the root. Two states are equal if they differ at most in what is tracked.
     """
@@ -177,7 +176,7 @@ class GitState:
     ignored: bool = False
     """The folder is itself ignored, so only tracked files count in it."""
     tracked: Sequence[str] = field(default=(), compare=False)
-    stamps: dict[str, _Stamp] = field(default_factory=dict, compare=False)
+    stamps: dict[str, Stat | None] = field(default_factory=dict, compare=False)
     """The control files behind all this, each as it was just before it was read."""
     serial: int = field(default=0, compare=False)
     """How many states of this folder its tree has read before."""
@@ -267,7 +266,7 @@ def _ignores_ancestor(layers: Sequence[Layer], levels_up: int) -> bool:
     return is_ignored(seen_from_there, "", is_folder=True)
 
 
-def _settings(repository: Repository, stamps: dict[str, _Stamp]) -> dict[str, str]:
+def _settings(repository: Repository, stamps: dict[str, Stat | None]) -> dict[str, str]:
     """Git's configuration. Adds the files that it comes from to `stamps`."""
     stamps |= _stamps(repository.common_dir / "config", repository.git_dir / "config.worktree")
     listed = git(repository.top, "config", "--list", "--show-origin", "-z", needed=True) or b""
@@ -303,26 +302,22 @@ def _global_configs() -> list[Path]:
     return [Path(os.path.expanduser("~/.gitconfig")), _config_home() / "git/config"]
 
 
-def _stamps(*files: Path) -> dict[str, _Stamp]:
+def _stamps(*files: Path) -> dict[str, Stat | None]:
     return {str(file): _stamp(str(file)) for file in files}
 
 
-def _stamp(file: str) -> _Stamp:
+def _stamp(file: str) -> Stat | None:
     try:
         found = os.stat(file)
     except OSError:
         return None
     if not stat.S_ISREG(found.st_mode):  # a folder's or a device's times say nothing
-        return 0, 0, 0, found.st_ino
-    return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
-
-
-RULE_FILES = frozenset({".git", GITIGNORE, GARDENERIGNORE})
-"""The entries of a folder that bear on everything below it."""
+        return Stat(0, 0, 0, found.st_ino)
+    return Stat.of(found)
 
 
 class IgnoreRules(NamedTuple):
-    """Plain values: asking them touches no file. Paths are relative to the root."""
+    """The rules in force in one folder. Asking touches no file. Paths are relative to the root."""
 
     git: GitState
     excluded: Collection[str]

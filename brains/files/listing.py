@@ -9,25 +9,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple, Self
 
 from brains.errors import TooLarge, Unavailable
 from brains.files.git import Repository
 from brains.files.ignore import RULE_FILES, GitState, IgnoreRules
 from brains.files.roots import Root, raise_if_exhausted
+from brains.files.roots import Stat as Stat
 
 _GONE = (FileNotFoundError, NotADirectoryError)
-
-
-class Stat(NamedTuple):
-    size: int
-    mtime_ns: int
-    ctime_ns: int
-    inode: int
-
-    @classmethod
-    def of(cls, found: os.stat_result) -> Self:
-        return cls(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
 
 
 @dataclass(slots=True)
@@ -93,7 +82,7 @@ class Tree:
 
     def list(self, paths: Collection[str] = ("",)) -> Listing:
         """Each path is a file, a folder with all below it, or gone. Raises TooLarge."""
-        return Survey(self).list(paths)
+        return Walk(self).list(paths)
 
     def _forget_removed_repositories(self) -> None:
         self._git_states = {
@@ -103,7 +92,7 @@ class Tree:
         }
 
 
-class Survey:
+class Walk:
     """One pass over a tree, which works out the rules of each folder once."""
 
     def __init__(self, tree: Tree) -> None:
@@ -265,3 +254,6 @@ def _reason(error: OSError) -> str:
     reason = error.strerror or str(error)
     name = os.path.basename(error.filename or "")
     return f"{name}: {reason}" if name in RULE_FILES or error.errno == errno.EFBIG else reason
+
+
+Survey = Walk  # OLD

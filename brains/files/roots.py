@@ -1,4 +1,4 @@
-"""The folders of a brain, and the names of the files in them."""
+"""A brain's root folders: how the files in them are named, and how they are opened safely."""
 
 import errno
 import os
@@ -21,10 +21,49 @@ class Root:
 
 
 class FileKey(NamedTuple):
-    """A root's name and a path below it, written with `/`. The empty path is the root itself."""
+    """A file's identity: a root's name, and a path below it that is written with `/`.
+
+    The empty path is the root itself.
+    """
 
     root: str
     path: str
+
+
+class Place(NamedTuple):
+    """A `FileKey` as it is stored and shown, with the symbol in that file, if any.
+
+    `root` is None for a brain's first root, because the worktrees of one project differ in their
+    folders' names. Only `of` and `key` convert between the two.
+    """
+
+    root: str | None
+    path: str
+    symbol: str | None = None
+
+    @classmethod
+    def of(cls, roots: Sequence[Root], key: FileKey, symbol: str | None = None) -> "Place":
+        return cls(None if key.root == roots[0].name else key.root, key.path, symbol)
+
+    def key(self, roots: Sequence[Root]) -> FileKey:
+        return FileKey(self.root or roots[0].name, self.path)
+
+    def __str__(self) -> str:
+        file = f"@{self.root}/{self.path}" if self.root else self.path
+        return f"{file}::{self.symbol}" if self.symbol else file
+
+
+class Stat(NamedTuple):
+    """The part of a file's status that changes when the file does."""
+
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+
+    @classmethod
+    def of(cls, found: os.stat_result) -> "Stat":
+        return cls(found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
 
 
 def named_roots(folders: Sequence[Path]) -> list[Root]:
@@ -39,11 +78,8 @@ def named_roots(folders: Sequence[Path]) -> list[Root]:
     return roots
 
 
-# MERGED Opening a file below a root, where it or a folder above it may be a link, or a pipe.
-
-
 def open_below(root: Path, path: str) -> int:
-    """A descriptor, had without following a link or waiting for a writer. Raises OSError."""
+    """Opens a file without following a link at any level, or waiting on a pipe. Raises OSError."""
     *folders, name = path.split("/")
     above = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:

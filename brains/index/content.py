@@ -1,13 +1,21 @@
-"""A file's reading as the index stores it. Parse workers make these, so this stays light."""
+"""A parsed file in the form that the index stores. Workers import this, so it stays light."""
 
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from brains.files.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
-from brains.index.terms import TERMS_VERSION, TermCounts, count_terms, definition_term, in_name
+from brains.index.terms import (
+    TERMS_VERSION,
+    TermCounts,
+    count_terms,
+    definition_term,
+    in_name,
+    split_word,
+)
 from brains.readers.reading import READER_VERSION, read
 
 CONTENT_VERSION = f"{READER_VERSION}.{TERMS_VERSION}.1"
@@ -16,14 +24,14 @@ _PASSAGE_CHARACTERS = 1500  # more than the model reads
 
 
 class Content(NamedTuple):
-    bags: TermCounts
+    term_counts: TermCounts
     passage_keys: bytes  # int64 a chunk: what its vector is filed under
     outline: str  # JSON: the chunks and the symbols
     text: str
 
 
 def content_digest(file_type: str, data: bytes) -> str:
-    """Names a reading: the same bytes read in another way are another content."""
+    """The key of a `Content`. The same bytes, read in another way, get another key."""
     digest = hashlib.sha256(f"{CONTENT_VERSION} {file_type} ".encode())
     digest.update(data)
     return digest.hexdigest()[:32]
@@ -60,15 +68,19 @@ def passage_key(text: str) -> bytes:
 
 
 def _packed(parsed: Parsed) -> Content:
-    bags = [_chunk_terms(parsed, chunk) for chunk in parsed.chunks]
+    counts = [_chunk_terms(parsed, chunk) for chunk in parsed.chunks]
     at = 0
-    for symbol in sorted(parsed.symbols, key=lambda symbol: symbol.start) if bags else ():
-        while at + 1 < len(bags) and parsed.chunks[at].end <= symbol.start:
+    for symbol in sorted(parsed.symbols, key=lambda symbol: symbol.start) if counts else ():
+        while at + 1 < len(counts) and parsed.chunks[at].end <= symbol.start:
             at += 1
         for name in {symbol.name, symbol.short_name}:
-            bags[at][definition_term(name)] = 1
+            counts[at][definition_term(name)] = 1
+    for at, (before, chunk) in enumerate(pairwise(parsed.chunks), 1):
+        if before.end == chunk.start:  # a very long line may have been cut inside a word
+            for term in count_terms(split_word(parsed.text, chunk.start)):
+                counts[at].setdefault(term, 1)
     return Content(
-        TermCounts.of(bags),
+        TermCounts.of(counts),
         b"".join(passage_key(passage(parsed, chunk)) for chunk in parsed.chunks),
         json.dumps([parsed.chunks, parsed.symbols], separators=(",", ":")),
         parsed.text.encode(errors="replace").decode(),  # SQLite takes no lone surrogate

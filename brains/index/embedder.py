@@ -1,20 +1,21 @@
-"""A local embedding model: an ONNX sentence encoder and its tokenizer."""
+"""Embedding: the local model, an ONNX sentence encoder, and the queue of texts that wait for it."""
 
 import hashlib
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from brains.errors import Unavailable
-from brains.files.roots import FileKey
-from brains.index.search import IndexedFile, Role
 from brains.index.terms import split_identifier, words
-from brains.index.vectors import Vector, Vectors, quantized
+from brains.index.vectors import Vector, quantized
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -22,6 +23,9 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onn
 _TOKENS_READ = 128
 _CHARACTERS_READ = 16 * _TOKENS_READ
 _DOWNLOAD_TIMEOUT_S = 900
+
+_Key = TypeVar("_Key")
+_Job = TypeVar("_Job")
 
 
 class Embedder(Protocol):
@@ -103,51 +107,62 @@ def _from_hub(model: str, *flags: str) -> Path:
     return Path(done.stdout.strip())
 
 
-# MERGED Which chunks still lack a vector, and what the model is shown of them.
+class EmbedQueue(Generic[_Key, _Job]):
+    """The texts that still lack a vector, as jobs under a key each. Safe in any thread.
 
+    A lower priority goes first. Within one, the oldest job does, unless `newest_first`.
+    """
 
-class EmbedJob(NamedTuple):
-    entry: IndexedFile
-    keys: dict[int, int]  # passage keys, by the chunk's place in its file
+    def __init__(self, *, newest_first: bool = False) -> None:
+        self._newest_first = newest_first
+        self._lock = threading.Lock()
+        self._by_priority: dict[int, OrderedDict[_Key, tuple[_Job, int]]] = {}
+        self._texts = 0
 
+    def __len__(self) -> int:
+        """The number of texts, of which a job may have several."""
+        return self._texts
 
-class EmbedQueue:
-    """The project's own source comes first and, within a role, the file that changed last."""
+    def jobs(self) -> list[_Job]:
+        with self._lock:
+            return [job for queue in self._by_priority.values() for job, _ in queue.values()]
 
-    def __init__(self) -> None:
-        self._by_role: list[dict[FileKey, EmbedJob]] = [{} for _ in Role]
-        self.count = 0
+    def put(self, key: _Key, job: _Job, *, texts: int = 1, priority: int = 0) -> None:
+        """Adds a job, or replaces the one under this key, which must have the same priority."""
+        with self._lock:
+            queue = self._by_priority.setdefault(priority, OrderedDict())
+            replaced = queue.get(key)
+            queue[key] = job, texts
+            self._texts += texts - (replaced[1] if replaced else 0)
+            if self._newest_first and not replaced:
+                queue.move_to_end(key, last=False)
 
-    def expect(self, entry: IndexedFile) -> None:
-        keys = dict(enumerate(memoryview(entry.passage_keys).cast("q")))
-        if keys:
-            self._by_role[entry.role][entry.key] = EmbedJob(entry, keys)
-            self.count += len(keys)
+    def discard(self, key: _Key, job: _Job | None = None) -> None:
+        """With `job`, only if no other has taken its place meanwhile."""
+        with self._lock:
+            for queue in self._by_priority.values():
+                if key in queue and (job is None or queue[key][0] is job):
+                    self._texts -= queue.pop(key)[1]
 
-    def forget(self, key: FileKey) -> None:
-        for owing in self._by_role:
-            if owed := owing.pop(key, None):
-                self.count -= len(owed.keys)
+    @contextmanager
+    def next(self) -> Iterator[_Job | None]:
+        """The first job, if any. It stays queued until it is discarded.
 
-    def next(self) -> EmbedJob | None:
-        return next((next(reversed(owing.values())) for owing in self._by_role if owing), None)
-
-    def fill(
-        self, entries: Iterable[IndexedFile], found: Mapping[int, bytes], vectors: Vectors
-    ) -> None:
-        """Files the vectors that were found under the slots of these entries."""
-        slots, rows = [], []
-        for entry in entries:
-            owed = self._by_role[entry.role].get(entry.key)
-            if owed is None or owed.entry is not entry:
-                continue
-            for place in [place for place, key in owed.keys.items() if key in found]:
-                slots.append(entry.first_slot + place)
-                rows.append(found[owed.keys.pop(place)])
-            if not owed.keys:
-                del self._by_role[entry.role][entry.key]
-        vectors.add(slots, rows)
-        self.count -= len(slots)
+        If the block raises it goes to the back, so that one bad text does not hold up the rest.
+        """
+        with self._lock:
+            queue = next((each for _, each in sorted(self._by_priority.items()) if each), None)
+            first = next(iter(queue.items())) if queue else None
+        if queue is None or first is None:
+            yield None
+            return
+        key, (job, _) = first
+        try:
+            yield job
+        except Exception:
+            with self._lock, suppress(KeyError):
+                queue.move_to_end(key)
+            raise
 
 
 def as_words(text: str) -> str:

@@ -1,40 +1,62 @@
-"""A brain's index: kept in step with the files by passes that are always safe to repeat."""
+"""A brain's index: its SQLite file and its image in memory, kept in step with the files."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+from brains.database import Damaged
 from brains.errors import Unavailable
 from brains.files.listing import Tree, too_many_files
 from brains.files.roots import FileKey, Root
-from brains.index.catalogue import Catalogue
 from brains.index.content import CONTENT_VERSION, Content, passage
-from brains.index.embedder import Embedder, as_words
-from brains.index.intake import Policy, Raw, Readers, Reading, concluded, take_in
-from brains.index.scan import Backlog, Batch, Changes, FileRecord
-from brains.index.snapshot import IndexCheckout, Lag, Snapshot
+from brains.index.embedder import Embedder, EmbedQueue, as_words
+from brains.index.parsing import ParseResult, Policy, RawFile, Readers, load_file, with_result
+from brains.index.scan import Backlog, Batch, Changes, FileRecord, Scanner
+from brains.index.snapshot import Addition, IndexCheckout, IndexedFile, Lag, SearchIndex, Snapshot
 from brains.index.store import Store
-from brains.index.survey import Surveyor
-from brains.readers.reading import is_slow
+from brains.index.vectors import Vectors
+from brains.languages.file_types import is_slow
 
 INDEX_FILE = "index.db"
 
-LANES = 2  # batches that may be absorbed at once: one is parsed while the other commits
+LANES = 2  # batches that may be applied at once: one is parsed while the other commits
 
-_EMBEDDING_STEP = 16
+_EMBEDDING_STEP = 16  # chunks
+_LOAD_STEP = 1000  # files; bounds the memory that loading takes
+
+_Records = Mapping[FileKey, FileRecord | None]  # None: the file is gone
 
 
 @dataclass
-class Absorbed:
+class Applied:
+    """What one batch did: the files that now read otherwise, and how many had to be parsed."""
+
     changed: list[FileKey] = field(default_factory=list)
     parsed: int = 0
 
 
+class _EmbedJob(NamedTuple):
+    """The chunks of one file that lack a vector."""
+
+    entry: IndexedFile
+    keys: dict[int, int]  # passage keys, by the chunk's place in its file
+
+
+_Queue = EmbedQueue[FileKey, _EmbedJob]
+
+
 class Index:
-    """Every method blocks, and is safe in any thread."""
+    """The files of some roots, parsed and searchable. Every pass over them is safe to repeat.
+
+    `scan` finds changes, `apply` commits them, and `checkout` reads. Slow conversions and vectors
+    follow later. Methods block and properties do not; all are safe in any thread.
+    The image in memory is loaded on first use, so that a mere scan stays cheap.
+    """
 
     def __init__(
         self,
@@ -48,160 +70,142 @@ class Index:
         self._readers = readers
         self._policy = policy or Policy()
         self._lanes = threading.Semaphore(LANES)
-        self._tidying = threading.Lock()
-        self._store = Store(folder / INDEX_FILE)
+        self._compacting = threading.Lock()
+        self._lock = threading.RLock()  # so that the file and the image change together
+        self._snapshot: Snapshot | None = None
+        self._unembedded = _Queue()
+        self.store = Store(folder / INDEX_FILE)
         try:
             rules = f"{CONTENT_VERSION} {self._policy}"
-            if self._store.fact("rules") != rules:
-                self._store.distrust_stats()
-                self._store.set_fact("rules", rules)
-            self.catalogue = Catalogue(self._store, self.roots)
-            self._surveyor = Surveyor(
-                self.roots, [folder, *exclude], self._store, self._policy.max_files
+            if self.store.fact("rules") != rules:
+                self.store.distrust_stats()
+                self.store.set_fact("rules", rules)
+            self.files = self.store.files()  # replaced, and never changed
+            self.states = Counter(record.state for record in self.files.values())
+            self._written_since_compaction = self.store.retired_bytes > 0
+            self._scanner = Scanner(
+                self.roots, [folder, *exclude], self.store, self._policy.max_files
             )
-            self._surveyor.notice_only(self.files)
-            self.catalogue.commit(
-                {key: None for key in self.files if key.root not in self.trees}, {}
-            )
+            self._scanner.set_known(self.files)
+            self._commit({key: None for key in self.files if key.root not in self.trees}, {})
         except BaseException:
-            self._store.close()
+            self.store.close()
             raise
 
     def close(self) -> None:
-        self._store.close()
-        self.catalogue.close()
+        self.store.close()
+        self._snapshot = None
 
-    @property
-    def files(self) -> Mapping[FileKey, FileRecord]:
-        return self.catalogue.files
+    # Reading
 
     @property
     def trees(self) -> Mapping[str, Tree]:
-        return self._surveyor.trees
+        return self._scanner.trees
 
     @property
-    def overgrown(self) -> bool:
-        """Whether so much has been replaced that `tidy` should not wait. It does not block."""
-        return self._store.overgrown or self.catalogue.wasteful
+    def loaded(self) -> bool:
+        return self._snapshot is not None
+
+    @property
+    def damage(self) -> Damaged | None:
+        return self.store.damage
 
     def snapshot(self) -> Snapshot:
-        return self.catalogue.snapshot()
+        if snapshot := self._snapshot:
+            return snapshot
+        with self._lock:
+            return self._snapshot or self._load()
 
     def checkout(self, lag: Lag | None = None) -> IndexCheckout:
         return IndexCheckout(self.snapshot(), lag or Lag())
 
     def reachable(self, root: str) -> bool:
-        return self._surveyor.reachable(root)
+        return self._scanner.reachable(root)
+
+    # Following the files
 
     def ingest(self) -> Lag:
         """One whole pass, conversions too, for a program that has no watcher."""
         backlog, unreachable = Backlog(), set()
         for root in self.trees:
             if self.reachable(root):
-                backlog.add(self.survey(root, [""]), 0)
+                backlog.add(self.scan(root, [""]), 0)
             else:
                 unreachable.add(root)
         while backlog:
             batch = backlog.next_batch()
-            self.absorb(batch)
+            self.apply(batch)
             backlog.done(batch)
         while self.convert_next():
             pass
-        if self.overgrown:
-            self.tidy()
+        if self.needs_compaction:
+            self.compact()
         return Lag(unreachable=frozenset(unreachable))
 
-    def retry_failed(self) -> None:
-        """Makes the next scan read the files that failed, although they have not changed."""
-        failed = {key: record for key, record in self.files.items() if record.state == "failed"}
-        for key, record in failed.items():
-            self.catalogue.replace_if_unchanged(key, record, record._replace(stat=None), {})
-
-    def survey(self, root: str, paths: Collection[str]) -> Changes:
+    def scan(self, root: str, paths: Collection[str]) -> Changes:
         """What differs from the index at and below `paths`. It changes nothing."""
         known = self.files
-        changes = self._surveyor.survey(root, paths, known)
+        changes = self._scanner.scan(root, paths, known)
         count = len(known) + sum(key not in known for key in changes.to_read) - len(changes.gone)
         if count > self._policy.max_files:
             raise too_many_files(self._policy.max_files)
         return changes
 
-    def absorb(self, batch: Batch) -> Absorbed:
+    def apply(self, batch: Batch) -> Applied:
         """Reads the batch's files and commits it. Only bytes never seen before are parsed.
 
-        Batches that are absorbed at once must have no file in common.
+        Batches that are applied at once must have no file in common.
         """
         with self._lanes:
             records: dict[FileKey, FileRecord | None] = dict.fromkeys(batch.gone)
             records |= {key: FileRecord("failed", why) for key, why in batch.unreadable.items()}
-            unread: dict[str, Raw] = {}
+            unparsed: dict[str, RawFile] = {}
             for key in batch.to_read:
-                record, raw = self._take_in(key)
+                record, raw = self._load_file(key)
                 records[key] = record
                 if record and record.digest and raw:
-                    unread[record.digest] = raw
+                    unparsed[record.digest] = raw
             self._require_reachable({key.root for key, record in records.items() if not record})
-            stored = self._store.known_digests(unread)
-            readings = self._readers.read(
+            stored = self.store.known_digests(unparsed)
+            results = self._readers.read(
                 {
                     digest: raw
-                    for digest, raw in unread.items()
-                    if digest not in stored and not is_slow(raw[0])
+                    for digest, raw in unparsed.items()
+                    if digest not in stored and not is_slow(raw.file_type)
                 }
             )
             for key, record in records.items():
                 digest = record.digest if record and record.state == "pending" else None
-                if record and digest and (digest in stored or digest in readings):
-                    records[key] = concluded(record, readings.get(digest))
-            self._surveyor.notice(key for key, record in records.items() if record)
-            return Absorbed(self.catalogue.commit(records, _contents(readings)), len(readings))
+                if record and digest and (digest in stored or digest in results):
+                    records[key] = with_result(record, results.get(digest))
+            self._scanner.add_known(key for key, record in records.items() if record)
+            return Applied(self._commit(records, results), len(results))
 
     def convert_next(self) -> bool:
         """Converts one document that waits. False if there is none to convert now."""
-        if not self.catalogue.states["pending"]:
+        if not self.states["pending"]:
             return False
         for key, waiting in self.files.items():
             if waiting.state != "pending":
                 continue
-            record, raw = self._take_in(key)
-            # One that has changed again is the next tick's to take in.
+            record, raw = self._load_file(key)
+            # One that has changed again is left to the next tick.
             if record and record.digest and raw and record.same_as(waiting):
-                readings = self._readers.read({record.digest: raw})
-                done = concluded(record, readings[record.digest])
-                self.catalogue.replace_if_unchanged(key, waiting, done, _contents(readings))
+                results = self._readers.read({record.digest: raw})
+                done = with_result(record, results[record.digest])
+                self._commit_if_unchanged(key, waiting, done, results)
                 return True
         return False
 
-    def embed_next(self, embedder: Embedder, give_way: Callable[[], object] = lambda: None) -> bool:
-        """Embeds a few chunks, calling `give_way` before each. False if none was left."""
-        owed = self.catalogue.next_unembedded(embedder.identity)
-        parsed = owed and self.catalogue.parsed(owed.entry.digest)
-        if not owed or not parsed:
-            return False
-        step = dict(islice(owed.keys.items(), _EMBEDDING_STEP))
-        vectors = self._store.vectors(step.values())
-        for place, key in step.items():
-            if key not in vectors:
-                give_way()
-                text = as_words(passage(parsed, parsed.chunks[place]))
-                vectors[key] = embedder.embed(text).tobytes()
-        self.catalogue.add_vectors(owed.entry, vectors)
-        return True
+    def retry_failed(self) -> None:
+        """Makes the next scan read the files that failed, although they have not changed."""
+        for key, record in self.files.items():
+            if record.state == "failed":
+                self._commit_if_unchanged(key, record, record._replace(stat=None), {})
 
-    def tidy(self) -> None:
-        """Gives back the room of what is no longer needed. With nothing new it writes nothing."""
-        with self._tidying, ExitStack() as lanes:
-            for _ in range(LANES):  # a batch under way counts on the readings that it has found
-                lanes.enter_context(self._lanes)
-            self.catalogue.compact()
-            if self.catalogue.untidy:
-                self._surveyor.notice_only(self.files)
-                self._store.tidy()
-                self.catalogue.untidy = False
-
-    def _take_in(self, key: FileKey) -> tuple[FileRecord | None, Raw | None]:
-        """As `take_in`, but the same bytes as before keep their state, without a second reading."""
-        record, raw = take_in(self.trees[key.root].root.path, key.path, self._policy)
+    def _load_file(self, key: FileKey) -> tuple[FileRecord | None, RawFile | None]:
+        """As `load_file`, but the same bytes as before keep their state, and are not parsed."""
+        record, raw = load_file(self.trees[key.root].root.path, key.path, self._policy)
         old = self.files.get(key)
         if not (record and raw and old and old.stat) or old.state == "pending":
             return record, raw
@@ -210,11 +214,195 @@ class Index:
         return record._replace(state=old.state, reason=old.reason), None
 
     def _require_reachable(self, roots: Collection[str]) -> None:
-        """A root that went away after its survey makes every file look deleted."""
+        """A root that went away after its scan makes every file look deleted."""
         for root in roots:
             if not self.reachable(root):
                 raise Unavailable(f"The root {self.trees[root].root.path} is out of reach.")
 
+    # Committing
 
-def _contents(readings: Mapping[str, Reading]) -> dict[str, Content]:
-    return {digest: each for digest, each in readings.items() if isinstance(each, Content)}
+    def _commit(self, records: _Records, results: Mapping[str, ParseResult]) -> list[FileKey]:
+        """Stores records and their contents. Returns the files that now read otherwise."""
+        contents = {digest: each for digest, each in results.items() if isinstance(each, Content)}
+        with self._lock:
+            before = self.files
+            records = {key: new for key, new in records.items() if new != before.get(key)}
+            changed = [
+                key for key, new in records.items() if not (new and new.same_as(before.get(key)))
+            ]
+            # That a file has stopped being racy is not worth a write.
+            worth_writing = {
+                key: new
+                for key, new in records.items()
+                if not (new and key in before and new[:4] == before[key][:4])
+            }
+            if worth_writing:
+                retired = [old.digest for key in changed if (old := before.get(key)) and old.digest]
+                self.store.commit(worth_writing, contents, retired)
+                self._written_since_compaction = True
+            if records:
+                self._publish(records, changed)
+            return changed
+
+    def _commit_if_unchanged(
+        self, key: FileKey, old: FileRecord, new: FileRecord, results: Mapping[str, ParseResult]
+    ) -> None:
+        with self._lock:
+            if old.same_as(self.files.get(key)):
+                self._commit({key: new}, results)
+
+    def _publish(self, records: _Records, changed: Collection[FileKey]) -> None:
+        files, states = self.files.copy(), self.states.copy()
+        for key, record in records.items():
+            if old := files.pop(key, None):
+                states[old.state] -= 1
+            if record:
+                files[key] = record
+                states[record.state] += 1
+        self.files, self.states = files, states
+        snapshot = self._snapshot
+        if snapshot is None:
+            return
+        try:
+            if not changed:
+                self._snapshot = replace(snapshot, files=files)
+            else:
+                search = self._updated(snapshot.search, self._unembedded, changed)
+                self._snapshot = replace(snapshot, files=files, search=search, version=object())
+        except BaseException:
+            self._snapshot = None  # it must not be served behind the files that were committed
+            raise
+
+    def _load(self) -> Snapshot:
+        search, unembedded, keys = SearchIndex(), _Queue(newest_first=True), list(self.files)
+        for start in range(0, len(keys), _LOAD_STEP):
+            search = self._updated(search, unembedded, keys[start : start + _LOAD_STEP])
+        model = self.store.fact("model")
+        self._unembedded = unembedded
+        self._snapshot = Snapshot(
+            self.roots, self.files, search, model, self.store.parsed, self._readers.parser
+        )
+        return self._snapshot
+
+    def _updated(
+        self, search: SearchIndex, unembedded: _Queue, keys: Collection[FileKey]
+    ) -> SearchIndex:
+        """`search` with these files as they are stored now."""
+        digests = {
+            key: record.digest
+            for key in keys
+            if (record := self.files.get(key)) and record.state == "indexed" and record.digest
+        }
+        stored = self.store.searchable(set(digests.values()))
+        additions = [Addition(key, digest, *stored[digest]) for key, digest in digests.items()]
+        updated = search.updated(additions, keys)
+        for key in keys:
+            if key in search.numbers:
+                unembedded.discard(key)
+        jobs = [
+            _EmbedJob(entry, dict(enumerate(memoryview(entry.passage_keys).cast("q"))))
+            for entry in updated.entries[len(search.entries) :]
+        ]
+        found = self.store.vectors([key for job in jobs for key in job.keys.values()])
+        _add_vectors(updated.vectors, jobs, found, unembedded)
+        return updated
+
+    # Embedding
+
+    def unembedded(self, embedder: Embedder | None) -> int | None:
+        """How many chunks lack a vector of this model. None without one, or before loading."""
+        snapshot = self._snapshot
+        if snapshot is None or embedder is None:
+            return None
+        same_model = snapshot.model == embedder.identity
+        return len(self._unembedded) if same_model else snapshot.search.chunks.living
+
+    def embed_next(self, embedder: Embedder, give_way: Callable[[], object] = lambda: None) -> bool:
+        """Embeds a few chunks, calling `give_way` before each. False if none was left.
+
+        The project's own source comes first and, within a role, the file that changed last.
+        """
+        with self._lock:
+            if self.snapshot().model != embedder.identity:  # vectors of two models never mix
+                self.store.switch_model(embedder.identity)
+                self._load()
+        with self._unembedded.next() as job:
+            parsed = job and self.store.parsed(job.entry.digest)
+            if not job or not parsed:
+                return False
+            with self._lock:
+                step = dict(islice(job.keys.items(), _EMBEDDING_STEP))
+            found = self.store.vectors(step.values())
+            for place, key in step.items():
+                if key not in found:
+                    give_way()
+                    text = as_words(passage(parsed, parsed.chunks[place]))
+                    found[key] = embedder.embed(text).tobytes()
+        self.store.add_vectors(found)
+        with self._lock:
+            self._written_since_compaction = True
+            search = self.snapshot().search
+            number = search.numbers.get(job.entry.key)
+            if number is not None and search.entries[number] is job.entry:  # not changed meanwhile
+                _add_vectors(search.vectors, [job], found, self._unembedded)
+        return True
+
+    # Giving back room
+
+    @property
+    def needs_compaction(self) -> bool:
+        """Whether so much has been replaced that `compact` should not wait."""
+        return self.store.needs_compaction or self._image_is_mostly_dead
+
+    def compact(self) -> None:
+        """Gives back the room of what is no longer needed. With nothing new it writes nothing."""
+        with self._compacting, ExitStack() as lanes:
+            for _ in range(LANES):  # a batch under way counts on the contents that it has found
+                lanes.enter_context(self._lanes)
+            with self._lock:
+                if self._image_is_mostly_dead:
+                    self._load()  # reads go on with the old one meanwhile
+            if self._written_since_compaction:
+                self._scanner.set_known(self.files)
+                self.store.compact()
+                self._written_since_compaction = False
+
+    def clear_cache(self) -> None:
+        self.store.clear_cache()
+
+    @property
+    def _image_is_mostly_dead(self) -> bool:
+        snapshot = self._snapshot
+        return snapshot is not None and snapshot.search.mostly_dead
+
+    # OLD
+    survey, absorb, tidy, forget_parses = scan, apply, compact, clear_cache
+
+    @property
+    def catalogue(self) -> "Index":
+        return self
+
+    @property
+    def overgrown(self) -> bool:
+        return self.needs_compaction
+
+
+Absorbed = Applied
+# END OLD
+
+
+def _add_vectors(
+    vectors: Vectors, jobs: Iterable[_EmbedJob], found: Mapping[int, bytes], unembedded: _Queue
+) -> None:
+    """Adds the vectors that were found under their chunks' slots, and queues what is left."""
+    slots, rows = [], []
+    for job in jobs:
+        entry, keys = job
+        for place in [place for place, key in keys.items() if key in found]:
+            slots.append(entry.first_slot + place)
+            rows.append(found[keys.pop(place)])
+        if keys:
+            unembedded.put(entry.key, job, texts=len(keys), priority=entry.role)
+        else:
+            unembedded.discard(entry.key)
+    vectors.add(slots, rows)

@@ -92,6 +92,11 @@ class Postings:
             segments.append(newest)
         return Postings(alive, np.concatenate([self.lengths, lengths]), tuple(segments))
 
+    def frequency(self, term: int) -> int:
+        """How many documents hold the term, dead ones included. Cheaper than `matches`."""
+        spans = (part.span(np.uint32(term)) for part in self.segments)
+        return sum(int(span.stop - span.start) for span in spans if span)
+
     def matches(self, term: int) -> tuple[Slots, Scores]:
         """The living documents that hold the term, in order of slot, and how often they do."""
         wanted = np.uint32(term)

@@ -1,19 +1,28 @@
-"""What the index knows of each file, and what a listing says has changed since."""
+"""Finding what has changed: a record of each file, scans against them, and the work they find."""
 
+import os
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 
-from brains.files.listing import Listing, Stat
-from brains.files.roots import FileKey
+from brains.errors import Unavailable
+from brains.files.listing import Listing, Tree
+from brains.files.roots import FileKey, Root, Stat
+from brains.languages.file_types import is_ignored_name
 
 FileState = Literal["indexed", "pending", "skipped", "failed"]
 
 _COARSEST_TIMESTAMP_NS = 2_000_000_000
+_BATCH_FILES = 200
+_BATCH_BYTES = 1024 * 1024
+_LARGE_BYTES = 256 * 1024
 
 
 class FileRecord(NamedTuple):
+    """What the index knows of one file."""
+
     state: FileState  # pending: it waits for a slow conversion
     reason: str | None = None
     digest: str | None = None
@@ -63,7 +72,10 @@ def compare(
     known: Mapping[FileKey, FileRecord],
     expected: Iterable[FileKey],
 ) -> Changes:
-    """`expected` are the known files that the listing would hold if nothing had changed."""
+    """A listing of `paths`, held against the records.
+
+    `expected` are the known files that the listing would hold if nothing had changed.
+    """
     changes = Changes(root, paths)
     for path, stat in listing.files.items():
         key = FileKey(root, path)
@@ -84,15 +96,87 @@ def compare(
     return changes
 
 
-# MERGED The work that surveys have found and the index has yet to take in.
+class Facts(Protocol):
+    """Named values that outlast the process. The index's store keeps them."""
 
-_BATCH_FILES = 200
-_BATCH_BYTES = 1024 * 1024
-_LARGE_BYTES = 256 * 1024
+    def fact(self, name: str) -> str | None: ...
+
+    def set_fact(self, name: str, value: str) -> None: ...
+
+
+class Scanner:
+    """Compares the roots with the index: which can be reached, and what in them has changed."""
+
+    def __init__(
+        self, roots: Sequence[Root], exclude: Sequence[Path], facts: Facts, max_files: int
+    ) -> None:
+        self.trees = {root.name: Tree(root, exclude, max_files) for root in roots}
+        self._facts = facts
+        # Of each root that held files when it was last seen.
+        self._identities = {name: facts.fact(f"root {name}") for name in self.trees}
+        # Every folder that has held a known file, so that a file's event needs no search for more.
+        self._folders: set[FileKey] = set()
+
+    def add_known(self, keys: Iterable[FileKey]) -> None:
+        self._folders |= _folders_of(keys)
+
+    def set_known(self, keys: Iterable[FileKey]) -> None:
+        self._folders = _folders_of(keys)
+
+    def reachable(self, root: str) -> bool:
+        """An empty folder in place of the one that was indexed is a disk that is not mounted."""
+        tree = self.trees[root]
+        identity = tree.identity()
+        if identity is None:
+            return False
+        if self._identities[root] in (None, str(identity)):
+            return True
+        try:
+            with os.scandir(tree.root.path) as entries:
+                return next(entries, None) is not None
+        except OSError:
+            return False
+
+    def scan(
+        self, root: str, paths: Collection[str], known: Mapping[FileKey, FileRecord]
+    ) -> Changes:
+        """What differs at and below `paths`. Raises `Unavailable` if the root is out of reach."""
+        tree = self.trees[root]
+        identity = tree.identity()
+        listing = tree.list(paths) if self.reachable(root) else None
+        if listing is None or tree.identity() != identity:
+            raise Unavailable(
+                f"The root {tree.root.path} is out of reach.",
+                "Mount it or put it back. Nothing has been dropped meanwhile.",
+            )
+        if listing.files and self._identities[root] != str(identity):
+            self._facts.set_fact(f"root {root}", str(identity))
+            self._identities[root] = str(identity)
+        for path in [path for path in listing.files if is_ignored_name(path.rpartition("/")[2])]:
+            del listing.files[path]
+        return compare(root, paths, listing, known, self._expected(root, paths, known))
+
+    def _expected(
+        self, root: str, paths: Collection[str], known: Mapping[FileKey, FileRecord]
+    ) -> list[FileKey]:
+        if "" in paths:
+            return [key for key in known if key.root == root]
+        keys = [FileKey(root, path) for path in paths]
+        expected = [key for key in keys if key in known]
+        if folders := {key.path for key in keys if key in self._folders}:
+            expected += [key for key in known if key.root == root and within(key.path, folders)]
+        return expected
+
+
+def _folders_of(keys: Iterable[FileKey]) -> set[FileKey]:
+    nearest = {(key.root, key.path.rpartition("/")[0]) for key in keys}
+    return {FileKey(root, above) for root, folder in nearest for above in lineage(folder)}
 
 
 @dataclass
 class Batch:
+    """The changes that are read and committed together."""
+
     to_read: list[FileKey] = field(default_factory=list)
     unreadable: dict[FileKey, str] = field(default_factory=dict)
     gone: list[FileKey] = field(default_factory=list)
@@ -105,9 +189,10 @@ class Batch:
 
 
 class Backlog:
-    """Later finds go first, so a fresh edit overtakes a large scan.
+    """The changes that scans have found and the index has yet to apply.
 
-    Each find carries the number of the round that made it. A file that is found again keeps its
+    Later ones go first, so a fresh edit overtakes a large scan.
+    Each carries the number of the round that made it. A file that is found again keeps its
     first number, since whoever waits for that round still waits for that file.
     """
 
@@ -129,7 +214,7 @@ class Backlog:
         return min(self._left, default=None)
 
     def add(self, changes: Changes, round_number: int) -> None:
-        """A survey also overrules what earlier ones found in its part of the tree."""
+        """A scan also overrules what earlier ones found in its part of the tree."""
         found = {*changes.to_read, *changes.unreadable, *changes.gone}
         self.done([key for key in self._rounds if key not in found and changes.covers(key)])
         for key in found:

@@ -33,6 +33,7 @@ _JOINT = re.compile(
 )
 _LONGEST_WORD = 200
 _CACHED_WORDS = 100_000
+_MOST_OCCURRENCES = 255
 
 _STOP_WORDS = """
 a about an and are as at be been being but by can could did do does for from had has have he her
@@ -50,6 +51,13 @@ def words(text: str) -> list[str]:
     if text.isascii():  # twice as fast as a pattern
         return text.encode().translate(_GAPS_AS_SPACES).decode().split()
     return _WORD.findall(unicodedata.normalize("NFKC", text))
+
+
+def split_word(text: str, at: int) -> str:
+    """The word that a cut at this offset would split, or nothing."""
+    before = _WORD.match(text[max(0, at - _LONGEST_WORD) : at][::-1])
+    after = _WORD.match(text, at, at + _LONGEST_WORD)
+    return before[0][::-1] + after[0] if before and after else ""
 
 
 def split_identifier(word: str) -> list[str]:
@@ -70,7 +78,7 @@ def query_terms(text: str) -> list[int]:
 
 
 def in_name(term: int) -> int:
-    """The twin of a term, which is kept for its occurrences in a symbol's name."""
+    """A second term for the same word, which counts only its occurrences in a symbol's name."""
     return term ^ 0x9E3779B9
 
 
@@ -117,12 +125,9 @@ class _TermCache(dict[str, tuple[int, ...]]):
 _terms_of_word = _TermCache()
 
 
-# MERGED The terms of several documents, packed as they are stored and as `Postings` takes them.
-
-_MOST_OCCURRENCES = 255
-
-
 class TermCounts(NamedTuple):
+    """The terms of several documents, packed as they are stored and as `Postings` takes them."""
+
     sizes: bytes = b""  # uint32 a document: how many distinct terms it has
     terms: bytes = b""  # uint32, one document after the other
     counts: bytes = b""  # uint8 a term

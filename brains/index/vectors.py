@@ -1,6 +1,7 @@
-"""Unit vectors as int8, compared with SIMD."""
+"""Embedding vectors, kept as int8 and compared with SIMD. Code and memories both use them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import simsimd
@@ -10,7 +11,8 @@ from brains.index.postings import Scores, Slots
 
 Vector = NDArray[np.int8]
 
-_BLOCK_ROWS = 2048
+_COMPARED_IN_FULL = 1024
+_NO_ROW = np.iinfo(np.int32).max
 
 
 def quantized(vector: NDArray[np.float32]) -> Vector:
@@ -20,44 +22,113 @@ def quantized(vector: NDArray[np.float32]) -> Vector:
     return scaled.astype(np.int8)
 
 
-class Vectors:
-    """A growing set of vectors, each filed under a slot. One thread adds while others search."""
+class _Rows(NamedTuple):
+    """Parallel arrays with an entry for each vector, in the order of their adding."""
 
-    def __init__(self) -> None:
-        self._blocks: list[Vector] = []
-        # Replaced as a pair, and only after the rows are written.
-        self._rows: tuple[Slots, Scores] = np.zeros(0, np.int32), np.zeros(0, np.float32)
+    slots: Slots
+    norms: Scores
+    matrix: Vector
+    sketches: NDArray[np.uint64]  # a column for each vector
+
+    @classmethod
+    def empty(cls, size: int, width: int, sketch_words: int) -> "_Rows":
+        return cls(
+            np.empty(size, np.int32),
+            np.empty(size, np.float32),
+            np.empty((size, width), np.int8),
+            np.empty((sketch_words, size), np.uint64),
+        )
+
+    def first(self, count: int) -> "_Rows":
+        slots, norms, matrix, sketches = self
+        return _Rows(slots[:count], norms[:count], matrix[:count], sketches[:, :count])
+
+    def write(self, start: int, rows: "_Rows") -> None:
+        at = slice(start, start + len(rows.slots))
+        self.slots[at], self.norms[at], self.matrix[at], self.sketches[:, at] = rows
+
+
+class Vectors:
+    """A growing set of vectors, each under the slot of its text. One thread adds, any searches.
+
+    With `sketched`, each also gets a sketch: the signs of its numbers, a bit apiece. Sketches are
+    an eighth of the size, and let `near` choose which vectors are worth comparing in full.
+    """
+
+    def __init__(self, *, sketched: bool = False) -> None:
+        self._sketched = sketched
+        self._room = _Rows.empty(0, 0, 0)
+        self._rows = self._room  # the filled part, replaced only after new rows are written
+        self._row_of_slot: Slots = np.zeros(0, np.int32)
 
     def __len__(self) -> int:
-        return len(self._rows[0])
+        return len(self._rows.slots)
 
-    def add(self, slots: Sequence[int], vectors: Sequence[bytes]) -> None:
+    @property
+    def width(self) -> int:
+        """The length of each vector; 0 while there is none."""
+        return int(self._rows.matrix.shape[1])
+
+    def add(self, slots: Sequence[int], vectors: Sequence[bytes | Vector]) -> None:
         if not slots:
             return
-        matrix = np.frombuffer(b"".join(vectors), np.int8).reshape(len(slots), -1)
-        written = 0
-        while written < len(matrix):
-            block, row = divmod(len(self) + written, _BLOCK_ROWS)
-            if block == len(self._blocks):
-                self._blocks.append(np.empty((_BLOCK_ROWS, matrix.shape[1]), np.int8))
-            part = matrix[written : written + _BLOCK_ROWS - row]
-            self._blocks[block][row : row + len(part)] = part
-            written += len(part)
-        known_slots, known_norms = self._rows
-        self._rows = (
-            np.concatenate([known_slots, np.array(slots, np.int32)]),
-            np.concatenate([known_norms, _norms(matrix)]),
-        )
+        matrix = np.frombuffer(b"".join(map(bytes, vectors)), np.int8).reshape(len(slots), -1)
+        new = _Rows(np.array(slots, np.int32), _norms(matrix), matrix, self._sketches(matrix))
+        start, end = len(self), len(self) + len(slots)
+        if end > len(self._room.slots):
+            self._room = _Rows.empty(2 * end, matrix.shape[1], len(new.sketches))
+            if start:
+                self._room.write(0, self._rows)
+        self._room.write(start, new)
+        if (last := max(slots)) >= len(self._row_of_slot):
+            self._row_of_slot = np.append(self._row_of_slot, np.full(last + 1, _NO_ROW, np.int32))
+        self._row_of_slot[new.slots] = np.arange(start, end)
+        self._rows = self._room.first(end)
 
     def cosines(self, query: Vector, size: int) -> tuple[Slots, Scores]:
         """The slots below `size` that have a vector, and the cosine of each with the query."""
-        slots, norms = self._rows
-        products = np.empty(len(slots), np.float32)
-        for start in range(0, len(slots), _BLOCK_ROWS):
-            block = self._blocks[start // _BLOCK_ROWS][: len(slots) - start]
-            products[start : start + len(block)] = np.asarray(simsimd.dot(query, block))
+        slots, norms, matrix, _ = self._rows
         known = slots < size
-        return slots[known], (products / (norms * _norms(query[None])))[known]
+        return slots[known], _cosines(query, matrix, norms)[known]
+
+    def cosines_at(self, query: Vector, slots: Slots) -> Scores:
+        """The cosine of each of these slots with the query; NaN where there is no vector yet."""
+        _, norms, matrix, _ = self._rows
+        row_of_slot = self._row_of_slot
+        rows = np.full(len(slots), _NO_ROW, np.int32)
+        in_range = slots < len(row_of_slot)
+        rows[in_range] = row_of_slot.take(slots[in_range])
+        known = rows < len(norms)
+        cosines = np.full(len(slots), np.nan, np.float32)
+        cosines[known] = _cosines(query, matrix.take(rows[known], axis=0), norms.take(rows[known]))
+        return cosines
+
+    def near(self, query: Vector) -> Slots:
+        """The slots most likely to be nearest, in no order. Without sketches, that is all."""
+        slots, _, _, sketches = self._rows
+        if len(slots) <= _COMPARED_IN_FULL:
+            return slots
+        distances = np.zeros(len(slots), np.uint16)
+        for row, word in zip(sketches, self._sketches(query[None]), strict=True):
+            distances += np.bitwise_count(row ^ word)
+        furthest = np.partition(distances, _COMPARED_IN_FULL)[_COMPARED_IN_FULL]
+        nearest: Slots = slots[distances <= furthest]
+        return nearest
+
+    def _sketches(self, matrix: Vector) -> NDArray[np.uint64]:
+        count, width = matrix.shape
+        if not self._sketched:
+            return np.empty((0, count), np.uint64)
+        signs = np.zeros((count, -(-width // 64) * 64), np.bool_)
+        signs[:, :width] = matrix > 0
+        return np.packbits(signs, axis=1).view(np.uint64).T
+
+
+def _cosines(query: Vector, matrix: Vector, norms: Scores) -> Scores:
+    if not len(matrix):
+        return np.zeros(0, np.float32)
+    products = np.asarray(simsimd.dot(query, matrix), np.float32).reshape(-1)
+    return products / (norms * _norms(query[None]))
 
 
 def _norms(matrix: Vector) -> Scores:

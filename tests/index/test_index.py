@@ -9,12 +9,13 @@ import psutil
 import pytest
 
 from brains.errors import TooLarge
-from brains.files.listing import Listing, Stat
-from brains.files.roots import FileKey, Root
-from brains.index import intake
+from brains.files.listing import Listing
+from brains.files.roots import FileKey, Root, Stat
+from brains.index import parsing
 from brains.index.content import prepare
+from brains.index.embedder import EmbedQueue
 from brains.index.index import INDEX_FILE, Index
-from brains.index.intake import Policy, Readers
+from brains.index.parsing import Policy, Readers
 from brains.index.postings import Postings
 from brains.index.scan import FileRecord, compare, is_racy
 from brains.index.terms import TermCounts, count_terms, query_terms, split_identifier
@@ -99,13 +100,13 @@ def test_links_are_not_followed(build, tmp_path):
 @pytest.mark.parametrize(("content", "cause"), [("hang", "timed out"), ("crash", "crashed")])
 def test_a_parser_that_hangs_or_crashes_costs_one_file(build, monkeypatch, content, cause):
     monkeypatch.setenv("PYTHONPATH", os.getcwd())
-    monkeypatch.setattr(intake, "prepare", faulty.prepare_or_fail)
+    monkeypatch.setattr(parsing, "prepare", faulty.prepare_or_fail)
     with closing(Readers(parse_timeout_s=3)) as readers:
         index = build({"a.txt": "fine", "bad.txt": content, "z.txt": "also"}, readers=readers)
         assert states(index) == {"a.txt": "indexed", "bad.txt": "failed", "z.txt": "indexed"}
         assert cause in reason(index, "bad.txt")
 
-        monkeypatch.setattr(intake, "prepare", prepare)
+        monkeypatch.setattr(parsing, "prepare", prepare)
         index.ingest()
         assert states(index)["bad.txt"] == "failed"
         index.retry_failed()
@@ -146,22 +147,22 @@ def test_the_index_stays_near_the_size_of_a_fresh_one(build, tmp_path):
         body = "".join(f"def f{n}():\n    return 'round {round_number} {{}}'\n" for n in range(40))
         return {f"m{n}.py": body.replace("{}", str(n)) for n in range(100)}
 
-    def embed_and_tidy(index):
+    def embed_and_compact(index):
         while index.embed_next(WordEmbedder()):
             pass
-        index.tidy()
+        index.compact()
 
     index = build(files(0))
     for round_number in range(1, 8):
         if round_number == 2:
-            embed_and_tidy(index)
+            embed_and_compact(index)
         write(tmp_path / "root", files(round_number))
         index.ingest()
     for number in range(50):
         (tmp_path / f"root/m{number}.py").unlink()
     index.ingest()
-    embed_and_tidy(index)
-    embed_and_tidy(build(name="fresh"))
+    embed_and_compact(index)
+    embed_and_compact(build(name="fresh"))
 
     worn, fresh = (tmp_path / name / INDEX_FILE for name in ("index", "fresh"))
     assert worn.stat().st_size <= 2 * fresh.stat().st_size
@@ -206,7 +207,7 @@ def test_scores_depend_only_on_the_documents_that_are_alive():
     assert np.count_nonzero(postings.scores(terms)) == np.count_nonzero(fresh.scores(terms)) > 50
 
 
-def test_similarities_are_cosines_across_blocks():
+def test_similarities_are_cosines_as_the_store_grows():
     matrix = np.random.default_rng(7).integers(-127, 128, (9000, 32), dtype=np.int8)
     vectors = Vectors()
     for start in (0, 4500):
@@ -231,3 +232,56 @@ def test_similarities_are_cosines_across_blocks():
 )
 def test_identifiers_are_split(word, parts):
     assert split_identifier(word) == parts.split()
+
+
+WORDS = {
+    "stop.py": ("if the is not None: pass", ["the", "is", "if"]),
+    "short.py": ("for i in q: X = 7", ["i", "q", "X", "7"]),
+    "dotted.py": ("os.path.join(self._max_retries)", ["os.path.join", "_max_retries", "retries"]),
+    "style.css": (".nav-bar { --main-color: $gap }", ["nav-bar", "--main-color", "$gap"]),
+    "scripts.md": (
+        "größe цена מחיר कीमत 我的user名字很长 ราคาสินค้า",
+        ["größe", "цена", "מחיר", "कीमत", "名字", "名", "user名", "สินค้า"],
+    ),
+    "cut.txt": ("ab;" * 998 + "splitAcrossChunks;" + "cd;" * 100, ["splitAcrossChunks"]),
+}
+
+
+def test_a_word_leads_to_the_files_that_hold_it(build, tmp_path):
+    index = build({path: text for path, (text, _) in WORDS.items()})
+    checkout = index.checkout()
+    for path, (_, words) in WORDS.items():
+        for word in words:
+            assert checkout.containing(word) == [FileKey("root", path)], word
+    assert checkout.containing("absent") == []
+    for without_terms in ("_", "<=>", "x" * 300):
+        assert len(checkout.containing(without_terms)) == len(WORDS)
+
+    write(tmp_path / "root", {"stop.py": "absent = 1\n"})
+    index.ingest()
+    assert index.checkout().containing("the") == []
+    assert index.checkout().containing("absent") == [FileKey("root", "stop.py")]
+
+
+def test_a_slot_without_a_vector_has_no_cosine():
+    vectors, query = Vectors(), np.array([3, 4], np.int8)
+    slots = np.array([5, 0, 2, 900], np.int32)
+    assert np.isnan(vectors.cosines_at(query, slots)).all()
+    vectors.add([5, 2], [query, np.array([4, -3], np.int8)])
+    assert np.allclose(vectors.cosines_at(query, slots), [1, np.nan, 0, np.nan], equal_nan=True)
+
+
+def test_a_job_that_fails_goes_behind_the_others_of_its_priority():
+    queue = EmbedQueue()
+    queue.put("later", "later", priority=1)
+    queue.put("bad", "bad", texts=3)
+    queue.put("good", "good")
+    assert len(queue) == 5
+    with pytest.raises(ValueError, match="bad"), queue.next() as job:
+        raise ValueError(job)
+    order = []
+    while queue:
+        with queue.next() as job:
+            order.append(job)
+        queue.discard(job, job)
+    assert order == ["good", "bad", "later"]
