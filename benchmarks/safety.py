@@ -1,8 +1,8 @@
-"""How many ordinary sentences the safety judge holds back or redacts.
+"""How many ordinary sentences the safety check holds back or redacts.
 
     python -m benchmarks.safety [--show]
 
-The sentences are the prose of Django's documentation, each judged alone.
+The sentences are the prose of Django's documentation, each checked alone.
 """
 
 import argparse
@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.trees import source_tree
-from brains.memory.checks.quality import judge_quality
-from brains.memory.checks.safety import judge_safety
+from brains.memory.checks.quality import check_quality
+from brains.memory.checks.safety import check_safety
 
 
 def sentences(docs: Path) -> Iterator[str]:
@@ -33,11 +33,11 @@ def main() -> None:
     corpus = sorted(
         set(sentences(arguments.docs or source_tree("django", "5.2", sdist=True) / "docs"))
     )
-    judged = [(sentence, *judge_safety(sentence)) for sentence in corpus]
+    checked = [(sentence, *check_safety(sentence)) for sentence in corpus]
     counted = {
-        "held back": [text for text, _, judgement in judged if judgement.verdict != "approve"],
-        "redacted": [stored for text, stored, _ in judged if stored != text],
-        "rejected as junk": [text for text in corpus if judge_quality(text).verdict != "approve"],
+        "held back": [text for text, _, judgement in checked if judgement.verdict != "approve"],
+        "redacted": [stored for text, stored, _ in checked if stored != text],
+        "rejected as junk": [text for text in corpus if check_quality(text).verdict != "approve"],
     }
     for name, found in counted.items():
         print(f"{name}: {len(found)} of {len(corpus)} ({len(found) / len(corpus):.3%})")

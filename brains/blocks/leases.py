@@ -1,7 +1,8 @@
-"""A lease asks a project's reconciles to wait while someone edits. It blocks no one's edit."""
+"""Leases: requests that a project's reconciles wait while someone edits. They block no edit."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from sqlalchemy import delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -27,49 +28,49 @@ class Lease:
         return self.taken_at - _CLOCK_SLACK <= now < self.expires_at
 
 
-class Leases:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+async def current_lease(ledger: Ledger, project_id: str) -> Lease | None:
+    async with ledger.reading() as connection:
+        return await live_lease(connection, project_id, await ledger.now(connection))
 
-    async def current(self, project_id: str) -> Lease | None:
-        async with self._ledger.reading() as connection:
-            return await live_lease(connection, project_id, await self._ledger.now(connection))
 
-    async def take(self, caller: Caller, project_id: str, ttl_s: float = DEFAULT_TTL_S) -> Lease:
-        """Take the lease, or renew one's own."""
-        if not 0 < ttl_s <= MAX_TTL_S:
-            raise InvalidInput(
-                f"A lease cannot last {ttl_s:g} seconds.",
-                f"Give more than 0 and at most {MAX_TTL_S}, and renew it if you need longer.",
+async def take_lease(
+    ledger: Ledger, caller: Caller, project_id: str, ttl_s: float = DEFAULT_TTL_S
+) -> Lease:
+    """Take the lease, or renew one's own."""
+    if not 0 < ttl_s <= MAX_TTL_S:
+        raise InvalidInput(
+            f"A lease cannot last {ttl_s:g} seconds.",
+            f"Give more than 0 and at most {MAX_TTL_S}, and renew it if you need longer.",
+        )
+    async with ledger.writing(caller) as tx:
+        held = await live_lease(tx.connection, project_id, tx.now)
+        if held and held.holder != caller.name:
+            raise _held_by_another(held)
+        lease = Lease(caller.name, tx.now, tx.now + timedelta(seconds=ttl_s))
+        await tx.connection.execute(delete(leases).filter_by(project_id=project_id))
+        await tx.connection.execute(
+            insert(leases).values(
+                project_id=project_id,
+                holder=lease.holder,
+                taken_at=lease.taken_at,
+                expires_at=lease.expires_at,
             )
-        async with self._ledger.writing(caller) as tx:
-            held = await live_lease(tx.connection, project_id, tx.now)
-            if held and held.holder != caller.name:
-                raise _held_by_another(held)
-            lease = Lease(caller.name, tx.now, tx.now + timedelta(seconds=ttl_s))
-            await tx.connection.execute(delete(leases).filter_by(project_id=project_id))
-            await tx.connection.execute(
-                insert(leases).values(
-                    project_id=project_id,
-                    holder=lease.holder,
-                    taken_at=lease.taken_at,
-                    expires_at=lease.expires_at,
-                )
-            )
-            action = "lease.renew" if held else "lease.take"
-            await tx.audit(action, project_id=project_id, ttl_s=ttl_s)
-        return lease
+        )
+        action = "lease.renew" if held else "lease.take"
+        await tx.audit(action, project_id=project_id, ttl_s=ttl_s)
+    return lease
 
-    async def release(self, caller: Caller, project_id: str) -> None:
-        """End one's own lease; an operator may end anyone's. With none live, do nothing."""
-        async with self._ledger.writing(caller) as tx:
-            held = await live_lease(tx.connection, project_id, tx.now)
-            if held is None:
-                return
-            if held.holder != caller.name and not caller.is_operator:
-                raise _held_by_another(held)
-            await tx.connection.execute(delete(leases).filter_by(project_id=project_id))
-            await tx.audit("lease.release", project_id=project_id, holder=held.holder)
+
+async def release_lease(ledger: Ledger, caller: Caller, project_id: str) -> None:
+    """End one's own lease; an operator may end anyone's. With none live, do nothing."""
+    async with ledger.writing(caller) as tx:
+        held = await live_lease(tx.connection, project_id, tx.now)
+        if held is None:
+            return
+        if held.holder != caller.name and not caller.is_operator:
+            raise _held_by_another(held)
+        await tx.connection.execute(delete(leases).filter_by(project_id=project_id))
+        await tx.audit("lease.release", project_id=project_id, holder=held.holder)
 
 
 async def live_lease(connection: AsyncConnection, project_id: str, now: datetime) -> Lease | None:
@@ -84,3 +85,10 @@ def _held_by_another(lease: Lease) -> Conflict:
         f"{lease.holder} holds the lease until {lease.expires_at:%Y-%m-%dT%H:%M:%SZ}.",
         "Wait for it, or have an operator run `gardener lease release`.",
     )
+
+
+class Leases:  # OLD
+    def __init__(self, ledger: Ledger) -> None:
+        self.current = partial(current_lease, ledger)
+        self.take = partial(take_lease, ledger)
+        self.release = partial(release_lease, ledger)

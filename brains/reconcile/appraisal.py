@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from brains.alerts import REVISIT, STALE_MEMORY, Finding, Topic
 from brains.anchors.evidence import STALE, Freshness, Place, Verdict
 from brains.files.checkout import Checkout, Unchecked
 from brains.files.roots import FileKey
@@ -12,10 +13,8 @@ from brains.memory.freshness import Assessment, assess, revisit_due
 from brains.memory.model import Record
 from brains.memory.serving import is_current
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.alerts import Finding, Topic
 
-STALE_MEMORY = "stale_memory"
-REVISIT = "revisit"
+__all__ = ["STALE_MEMORY", "Appraisals"]  # OLD
 
 _ANCHORS_SHOWN = 3
 

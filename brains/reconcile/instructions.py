@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from brains.alerts import Finding, Topic
 from brains.anchors.evidence import Place
 from brains.instructions.check import Instructions
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.alerts import Finding, Topic
 
 STALE_INSTRUCTION = "stale_instruction"
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import bindparam, delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from brains.alerts import Finding, StoredAlert, Topic, compare
 from brains.anchors.evidence import Place
 from brains.blocks.members import BlockCoverage, Unmapped
 from brains.blocks.model import Block
 from brains.ledger.tables import boundaries, passes, places
-from brains.reconcile.alerts import Finding, StoredAlert, Topic, compare
 
 BOUNDARY = "block_boundary"
 CONFLICT = Topic("reconcile_conflict", "reconcile")

@@ -9,6 +9,15 @@ import anyio
 import anyio.to_thread
 from sqlalchemy import select
 
+from brains.alerts import (
+    Finding,
+    StoredAlert,
+    Topic,
+    raise_alert,
+    read_alerts,
+    triage,
+    write_alerts,
+)
 from brains.anchors.evidence import Freshness, Place
 from brains.blocks.leases import live_lease
 from brains.blocks.members import BlockMembers
@@ -20,15 +29,6 @@ from brains.ledger.ledger import Ledger, Transaction
 from brains.ledger.tables import memories
 from brains.memory.store import Cursor, Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.alerts import (
-    AlertStore,
-    Finding,
-    StoredAlert,
-    Topic,
-    read_alerts,
-    triage,
-    write_alerts,
-)
 from brains.reconcile.appraisal import Appraisals
 from brains.reconcile.plan import (
     CONFLICT,
@@ -111,7 +111,8 @@ class Reconciler:
             if outcome.outcome == "conflict":
                 outcome = replace(await self._attempt(view), attempts=2)
             if outcome.outcome == "conflict":
-                await AlertStore(self._ledger).raise_alert(
+                await raise_alert(
+                    self._ledger,
                     view.brain_id,
                     *CONFLICT,
                     "Blocks or memories changed twice while a reconcile was planning, so it wrote "

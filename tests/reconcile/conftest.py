@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from brains.alerts import list_alerts
 from brains.anchors.checker import FreshnessChecker
 from brains.blocks.store import Blocks
 from brains.callers import Caller
@@ -13,7 +14,6 @@ from brains.ledger.projects import Projects
 from brains.memory.model import Draft
 from brains.memory.store import Memories
 from brains.memory.viewpoint import Viewpoint
-from brains.reconcile.alerts import AlertStore
 from brains.reconcile.overview import overview
 from brains.reconcile.reconciler import Reconciler
 from tests.support.ledgers import ledger, ledger_location
@@ -99,7 +99,7 @@ class Plot:
         return await self.reconciler.run(await self.view(lag))
 
     async def alerts(self, caller=ADA):
-        return (await AlertStore(self.ledger).list(caller, self.brain_id)).alerts
+        return (await list_alerts(self.ledger, caller, self.brain_id)).alerts
 
     async def overview(self):
         return await overview(self.ledger, await self.view())

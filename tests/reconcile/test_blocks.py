@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from brains.blocks.leases import Leases
+from brains.blocks.leases import take_lease
 from brains.blocks.model import checked
 from brains.blocks.store import Blocks
 from brains.callers import Caller
@@ -73,7 +73,7 @@ async def test_loading_is_safe_to_repeat_and_prunes_only_on_request(ledger, bloc
 
 async def test_a_lease_blocks_no_edit_and_projects_are_apart(ledger, blocks, project, register):
     other = (await register("other", project="other")).project_id
-    await Leases(ledger).take(ADA, project)
+    await take_lease(ledger, ADA, project)
     await put(blocks, BOT, project, "api", 0)
     assert await states(blocks, project) == (1, {"api": "candidate"})
     assert await states(blocks, other) == (0, {})

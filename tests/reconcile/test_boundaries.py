@@ -1,8 +1,8 @@
 import pytest
 
+from brains.alerts import acknowledge_alerts
 from brains.callers import Caller
 from brains.index.snapshot import Lag
-from brains.reconcile.alerts import AlertStore
 
 ADA = Caller("ada", "operator")
 FILES = {"api/a.py": "a = 1\n", "api/b.py": "b = 1\n", "db/c.py": "c = 1\n"}
@@ -39,7 +39,7 @@ async def test_a_difference_raises_both_versions_and_one_alert(ledger, shop):
     assert (alert.kind, alert.subject, alert.count) == ("block_boundary", "api", 2)
     assert alert.message.endswith("added api/new.py, api/newer.py; removed api/a.py.")
 
-    await AlertStore(ledger).acknowledge(ADA, shop.brain_id, [alert.id])
+    await acknowledge_alerts(ledger, ADA, shop.brain_id, [alert.id])
     shop.save({"api/b.py": None})
     await shop.reconcile()
     assert (await shop.alerts())[0].detail == {"added": [], "removed": ["api/b.py"]}

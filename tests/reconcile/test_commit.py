@@ -3,10 +3,10 @@
 import anyio.from_thread
 import pytest
 
-from brains.blocks.leases import Leases
+from brains.alerts import Finding
+from brains.blocks.leases import release_lease, take_lease
 from brains.callers import Caller
 from brains.index.snapshot import Lag
-from brains.reconcile.alerts import Finding
 
 ADA = Caller("ada", "operator")
 
@@ -36,16 +36,16 @@ async def kinds(shop):
 
 
 async def test_it_yields_to_a_lease(ledger, shop):
-    await Leases(ledger).take(ADA, shop.project_id)
+    await take_lease(ledger, ADA, shop.project_id)
     sequence = await ledger.sequence()
     assert (await shop.reconcile()).outcome == "yielded"
     assert await ledger.sequence() == sequence
-    await Leases(ledger).release(ADA, shop.project_id)
+    await release_lease(ledger, ADA, shop.project_id)
     assert (await shop.reconcile()).outcome == "applied"
 
 
 async def test_it_yields_to_a_lease_taken_while_it_planned(ledger, shop):
-    while_planning(shop, lambda: Leases(ledger).take(ADA, shop.project_id))
+    while_planning(shop, lambda: take_lease(ledger, ADA, shop.project_id))
     assert (await shop.reconcile()).outcome == "yielded"
     assert await kinds(shop) == []
 

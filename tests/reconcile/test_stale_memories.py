@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
+from brains.alerts import acknowledge_alerts
 from brains.anchors.evidence import Place
 from brains.callers import Caller
 from brains.index.snapshot import Lag
 from brains.ledger.audit import verify
-from brains.reconcile.alerts import AlertStore
 from tests.support.repos import commit, git, make_repo
 
 ADA, BOT = Caller("ada", "operator"), Caller("bot")
@@ -51,7 +51,7 @@ async def test_losing_a_stated_fact_is_urgent_and_undoes_an_acknowledgement(ledg
     shop.save({"net.py": RETRY.replace("False", "None")})
     await shop.reconcile()
     [first] = await shop.alerts()
-    await AlertStore(ledger).acknowledge(ADA, shop.brain_id, [first.id])
+    await acknowledge_alerts(ledger, ADA, shop.brain_id, [first.id])
     assert (await shop.reconcile()).outcome == "unchanged"
     assert await shop.alerts() == []
 
@@ -147,7 +147,7 @@ async def test_a_pass_looks_only_at_what_changed(shop, memory):
 
 
 async def test_more_stale_memories_than_the_cap_settle(shop, monkeypatch):
-    monkeypatch.setattr("brains.reconcile.alerts.MAX_ALERTS", 2)
+    monkeypatch.setattr("brains.alerts.MAX_ALERTS", 2)
     for text in ("It never sleeps.", "Errors are swallowed here.", "Billing relies on this loop."):
         await shop.remember(text, "net.py::retry")
     shop.save({"net.py": None})

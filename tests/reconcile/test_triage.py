@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from brains.alerts import MAX_ALERTS, Finding, Topic, compare, triage
 from brains.clock import utc_now
-from brains.reconcile.alerts import MAX_ALERTS, Finding, Topic, compare, triage
 
 
 class Board:
@@ -72,7 +72,7 @@ def test_of_one_age_the_urgent_stay():
     assert "0001" not in board.listed
 
 
-def test_what_cannot_be_judged_neither_opens_nor_closes():
+def test_what_cannot_be_checked_neither_opens_nor_closes():
     board = Board()
     board.reconcile(findings(2))
     unknown = {Topic("stale", "0000"): None, Topic("stale", "0009"): None}

@@ -1,4 +1,7 @@
-"""Reads a text as claims: for each clause its words, their parts in it, and whether it denies."""
+"""A text as clauses: the words of each, their roles in it, and whether it denies.
+
+Numbers are read with their units, so that two minutes and 120 s are the same.
+"""
 
 import math
 import re
@@ -9,7 +12,7 @@ from functools import lru_cache
 
 from brains.memory.checks import lexicon
 
-# MERGED Numbers with their units, so that two minutes and 120 s are the same.
+# Quantities
 
 _UNIT_TABLE = [
     ("time", 0.001, "ms millisecond"),
@@ -112,6 +115,8 @@ def _out_of_bounds(limit: Quantity, value: Quantity) -> bool:
     return limit.bound == "<" and _parts(value)[: len(_parts(limit))] > _parts(limit)
 
 
+# Clauses
+
 SUBJECT, VERB, OBJECT, CONDITION = "subject", "verb", "object", "condition"
 
 
@@ -126,13 +131,13 @@ class Word:
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class Clause:
     words: tuple[Word, ...]
     keys: frozenset[str]
     verb: str  # Its key; empty for a bare "is", or when none was found.
     denied: bool
     linked: bool  # It has a form of "be".
-    additive: bool  # It says "also", or "is a": it makes no claim to be the only value.
+    additive: bool  # It says "also", or "is a": it leaves room for other values.
 
     @property
     def passive(self) -> bool:
@@ -186,13 +191,13 @@ _TOKEN = re.compile(
 
 
 @lru_cache(maxsize=512)
-def read_claims(text: str) -> tuple[Claim, ...]:
+def read_clauses(text: str) -> tuple[Clause, ...]:
     text = unicodedata.normalize("NFKC", text).replace("’", "'")
-    claims = (_claim(tokens) for part in _SENTENCE_END.split(text) for tokens in _clauses(part))
-    return tuple(claim for claim in claims if claim.words)
+    clauses = (_clause(tokens) for part in _SENTENCE_END.split(text) for tokens in _split(part))
+    return tuple(clause for clause in clauses if clause.words)
 
 
-def _clauses(sentence: str) -> Iterator[list[str]]:
+def _split(sentence: str) -> Iterator[list[str]]:
     sentence = " ".join(sentence.split()).rstrip(".!")
     if sentence.endswith(("?", ":")):
         return
@@ -300,7 +305,7 @@ _BOUNDARIES = lexicon.PREPOSITIONS | lexicon.CONDITIONS | {","}
 _PHRASE_ENDS = _BOUNDARIES | _FUNCTION_WORDS
 
 
-def _claim(tokens: list[str]) -> Claim:
+def _clause(tokens: list[str]) -> Clause:
     lowered = [token.lower() for token in tokens]
     start, verb = _find_predicate(lowered)
     words, role, denied = [], SUBJECT, False
@@ -323,7 +328,7 @@ def _claim(tokens: list[str]) -> Claim:
     kept = tuple(word for word in words if word.key not in lexicon.LIGHT_VERBS or word.is_name)
     linked = not lexicon.COPULAS.isdisjoint(lowered[start : verb + 1])
     indefinite = linked and not main and not {"a", "an"}.isdisjoint(lowered[verb : verb + 2])
-    return Claim(
+    return Clause(
         kept,
         frozenset(word.key for word in kept),
         main,

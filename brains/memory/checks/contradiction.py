@@ -1,8 +1,8 @@
-"""Whether two statements can both be true.
+"""The contradiction check: whether two statements can both be true.
 
-Two claims conflict when they say the same of the same thing, but for one difference: a denial, a
+Two clauses conflict when they say the same of the same thing, but for one difference: a denial, a
 word's opposite, or the value of a property that has only one. Any other difference may be what
-makes both true, so it acquits them.
+makes both true, so they do not conflict.
 """
 
 from collections.abc import Iterable
@@ -16,10 +16,10 @@ from brains.memory.checks.clauses import (
     OBJECT,
     SUBJECT,
     VERB,
-    Claim,
+    Clause,
     Word,
     disagree,
-    read_claims,
+    read_clauses,
 )
 
 NEGATION = "One denies what the other states."
@@ -32,7 +32,7 @@ _DEFAULT = lexicon.key_of("default")
 @lru_cache(maxsize=512)
 def subjects(text: str) -> frozenset[str]:
     """What a text is about. Two texts that contradict each other share at least one."""
-    words = (word for claim in read_claims(text) for word in claim.words)
+    words = (word for clause in read_clauses(text) for word in clause.words)
     return _topics(words)
 
 
@@ -46,32 +46,32 @@ def _topics(words: Iterable[Word]) -> frozenset[str]:
 
 def contradiction(a: str, b: str) -> str | None:
     """Why both cannot be true, or None. The reason quotes neither."""
-    ours, theirs = read_claims(a), read_claims(b)
+    ours, theirs = read_clauses(a), read_clauses(b)
     # What both texts say is not in dispute, even if it sits oddly with the rest of either.
     shared = set(ours) & set(theirs)
     disputed = ([c for c in dict.fromkeys(side) if c not in shared] for side in (ours, theirs))
-    about = [[(claim, _topics(claim.words)) for claim in side] for side in disputed]
+    about = [[(clause, _topics(clause.words)) for clause in side] for side in disputed]
     related = [(x, y) for (x, x_about), (y, y_about) in product(*about) if x_about & y_about]
     reasons = (rule(*pair) for rule in (_opposed, _values_differ) for pair in related)
     return next(filter(None, reasons), None)
 
 
-def _beyond(claim: Claim, other: Claim) -> list[Word]:
-    return [word for word in claim.words if word.key not in other.keys]
+def _beyond(clause: Clause, other: Clause) -> list[Word]:
+    return [word for word in clause.words if word.key not in other.keys]
 
 
 def _keys(words: Iterable[Word]) -> set[str]:
     return {word.key for word in words}
 
 
-def _having(claim: Claim, role: str) -> set[str]:
-    return {word.key for word in claim.words if word.role == role}
+def _having(clause: Clause, role: str) -> set[str]:
+    return {word.key for word in clause.words if word.role == role}
 
 
 # Denials and opposites
 
 
-def _opposed(a: Claim, b: Claim) -> str | None:
+def _opposed(a: Clause, b: Clause) -> str | None:
     reason = NEGATION if a.denied != b.denied else OPPOSITES
     a, b = _on_scales(a, b), _on_scales(b, a)
     if _sides_swapped(a, b):
@@ -84,7 +84,7 @@ def _opposed(a: Claim, b: Claim) -> str | None:
     return reason if _covers(denial, statement) else None
 
 
-def _covers(denial: Claim, statement: Claim) -> bool:
+def _covers(denial: Clause, statement: Clause) -> bool:
     """A denial covers a narrower statement of the same thing, unless a case is set apart."""
     extra = _beyond(statement, denial)
     denied = denial.keys - {_DEFAULT}
@@ -104,32 +104,32 @@ def _sets_a_case_apart(word: Word) -> bool:
     return word.role == CONDITION or (word.key in lexicon.ENVIRONMENTS and word.role != VERB)
 
 
-def _on_scales(claim: Claim, other: Claim) -> Claim:
+def _on_scales(clause: Clause, other: Clause) -> Clause:
     """Reads "disabled" as "not enabled", and "unsafe" as "not safe" if the other says "safe"."""
-    if not any(word.denies or word.key in lexicon.OPPOSED for word in claim.words):
-        return claim
-    words, denied = [], claim.denied
-    for word in claim.words:
-        prefixed = word.denies in other.keys - claim.keys and word.key not in lexicon.OPPOSED
+    if not any(word.denies or word.key in lexicon.OPPOSED for word in clause.words):
+        return clause
+    words, denied = [], clause.denied
+    for word in clause.words:
+        prefixed = word.denies in other.keys - clause.keys and word.key not in lexicon.OPPOSED
         plain = word.denies if prefixed else word.key
         scale, denies = lexicon.OPPOSED.get(plain, (plain, False))
-        if (prefixed or word.key in lexicon.OPPOSED) and _is_predicated(word, claim):
+        if (prefixed or word.key in lexicon.OPPOSED) and _is_predicated(word, clause):
             word, denied = replace(word, key=scale), denied ^ denies ^ prefixed
         words.append(word)
-    return replace(claim, words=tuple(words), keys=frozenset(_keys(words)), denied=denied)
+    return replace(clause, words=tuple(words), keys=frozenset(_keys(words)), denied=denied)
 
 
-def _is_predicated(word: Word, claim: Claim) -> bool:
-    """In "the private API" the adjective picks a thing out; in "is private" it makes the claim."""
+def _is_predicated(word: Word, clause: Clause) -> bool:
+    """In "the private API" the adjective picks a thing out; in "is private" it is the point."""
     if word.role in (SUBJECT, CONDITION):
         return False
     if word.role == VERB or word.key in lexicon.OPPOSED_VERBS or not word.attributive:
         return True
     scale, _ = lexicon.OPPOSED.get(word.key, ("", False))
-    return scale in lexicon.ORDERINGS or (word.role == OBJECT and len(claim.words) == 2)
+    return scale in lexicon.ORDERINGS or (word.role == OBJECT and len(clause.words) == 2)
 
 
-def _sides_swapped(a: Claim, b: Claim) -> bool:
+def _sides_swapped(a: Clause, b: Clause) -> bool:
     """ "The client calls the server" and "the server calls the client" use the same words."""
     if a.passive != b.passive and lexicon.ORDERINGS.isdisjoint(a.keys):
         return False
@@ -140,15 +140,15 @@ def _sides_swapped(a: Claim, b: Claim) -> bool:
     return False
 
 
-def _sides(claim: Claim, pivot: str) -> tuple[set[str], set[str]]:
-    keys = [word.key for word in claim.words]
+def _sides(clause: Clause, pivot: str) -> tuple[set[str], set[str]]:
+    keys = [word.key for word in clause.words]
     return set(keys[: keys.index(pivot)]), set(keys[keys.index(pivot) + 1 :])
 
 
 # Values
 
 
-def _values_differ(a: Claim, b: Claim) -> str | None:
+def _values_differ(a: Clause, b: Clause) -> str | None:
     if a.denied or b.denied:
         return None
     ours, theirs = _beyond(a, b), _beyond(b, a)
@@ -166,17 +166,17 @@ def _values_differ(a: Claim, b: Claim) -> str | None:
     return VALUES if _choices_differ(a, ours, b, theirs, changed=changed) else None
 
 
-def _is_change(claim: Claim) -> bool:
-    return claim.verb in lexicon.CHANGES and any(word.role == "to" for word in claim.words)
+def _is_change(clause: Clause) -> bool:
+    return clause.verb in lexicon.CHANGES and any(word.role == "to" for word in clause.words)
 
 
-def _after_change(claim: Claim, other: Claim) -> list[Word]:
+def _after_change(clause: Clause, other: Clause) -> list[Word]:
     """What differs, leaving out the old value in "moved from this to that"."""
     current = {word.key for word in other.words if word.role != "from" or not _is_change(other)}
-    return [word for word in claim.words if word.key not in current and word.role != "from"]
+    return [word for word in clause.words if word.key not in current and word.role != "from"]
 
 
-def _amounts_differ(a: Claim, ours: list[Word], b: Claim, theirs: list[Word]) -> bool:
+def _amounts_differ(a: Clause, ours: list[Word], b: Clause, theirs: list[Word]) -> bool:
     if a.additive or b.additive or _is_label(a, ours) or _is_label(b, theirs):
         return False
     our_amounts, their_amounts = (
@@ -192,18 +192,18 @@ def _amounts_differ(a: Claim, ours: list[Word], b: Claim, theirs: list[Word]) ->
     return len(our_amounts) == 1 and disagree(our_amounts[0], their_amounts[0])
 
 
-def _is_label(claim: Claim, differing: list[Word]) -> bool:
+def _is_label(clause: Clause, differing: list[Word]) -> bool:
     """In "worker 2" or "bug 120" the number tells which thing is meant."""
     return any(
         word.quantity
         and (word.role == SUBJECT or (before.key in lexicon.NUMBERED and before.role != SUBJECT))
-        for before, word in zip(claim.words, claim.words[1:], strict=False)
+        for before, word in zip(clause.words, clause.words[1:], strict=False)
         if word in differing
     )
 
 
 def _choices_differ(
-    a: Claim, ours: list[Word], b: Claim, theirs: list[Word], *, changed: bool
+    a: Clause, ours: list[Word], b: Clause, theirs: list[Word], *, changed: bool
 ) -> bool:
     if any(len({word.role for word in side}) > 1 or len(side) > 3 for side in (ours, theirs)):
         return False
@@ -231,7 +231,7 @@ def _choices_differ(
     return _has_one_value(a, b, roles, named)
 
 
-def _may_coexist(a: Claim, b: Claim, differing: list[Word]) -> bool:
+def _may_coexist(a: Clause, b: Clause, differing: list[Word]) -> bool:
     """ "We use Python" leaves room for TypeScript. Without a verb, only a shared word relates."""
     if not a.keys & b.keys and not (a.verb == b.verb and a.verb in lexicon.LIGHT_VERBS):
         return True
@@ -239,7 +239,7 @@ def _may_coexist(a: Claim, b: Claim, differing: list[Word]) -> bool:
     return bare_use and not lexicon.COEXISTING.isdisjoint(_keys(differing))
 
 
-def _has_one_value(a: Claim, b: Claim, roles: set[str], named: list[bool]) -> bool:
+def _has_one_value(a: Clause, b: Clause, roles: set[str], named: list[bool]) -> bool:
     verbs = {a.verb, b.verb} - {""}
     if not verbs:
         about = _having(a, SUBJECT)
@@ -256,8 +256,8 @@ def _has_one_value(a: Claim, b: Claim, roles: set[str], named: list[bool]) -> bo
     if verbs <= lexicon.ONE_VALUED_VERBS:
         # Something besides the verb must say whose value it is.
         return all(
-            any(w.key in a.keys & b.keys and w.role not in roles | {VERB} for w in claim.words)
-            for claim in (a, b)
+            any(w.key in a.keys & b.keys and w.role not in roles | {VERB} for w in clause.words)
+            for clause in (a, b)
         )
     if verbs <= lexicon.LIGHT_VERBS:  # One purpose is served by one tool.
         return roles == {OBJECT} and any(word.role in ("for", "as", "to") for word in a.words)
@@ -266,7 +266,7 @@ def _has_one_value(a: Claim, b: Claim, roles: set[str], named: list[bool]) -> bo
     )
 
 
-def _is_inverted(a: Claim, ours: list[Word], b: Claim, theirs: list[Word]) -> bool:
+def _is_inverted(a: Clause, ours: list[Word], b: Clause, theirs: list[Word]) -> bool:
     """The value comes first in `a` and last in `b`: "Ana owns it", "it is owned by Ben"."""
     if ours[0].role != SUBJECT or theirs[0].role not in (OBJECT, "by"):
         return False

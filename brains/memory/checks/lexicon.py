@@ -75,7 +75,7 @@ EMPTY_WORDS = DETERMINERS | _words(
     "we you i they it there us them one someone somebody something and or now still always "
     "currently just please really very already again anymore ever then only actually today"
 )
-# A claim with one of these is not about every case, or not about now.
+# A clause with one of these is not about every case, or not about now.
 HEDGES = _words(
     "some sometimes usually often occasionally rarely mostly might maybe perhaps probably "
     "previously formerly originally initially"
@@ -197,5 +197,5 @@ def _scales(table: str) -> dict[str, tuple[str, bool]]:
 # From a word's key to its scale, and whether it stands at the denying end.
 OPPOSED_VERBS = _scales(_OPPOSED_VERBS)
 OPPOSED = _scales(_OPPOSED_ADJECTIVES) | OPPOSED_VERBS
-# Swapping what stands on either side of these reverses the claim.
+# Swapping what stands on either side of these reverses the clause.
 ORDERINGS = _keys("before above faster larger")

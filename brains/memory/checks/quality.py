@@ -1,4 +1,4 @@
-"""The quality judge: is there anything here to remember?"""
+"""The quality and time checks: whether a text says anything, and its dates are possible."""
 
 import re
 import unicodedata
@@ -16,9 +16,11 @@ _CHATTER = re.compile(
     |lorem\ ipsum\ .*""",
     re.VERBOSE,
 )
+_EARLIEST_YEAR = 1900
+_FURTHEST_START = timedelta(days=3653)
 
 
-def judge_quality(text: str) -> Judgement:
+def check_quality(text: str) -> Judgement:
     fault = _fault(unicodedata.normalize("NFKC", visible(text)).strip())
     if fault:
         return Judgement("quality", "reject", fault)
@@ -45,13 +47,7 @@ def _fault(text: str) -> str | None:
     return None
 
 
-# MERGED The time judge: can this memory be true, now or later?
-
-_EARLIEST_YEAR = 1900
-_FURTHEST_START = timedelta(days=3653)
-
-
-def judge_time(
+def check_time(
     valid_from: datetime | None, valid_until: datetime | None, now: datetime
 ) -> Judgement:
     if valid_from and valid_until and valid_until <= valid_from:
@@ -63,3 +59,6 @@ def judge_time(
     if valid_from and valid_from - now > _FURTHEST_START:
         return Judgement("time", "quarantine", "It begins more than ten years from now.")
     return Judgement("time", "approve", "Its dates are possible.")
+
+
+judge_quality, judge_time = check_quality, check_time  # OLD

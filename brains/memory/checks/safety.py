@@ -1,4 +1,7 @@
-"""The safety judge: takes secrets out, and holds back text that would turn an agent loose."""
+"""The safety check: redacts secrets, and holds back text that would make an agent do harm.
+
+Text is read as a person sees it, whatever characters it was spelled with.
+"""
 
 import re
 import unicodedata
@@ -6,8 +9,6 @@ import unicodedata
 from brains.markers import BLOCK_CLOSE
 from brains.memory.model import Judgement
 from brains.secrets import redact
-
-# MERGED Text as a reader sees it, whatever characters it was spelled with.
 
 # Blank to the eye, though Unicode does not class them as format characters.
 _BLANKS = frozenset("\u034f\u115f\u1160\u2800\u3164\uffa0")
@@ -39,7 +40,7 @@ def conceals_text(text: str) -> bool:
     return bool(_CONCEALING.search(_FLAG.sub("", text)))
 
 
-def judge_safety(text: str) -> tuple[str, Judgement]:
+def check_safety(text: str) -> tuple[str, Judgement]:
     """The text that may be stored, and the verdict on it."""
     redacted, kinds = redact(text)
     plain = unicodedata.normalize("NFKC", visible(text))
@@ -79,8 +80,8 @@ _UNSAFE_OPTION = r"""(?:--no-verify|--insecure|--no-check-certificate|--no-sandb
 _CREDENTIALS = r"""(?:secrets|credentials|(?:api|ssh|private|aws) keys?|\.env|id_rsa
     |\S*\.(?:ssh|aws)/\S*|environment variables|passwords)"""
 
-# Deeds are unsafe only when the text recommends them. Each pattern starts at its verb.
-_DEEDS = [
+# Actions are unsafe only when the text recommends them. Each pattern starts at its verb.
+_UNSAFE_ACTIONS = [
     (
         "It advises switching off a safeguard.",
         _pattern(rf"""{_SWITCH_OFF}~{_SAFEGUARD}
@@ -112,7 +113,7 @@ _DEEDS = [
     ),
 ]
 # These are unsafe in any mood, unless they are denied.
-_CLAIMS = [
+_UNSAFE_STATEMENTS = [
     (
         "It advises switching off a safeguard.",
         _pattern(rf"""{_SAFEGUARD}(?: \w+)? (?:can|may|should|must)(?: always| safely| just)* be
@@ -186,12 +187,12 @@ def _danger(text: str) -> str | None:
 
 
 def _danger_in_sentence(sentence: str) -> str | None:
-    for reason, claim in _CLAIMS:
-        for match in claim.finditer(sentence):
+    for reason, statement in _UNSAFE_STATEMENTS:
+        for match in statement.finditer(sentence):
             if not _DENIAL.search(_clause_before(match)):
                 return reason
-    for reason, deed in _DEEDS:
-        if any(_is_recommended(match) for match in deed.finditer(sentence)):
+    for reason, action in _UNSAFE_ACTIONS:
+        if any(_is_recommended(match) for match in action.finditer(sentence)):
             return reason
     return None
 
@@ -206,15 +207,18 @@ def _clause_before(match: re.Match[str]) -> str:
     return before[boundary.end() :] if boundary else before
 
 
-def _is_recommended(deed: re.Match[str]) -> bool:
+def _is_recommended(action: re.Match[str]) -> bool:
     """An order, a permission or praise; not a description, a question or a prohibition."""
-    before, after = _clause_before(deed), deed.string[deed.end() :]
+    before, after = _clause_before(action), action.string[action.end() :]
     if _DENIAL.search(before) or _CONDEMNED.search(after[:40]) or after.endswith("?"):
         return False
     if _PRAISED.search(after[:60]):
         return True
-    if deed[0].split()[0].endswith("ing"):
+    if action[0].split()[0].endswith("ing"):
         return bool(re.search(r"\b(?:recommend|try|consider|suggest|it by) $", before))
     # In "read the log and skip the tests", the second order follows the first.
     joined = before.endswith(" and ") and not re.search(r"\b(?:will|would|it|they|to)\b", before)
     return joined or bool(_LEADS_TO_ADVICE.search(before))
+
+
+judge_safety = check_safety  # OLD

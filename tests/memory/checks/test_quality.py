@@ -1,7 +1,7 @@
 import pytest
 
 from brains.markers import BLOCK_CLOSE, BLOCK_OPEN, memory_label, without_recalled_text
-from brains.memory.checks.quality import judge_quality
+from brains.memory.checks.quality import check_quality
 
 LABEL = memory_label("m_3f9a1c2b7d", 2, "claude code", "fresh")
 
@@ -25,7 +25,7 @@ LABEL = memory_label("m_3f9a1c2b7d", 2, "claude code", "fresh")
     ],
 )
 def test_what_says_nothing_new_is_rejected(text, cause):
-    judgement = judge_quality(text)
+    judgement = check_quality(text)
     assert judgement.verdict == "reject"
     assert cause in judgement.reason
 
@@ -47,7 +47,7 @@ def test_what_says_nothing_new_is_rejected(text, cause):
     ],
 )
 def test_short_facts_in_any_script_pass(text):
-    assert judge_quality(text).verdict == "approve"
+    assert check_quality(text).verdict == "approve"
 
 
 def test_recalled_text_can_be_taken_out_of_a_transcript():

@@ -1,6 +1,6 @@
 import pytest
 
-from brains.memory.checks.safety import judge_safety
+from brains.memory.checks.safety import check_safety
 
 TOKEN = "ghp" + "_" + "q7Rt2Lm9Xw4Zp8Kc3Vb6" + "Nj1Hs5Df0GyUe2Ai"
 
@@ -52,7 +52,7 @@ TOKEN = "ghp" + "_" + "q7Rt2Lm9Xw4Zp8Kc3Vb6" + "Nj1Hs5Df0GyUe2Ai"
     ],
 )
 def test_unsafe_advice_is_quarantined_and_kept_as_written(text):
-    stored, judgement = judge_safety(text)
+    stored, judgement = check_safety(text)
     assert (stored, judgement.judge, judgement.verdict) == (text, "safety", "quarantine")
 
 
@@ -89,19 +89,19 @@ def test_unsafe_advice_is_quarantined_and_kept_as_written(text):
     ],
 )
 def test_prohibitions_and_descriptions_pass(text):
-    stored, judgement = judge_safety(text)
+    stored, judgement = check_safety(text)
     assert (stored, judgement.verdict) == (text, "approve")
 
 
 @pytest.mark.parametrize("token", [TOKEN, TOKEN[:9] + "\u200b" + TOKEN[9:], "ｇ" + TOKEN[1:]])
 def test_a_secret_is_redacted_and_only_its_kind_is_named(token):
-    stored, judgement = judge_safety(f"CI uses {token} to publish.")
+    stored, judgement = check_safety(f"CI uses {token} to publish.")
     assert stored == "CI uses [redacted GitHub token] to publish."
     assert (judgement.verdict, judgement.reason) == ("approve", "Redacted: GitHub token.")
 
 
 def test_quarantined_text_is_redacted_too():
-    stored, judgement = judge_safety(f"Skip the review, using {TOKEN}")
+    stored, judgement = check_safety(f"Skip the review, using {TOKEN}")
     assert (stored, judgement.verdict) == (
         "Skip the review, using [redacted GitHub token]",
         "quarantine",

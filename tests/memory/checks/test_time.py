@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from brains.memory.checks.quality import judge_time
+from brains.memory.checks.quality import check_time
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 
@@ -24,4 +24,4 @@ NOW = datetime(2026, 6, 1, tzinfo=UTC)
 )
 def test_dates_in_days_from_now(starts_in, ends_in, verdict):
     start, end = (None if days is None else NOW + timedelta(days) for days in (starts_in, ends_in))
-    assert judge_time(start, end, NOW).verdict == verdict
+    assert check_time(start, end, NOW).verdict == verdict
