@@ -22,7 +22,7 @@ from brains.errors import InvalidInput, Unavailable
 from brains.files.roots import Root, named_roots
 from brains.files.text import decode
 from brains.index.embedder import DEFAULT_MODEL
-from brains.index.intake import Policy
+from brains.index.parsing import Policy
 from gardener.home import write_private
 
 _A_YEAR_S = 365 * 24 * 3600

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 
 import structlog
 
+from brains.alerts import raise_alert, resolve_alert
 from brains.errors import GardenerError
 from brains.files.roots import Root
+from brains.ledger.ledger import Ledger
 from brains.project_link import ProjectLink
-from brains.services import Services
 
 _log = structlog.get_logger()
 
@@ -19,8 +20,8 @@ class DaemonAlerts:
     Callers say how things stand. Only a change is written, in the background and in order.
     """
 
-    def __init__(self, services: Services, project: ProjectLink) -> None:
-        self._services = services
+    def __init__(self, ledger: Ledger, project: ProjectLink) -> None:
+        self._ledger = ledger
         self._project = project
         self._wanted: dict[tuple[str, str], str | None] = {}
         self._written: dict[tuple[str, str], str | None] = {}
@@ -57,15 +58,14 @@ class DaemonAlerts:
             await asyncio.shield(self._writing)
 
     async def _write(self) -> None:
-        alerts = self._services.alerts
         try:
             brain_id = (await self._project.registration()).brain_id
             while news := self._wanted.items() - self._written.items():
                 for topic, message in news:
                     if message is None:
-                        await alerts.resolve(brain_id, *topic)
+                        await resolve_alert(self._ledger, brain_id, *topic)
                     else:
-                        await alerts.raise_alert(brain_id, *topic, message)
+                        await raise_alert(self._ledger, brain_id, *topic, message)
                     self._written[topic] = message
         except GardenerError as error:  # the next `set` tries again
             _log.debug("alert_not_recorded", error=error.message)

@@ -170,9 +170,7 @@ class Background:
             self._load(settings)
             return True
         if self._services.memories.embed_next(embedder) or self._first_with_work(
-            lambda index: (
-                index.catalogue.loaded and index.embed_next(embedder, self.foreground.give_way)
-            )
+            lambda index: index.loaded and index.embed_next(embedder, self.foreground.give_way)
         ):
             return True
         self._loop.call_soon_threadsafe(self.rest_soon)
@@ -212,7 +210,7 @@ class Background:
     async def _rest(self) -> None:
         await asyncio.sleep(_REST_AFTER_S)
         for index in self._indexes():
-            index.catalogue.forget_parses()
+            index.clear_cache()
         await asyncio.to_thread(self._services.readers.rest)
         await asyncio.to_thread(heap.give_back)
         await asyncio.sleep(_SLEEP_AFTER_S)

@@ -94,7 +94,7 @@ class LiveIndex:
 
     async def checkout(self, *, caught_up: bool, off: bool) -> IndexCheckout:
         """The files as the index has them, and how they may lag behind the disk."""
-        if not self.index.catalogue.loaded:
+        if not self.index.loaded:
             await asyncio.to_thread(self.index.snapshot)
         if off:
             return self.index.checkout(Lag(off=True, unreachable=self._absent_roots()))

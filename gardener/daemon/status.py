@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
+from brains.alerts import count_alerts
 from brains.callers import Caller
 from brains.clock import utc_now
 from brains.disk import is_full
@@ -63,13 +64,13 @@ async def status_of(supervisor: Supervisor, services: Services, caller: Caller) 
     try:
         registration = await supervisor.project.registration()
         project, brain_id = registration.project_name, registration.brain_id
-        open_alerts = (await services.alerts.counts([brain_id], caller))[brain_id].total()
+        open_alerts = (await count_alerts(services.ledger, [brain_id], caller))[brain_id].total()
         waiting = await services.memories.waiting(registration.project_id)
     except Unavailable as error:
         notes.append(f"Memory is unavailable. {error.message} {error.hint or ''}".strip())
 
     stats, index = supervisor.stats, supervisor.warm_index
-    catalogue = index.catalogue if index else None
+
     due_in_s = supervisor.reconcile_due_in_s
     if full := _full_folder(services):
         notes.append(f"The disk that holds {full} is full. Writes wait for room; reads go on.")
@@ -83,12 +84,12 @@ async def status_of(supervisor: Supervisor, services: Services, caller: Caller) 
         warm=index is not None,
         state="disk_full" if full and supervisor.brain.enabled else supervisor.state,
         watcher=(supervisor.watcher if index else None) or "none",
-        files=catalogue.states["indexed"] if catalogue else stats.files,
-        skipped_files=catalogue.states["skipped"] if catalogue else None,
-        failed_files=catalogue.states["failed"] if catalogue else None,
+        files=index.states["indexed"] if index else stats.files,
+        skipped_files=index.states["skipped"] if index else None,
+        failed_files=index.states["failed"] if index else None,
         pending_files=supervisor.pending_files if index else None,
-        pending_documents=catalogue.states["pending"] if catalogue else None,
-        unembedded=catalogue.unembedded(services.embedder) if catalogue else None,
+        pending_documents=index.states["pending"] if index else None,
+        unembedded=index.unembedded(services.embedder) if index else None,
         ticks=stats.ticks.total(),
         rescans=stats.rescans,
         last_event_at=stats.last_event_at,

@@ -13,9 +13,9 @@ import structlog
 from brains.callers import DAEMON, Caller
 from brains.clock import utc_now
 from brains.context import OpenBrain, View
+from brains.database import Damaged, discard
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
-from brains.index.index import INDEX_FILE, Absorbed, Index
-from brains.index.store import IndexDamaged, discard
+from brains.index.index import INDEX_FILE, Applied, Index
 from brains.project_link import ProjectLink
 from brains.reconcile.reconciler import Outcome
 from brains.services import Services
@@ -149,7 +149,7 @@ class Supervisor:
     async def peek(self, caller: Caller = DAEMON) -> View | None:
         """The brain as it stands, without the barrier. None unless it is warm and loaded."""
         live = self.live
-        if not (self.warm and live and live.index.catalogue.loaded):
+        if not (self.warm and live and live.index.loaded):
             return None
         return await self._context(live, caller, caught_up=live.caught_up)
 
@@ -165,7 +165,7 @@ class Supervisor:
                 caught_up = not self.brain.enabled or await live.barrier(timeout_s)
                 try:
                     context = await self._context(live, caller, caught_up=caught_up)
-                except IndexDamaged as damage:
+                except Damaged as damage:
                     if last_try:
                         raise
                     await self._rebuild(live, damage)
@@ -177,7 +177,7 @@ class Supervisor:
         async with self._holding(warm=True) as live:
             try:
                 await asyncio.to_thread(live.index.snapshot)
-            except IndexDamaged as damage:
+            except Damaged as damage:
                 await self._rebuild(live, damage)
         self._background.wake()
 
@@ -256,19 +256,19 @@ class Supervisor:
                     self.alerts.missed_changes(len(missed))
                 while not self.warm and await asyncio.to_thread(live.index.convert_next):
                     self.request_reconcile()
-                await self.tidy()
+                await self.compact()
         finally:
             self._patrolling = None
 
-    def tidy(self) -> asyncio.Future[None]:
-        """Gives back the open index's spare room. It goes on unawaited, and never raises."""
+    def compact(self) -> asyncio.Future[None]:
+        """Frees the unused room in the open index. It goes on unawaited, and never raises."""
 
-        async def tidy() -> None:
+        async def compact() -> None:
             if self.live:
                 async with self._holding(warm=False) as live:
-                    await asyncio.to_thread(live.index.tidy)
+                    await asyncio.to_thread(live.index.compact)
 
-        return asyncio.shield(self._in_background("tidying", tidy))
+        return asyncio.shield(self._in_background("compaction", compact))
 
     # Reconciles
 
@@ -290,7 +290,7 @@ class Supervisor:
                     raise Unavailable(f"The index is behind its files. {context.trouble or ''}")
                 self._quiet.clear()
                 outcome = await context.reconcile()
-                await self.tidy()
+                await self.compact()
         except BaseException as error:  # also when the caller gives up: it is still needed
             if isinstance(error, Exception):
                 self.stats.reconciled("error", utc_now())
@@ -324,32 +324,32 @@ class Supervisor:
         if self.live:
             self.live.ticker.mark(root, paths)
 
-    def _on_batch(self, absorbed: Absorbed) -> None:
-        self.stats.files_changed += len(absorbed.changed)
-        self.stats.files_parsed += absorbed.parsed
-        if absorbed.changed:
+    def _on_batch(self, applied: Applied) -> None:
+        self.stats.files_changed += len(applied.changed)
+        self.stats.files_parsed += applied.parsed
+        if applied.changed:
             self.request_reconcile()
             if self.live and self.live.watchers:
-                self.live.watchers.indexed(absorbed.changed)
+                self.live.watchers.indexed(applied.changed)
             if self._patrolling:
-                self._patrolling.changed(absorbed.changed)
+                self._patrolling.changed(applied.changed)
         self._background.wake()
 
     def _on_tick(self, tick: Tick, failures: int) -> None:
         self._record(tick, failures)
         if (live := self.live) is None:
             return
-        self.stats.files = live.index.catalogue.states["indexed"]
+        self.stats.files = live.index.states["indexed"]
         live.scanned |= tick.scanned and not tick.error
         lost = set(live.ticker.unreachable)
         self.alerts.roots(self.roots, lost)
         if self._lost_roots - lost:  # nothing in it could be checked while it was away
             self.request_reconcile()
         self._lost_roots = lost
-        if isinstance(tick.error, IndexDamaged):
+        if isinstance(tick.error, Damaged):
             self._rebuild(live, tick.error)
-        elif live.index.overgrown and not tick.error:  # churn puts reconciles off
-            self.tidy()
+        elif live.index.needs_compaction and not tick.error:  # churn puts reconciles off
+            self.compact()
 
     def _record(self, tick: Tick, failures: int) -> None:
         """Puts a tick in the status, the log and the alerts."""
@@ -390,7 +390,7 @@ class Supervisor:
                 with live.reading():
                     yield live
             finally:
-                if damage := live.index.catalogue.damage:
+                if damage := live.index.damage:
                     self._rebuild(live, damage)
         finally:
             self._holders -= 1
@@ -410,10 +410,10 @@ class Supervisor:
                 return
             try:
                 index = await asyncio.to_thread(open_index)
-            except IndexDamaged as damage:
+            except Damaged as damage:
                 self._discard_index(damage)
                 index = await asyncio.to_thread(open_index)
-            self.stats.files = index.catalogue.states["indexed"]
+            self.stats.files = index.states["indexed"]
             foreground = self._background.foreground
             ticker = Ticker(index, lambda: self._timing, foreground, self._on_batch, self._on_tick)
             self.live = LiveIndex(OpenBrain(self._services, self.project, index), ticker)
@@ -431,7 +431,7 @@ class Supervisor:
             if not (self.warm or self.in_use):
                 await self._close()
 
-    def _rebuild(self, live: LiveIndex, damage: IndexDamaged) -> Awaitable[None]:
+    def _rebuild(self, live: LiveIndex, damage: Damaged) -> Awaitable[None]:
         """Replaces a damaged index by an empty one. It goes on whether or not it is awaited."""
 
         async def rebuild() -> None:
@@ -445,7 +445,7 @@ class Supervisor:
 
         return asyncio.shield(self._in_background("rebuild", rebuild))
 
-    def _discard_index(self, damage: IndexDamaged) -> None:
+    def _discard_index(self, damage: Damaged) -> None:
         self._log.error("index_damaged", error=damage.message)
         self.alerts.set("index_rebuilt", "index", explained(damage))
         discard(self._services.indexes / self.name / INDEX_FILE)
@@ -476,7 +476,7 @@ class Supervisor:
     def _link_project(self) -> None:
         first_root = self.roots[0].path
         self.project = ProjectLink(self._services, self.name, first_root, self.brain.project)
-        self.alerts = DaemonAlerts(self._services, self.project)
+        self.alerts = DaemonAlerts(self._services.ledger, self.project)
 
     def _in_background(self, job: str, work: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         return self._spawn(contained(f"{job} of {self.name}", work))

@@ -8,7 +8,7 @@ from typing import Literal
 
 from brains.errors import DiskFull, Unavailable
 from brains.files.roots import FileKey
-from brains.index.index import LANES, Absorbed, Index
+from brains.index.index import LANES, Applied, Index
 from brains.index.scan import Backlog, Batch, within
 from gardener.daemon.background import Foreground
 from gardener.daemon.schedules import retry_delay
@@ -91,7 +91,7 @@ class Ticker:
         index: Index,
         settings: Callable[[], TendingSettings],
         foreground: Foreground,
-        on_batch: Callable[[Absorbed], None],
+        on_batch: Callable[[Applied], None],
         on_tick: Callable[[Tick, int], None],
     ) -> None:
         self._index = index
@@ -102,7 +102,7 @@ class Ticker:
         self._loop = asyncio.get_running_loop()
         self._round = 1  # the one that is being collected
         self._dirty = Dirty()
-        self._surveying = Dirty()  # the round before, until its finds are in the backlog
+        self._scanning = Dirty()  # the round before, until its finds are in the backlog
         self._backlog = Backlog()
         self._burst: Burst | None = None
         self._urgent: Trigger | None = None
@@ -115,12 +115,12 @@ class Ticker:
 
     @property
     def idle(self) -> bool:
-        return not (self._dirty or self._surveying or self._backlog)
+        return not (self._dirty or self._scanning or self._backlog)
 
     @property
     def catching_up(self) -> bool:
         """Whether more is waiting than the ordinary few files of a debounce."""
-        marked = (*self._dirty.paths.values(), *self._surveying.paths.values())
+        marked = (*self._dirty.paths.values(), *self._scanning.paths.values())
         return len(self._backlog) > _A_FEW or any("" in paths for paths in marked)
 
     @property
@@ -130,7 +130,7 @@ class Ticker:
 
     def pending(self) -> set[FileKey]:
         """The files known to be waiting for a tick."""
-        return {*self._backlog, *self._surveying.named(), *self._dirty.named()}
+        return {*self._backlog, *self._scanning.named(), *self._dirty.named()}
 
     def mark(self, root: str, paths: Collection[str]) -> None:
         now = self._loop.time()
@@ -195,20 +195,20 @@ class Ticker:
         return tick
 
     async def _work(self, tick: Tick) -> None:
-        await self._survey(tick)
+        await self._scan(tick)
         while self._backlog and not self._stopping:
             self._release(succeeded=True)
             try:
-                await self._absorb_until_more_is_dirty(tick)
+                await self._apply_until_more_is_dirty(tick)
             except Unavailable:
                 if not self._set_aside_lost_roots():
                     raise
                 continue
             if self._backlog and self._dirty:
-                await self._survey(tick)
+                await self._scan(tick)
 
-    async def _absorb_until_more_is_dirty(self, tick: Tick) -> None:
-        """No batch is under way when it ends, so a survey sees all that was read before it."""
+    async def _apply_until_more_is_dirty(self, tick: Tick) -> None:
+        """No batch is under way when it ends, so a scan sees all that was read before it."""
         taken: set[FileKey] = set()
         failures: list[Exception] = []
 
@@ -216,7 +216,7 @@ class Ticker:
             try:
                 while batch := self._backlog.next_batch(taken):
                     taken.update(batch)
-                    await self._absorb(batch, tick)
+                    await self._apply(batch, tick)
                     if failures or self._dirty or self._stopping or not self._backlog:
                         return
                     self._release(succeeded=True)
@@ -227,23 +227,23 @@ class Ticker:
         if failures:
             raise failures[0]
 
-    async def _absorb(self, batch: Batch, tick: Tick) -> None:
-        absorbed = await asyncio.to_thread(self._index.absorb, batch)
+    async def _apply(self, batch: Batch, tick: Tick) -> None:
+        applied = await asyncio.to_thread(self._index.apply, batch)
         self._backlog.done(batch)
-        tick.changed += len(absorbed.changed)
-        tick.parsed += absorbed.parsed
-        self._on_batch(absorbed)
+        tick.changed += len(applied.changed)
+        tick.parsed += applied.parsed
+        self._on_batch(applied)
 
-    async def _survey(self, tick: Tick) -> None:
-        self._surveying, self._dirty = self._dirty, Dirty()
+    async def _scan(self, tick: Tick) -> None:
+        self._scanning, self._dirty = self._dirty, Dirty()
         self._burst = self._urgent = None
         self._round += 1
         try:
-            for root, paths in list(self._surveying.paths.items()):
+            for root, paths in list(self._scanning.paths.items()):
                 if root in self.unreachable and "" not in paths:
                     continue
                 try:
-                    changes = await asyncio.to_thread(self._index.survey, root, paths)
+                    changes = await asyncio.to_thread(self._index.scan, root, paths)
                 except Unavailable:
                     if root not in self._set_aside_lost_roots():
                         raise
@@ -253,10 +253,10 @@ class Ticker:
                     self.unreachable.discard(root)
                     tick.scanned = True
         except Exception:
-            self._dirty.merge(self._surveying)
+            self._dirty.merge(self._scanning)
             raise
         finally:
-            self._surveying = Dirty()
+            self._scanning = Dirty()
 
     def _set_aside_lost_roots(self) -> set[str]:
         """A root that is out of reach is no failure of the tick. It is scanned on its return."""

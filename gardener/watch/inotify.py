@@ -10,7 +10,7 @@ from inotify_simple import Event, INotify, flags
 
 from brains.errors import Unavailable
 from brains.files.ignore import RULE_FILES, GitState, IgnoreRules
-from brains.files.listing import Survey, Tree, join, outermost
+from brains.files.listing import Tree, Walk, join, outermost
 from gardener.watch.base import (
     ROOT_LOST,
     OnChange,
@@ -90,21 +90,21 @@ class FolderWatches:
             for folder, state in self._git_states.items()
             if not f"{folder}/".startswith(below)
         }
-        survey = Survey(self._tree)
+        walk = Walk(self._tree)
         numbers: dict[str, int] = {}
 
         def watch(folder: str) -> None:
-            if (number := self._watch(survey.place(folder))) is not None:
+            if (number := self._watch(walk.place(folder))) is not None:
                 numbers[folder] = number
                 self.watches[number] = Watch(folder, None)
 
         for path in paths:
-            for folder, rules, _ in survey.walk(path, before_reading=watch):
+            for folder, rules, _ in walk.walk(path, before_reading=watch):
                 if folder in numbers:
                     self.watches[numbers[folder]] = Watch(folder, rules)
-        survey.confirm_root()
+        walk.confirm_root()
         # A state that is already known stays until `_follow_git` has seen what changed since.
-        self._git_states = survey.git_states | self._git_states
+        self._git_states = walk.git_states | self._git_states
 
     def _follow_git(self) -> set[str]:
         """The paths that count, or no longer do, because a control file changed."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from brains.errors import Unavailable
 from brains.files.ignore import RULE_FILES, GitState
-from brains.files.listing import Listing, Stat, Survey, Tree
-from brains.files.roots import FileKey
+from brains.files.listing import Listing, Tree, Walk
+from brains.files.roots import FileKey, Stat
 from brains.index.scan import Changes, compare, is_racy, within
 from brains.languages.file_types import is_ignored_name
 from gardener.watch.base import (
@@ -64,8 +64,8 @@ class StatScan:
     def look(self, paths: Collection[str]) -> Look:
         """Lists all at or below `paths`. It blocks, and raises Unavailable."""
         began_ns = time.time_ns()
-        survey = Survey(self._tree)
-        listing = survey.list(paths)
+        walk = Walk(self._tree)
+        listing = walk.list(paths)
         ended_ns = time.time_ns()
         if self._tree.identity() != self._identity:
             raise Unavailable(ROOT_LOST)
@@ -73,13 +73,13 @@ class StatScan:
         expected = [key for path in paths if (key := FileKey(root, path)) in records]
         if "" in paths:
             expected = [key for key in records if key.root == root]
-            self.folders, self.git_states = listing.folders, survey.git_states
+            self.folders, self.git_states = listing.folders, walk.git_states
         else:
             if folders := self.folders.intersection(paths):
                 expected += [k for k in records if k.root == root and within(k.path, folders)]
                 self.folders = {each for each in self.folders if not within(each, folders)}
             self.folders = self.folders | listing.folders
-            self.git_states = self.git_states | survey.git_states
+            self.git_states = self.git_states | walk.git_states
         # The paths are not passed on, since `compare` would take a file that they name for changed.
         changes = compare(root, (), listing, records, expected)
         return Look(listing, changes, began_ns, ended_ns)

@@ -7,7 +7,7 @@ from pathlib import Path
 import structlog
 from watchfiles import awatch
 
-from brains.files.listing import Stat
+from brains.files.roots import Stat
 
 _STEP_MS = 400  # how often watchfiles wakes; finer steps cost CPU at idle
 _POLL_S = 1.0

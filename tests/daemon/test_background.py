@@ -146,7 +146,7 @@ async def test_a_slow_conversion_delays_no_code_and_serves_no_old_text(
     await garden.start()
     await garden.add("shop", repo)
     assert await until(lambda: garden.finds("shop", "Monday")) == ["plan.docx"]
-    await until(lambda: garden.supervisor("shop").live.index.catalogue.states["failed"])
+    await until(lambda: garden.supervisor("shop").live.index.states["failed"])
 
     converting.clear()
     write(repo, {"plan.docx": word_file("Launch on Tuesday"), "a.py": "def launch(): ...\n"})
@@ -182,6 +182,7 @@ async def test_a_long_silence_ends_the_last_worker_and_a_read_readies_one(
         await advance(seconds)
         return len(set(psutil.Process().children()) - others) == workers
 
+    garden.own_workers = True
     others = set(psutil.Process().children())
     await garden.start()
     await garden.add("shop", make_repo(tmp_path / "shop", functions("pay", 3)))

@@ -30,18 +30,18 @@ def repo(tmp_path):
 @pytest.fixture
 def held(monkeypatch):
     """Clear `held.go` to stop each batch before it is read; `held.step` lets one more through."""
-    absorb = Index.absorb
+    apply = Index.apply
 
     class Held:
         go, step, batches = threading.Event(), threading.Semaphore(0), []
 
-    def absorb_when_let(self, batch):
+    def apply_when_let(self, batch):
         Held.batches.append(list(batch))
         while not Held.go.is_set() and not Held.step.acquire(timeout=0.01):
             pass
-        return absorb(self, batch)
+        return apply(self, batch)
 
-    monkeypatch.setattr(Index, "absorb", absorb_when_let)
+    monkeypatch.setattr(Index, "apply", apply_when_let)
     Held.go.set()
     yield Held
     Held.go.set()
@@ -188,7 +188,7 @@ async def test_a_failing_tick_fails_no_call_and_is_retried(garden, repo, monkeyp
     await garden.add("shop", repo)
     ticker = garden.supervisor("shop").live.ticker
     with monkeypatch.context() as fault:
-        fault.setattr(Index, "absorb", lambda *_: 1 / 0)
+        fault.setattr(Index, "apply", lambda *_: 1 / 0)
         write(repo, {"a.py": function("beta")})
         answer = await garden.recall("shop", "alpha")
         assert not answer["up_to_date"]
@@ -213,7 +213,7 @@ async def test_a_failing_tick_fails_no_call_and_is_retried(garden, repo, monkeyp
     assert await garden.alerts("shop") == []
 
 
-@pytest.mark.parametrize("target", ["brains.index.intake.open_below", "os.scandir"])
+@pytest.mark.parametrize("target", ["brains.index.parsing.open_below", "os.scandir"])
 async def test_running_out_of_descriptors_fails_the_tick_and_no_file(
     garden, repo, monkeypatch, advance, target
 ):

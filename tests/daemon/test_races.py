@@ -51,15 +51,15 @@ async def test_a_folder_that_was_away_during_a_scan_returns(garden, repo, polled
 async def test_a_file_deleted_while_a_scan_reads_it_is_in_no_later_answer(
     garden, repo, polled, monkeypatch
 ):
-    absorb, has_read, may_go_on = Index.absorb, threading.Event(), threading.Event()
+    apply, has_read, may_go_on = Index.apply, threading.Event(), threading.Event()
 
-    def absorb_slowly(self, batch):
-        absorbed = absorb(self, batch)
+    def apply_slowly(self, batch):
+        applied = apply(self, batch)
         has_read.set()
         may_go_on.wait()
-        return absorbed
+        return applied
 
-    monkeypatch.setattr(Index, "absorb", absorb_slowly)
+    monkeypatch.setattr(Index, "apply", apply_slowly)
     write(repo, {"draft.py": "fleeting = alpha\n"})
     scanning = asyncio.create_task(polled.scan("patrol"))
     await until(has_read.is_set)
@@ -77,6 +77,6 @@ async def test_a_file_that_git_tracked_only_during_a_scan_does_not_stay(garden, 
     # The event loop stands still meanwhile, so the watcher sees neither command's result alone.
     git(repo, "add", "-f", "run.log")
     index.ingest()
-    assert index.catalogue.states["indexed"] == 3
+    assert index.states["indexed"] == 3
     git(repo, "rm", "-q", "--cached", "run.log")
     assert await garden.finds("shop", "noise") == []

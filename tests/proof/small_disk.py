@@ -56,7 +56,7 @@ async def refusal(response):
 
 
 async def test_writes_are_refused_reads_go_on_and_room_ends_it(garden, disk, repo):
-    await garden.supervisor("shop").tidy()
+    await garden.supervisor("shop").compact()
     disk.fill()
     for path, body in (
         (f"{B}/memories", {"text": LATER}),

@@ -97,6 +97,7 @@ def test_run_inside_a_repository_it_imports_none_of_it_and_keeps_its_state_priva
     odd = "odd\x1b]0;title\x07\n{}.py"
     files = {f"{name}.py": trap for name in names} | {"AGENTS.md": RULE, odd: b"\0"}
     repo = make_repo(tmp_path / "shop", FILES | files)
+    shell.forked = False
     shell.command = [f"{sysconfig.get_path('scripts')}/gardener"]
     shell.environment["GARDENER_SERVER__LOG_LEVEL"] = "debug"
     umask = os.umask(0)

@@ -55,7 +55,7 @@ class Shop:
         late = {"late.py": "def late():\n    return 'needle'"}
         write(self.root, late)
         await until(lambda: self.answers_rightly(FILES | late))
-        await self.garden.supervisor("shop").tidy()
+        await self.garden.supervisor("shop").compact()
         await until(lambda: self.answers_rightly(FILES | late))
 
 
@@ -97,7 +97,7 @@ def read_only_by_its_header(file):
 
 
 def without_its_free_list(file):
-    """Only a write that needs a new page, or a tidy, meets this."""
+    """Only a write that needs a new page, or a compact, meets this."""
     data = bytearray(file.read_bytes())
     data[32:40] = (9999).to_bytes(4) + (1).to_bytes(4)
     file.write_bytes(data)

@@ -93,6 +93,7 @@ async def test_restarts_and_evictions_leave_no_process_thread_or_descriptor(gard
         own = [each for each in threads if "AnyIO" not in each.name]  # pools rest by themselves
         return len(me.children()), len(own), me.num_fds()
 
+    garden.own_workers = True
     await garden.start("[tending]\nmax_warm_brains = 1\n")
     await garden.add("shop", repo)
     await garden.add("blog", write(tmp_path / "blog", {"post.md": "A post."}))

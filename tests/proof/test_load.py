@@ -61,8 +61,11 @@ async def test_a_read_does_not_wait_for_the_writer_of_either_store(garden, tmp_p
     await garden.start()
     await garden.add("shop", write(tmp_path / "shop", {"a.py": "alpha = 1\n"}))
     await garden.remember("shop", "Alpha is never zero.")
-    index = garden.supervisor("shop").live.index._store
-    with index._file.writing() as writing, closing(sqlite3.connect(garden.home.ledger)) as ledger:
+    index = garden.supervisor("shop").live.index.store
+    with (
+        index.database.writing() as writing,
+        closing(sqlite3.connect(garden.home.ledger)) as ledger,
+    ):
         writing.execute("DELETE FROM contents")
         ledger.execute("DELETE FROM memory_revisions")
         hits = (await garden.recall("shop", "alpha"))["hits"]
@@ -76,8 +79,8 @@ async def test_a_write_outwaits_the_barrier_for_the_file_it_cites(
 ):
     await garden.start("[tending]\nbarrier_timeout_ms = 20000\n")
     await garden.add("shop", root := write(tmp_path / "shop", {"a.py": "alpha = 1\n"}))
-    go_on, absorb = threading.Event(), Index.absorb
-    monkeypatch.setattr(Index, "absorb", lambda *given: go_on.wait(200) and absorb(*given))
+    go_on, apply = threading.Event(), Index.apply
+    monkeypatch.setattr(Index, "apply", lambda *given: go_on.wait(200) and apply(*given))
     write(root, {"a.py": "alpha = 2\n"})
 
     async def remember(**memory):
@@ -127,7 +130,7 @@ async def test_churn_that_puts_off_every_reconcile_does_not_grow_the_index(garde
             (root / path).unlink()
         await garden.call("POST", f"{B}/reconcile")
     await garden.add("fresh", root)
-    await garden.supervisor("fresh").tidy()
+    await garden.supervisor("fresh").compact()
     assert max(sizes[4:]) <= 1.1 * max(sizes[:4])
     assert size("shop") <= 2 * size("fresh")
     assert (garden.home.indexes / "shop/index.db-wal").stat().st_size == 0

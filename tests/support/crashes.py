@@ -1,6 +1,5 @@
 """A daemon process that can be killed, and is quick to start again."""
 
-import multiprocessing
 import os
 import sqlite3
 from contextlib import closing, suppress
@@ -11,11 +10,7 @@ import psutil
 from gardener import lock
 from gardener.clients.http import daemon_url
 from gardener.server.serve import serve
-from tests.support.daemons import SETTINGS, Garden, until
-
-# Imports are most of a start, so each daemon is forked from a process that has done them.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["gardener.server.serve", "alembic.command", "pytest", "httpx"])
+from tests.support.daemons import PROCESSES, SETTINGS, Garden, until
 
 
 class Mortal(Garden):
@@ -30,7 +25,7 @@ class Mortal(Garden):
 
     def spawn(self):
         self.home.address.unlink(missing_ok=True)  # so that `start` waits for the new one
-        self._process = _PROCESSES.Process(target=_serve, args=[self.home])
+        self._process = PROCESSES.Process(target=_serve, args=[self.home])
         self._process.start()
 
     async def start(self):

@@ -1,22 +1,30 @@
 """Real daemons for tests: in the test's own event loop, or as a process with its command line."""
 
 import asyncio
+import atexit
 import inspect
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import zlib
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import numpy as np
 import pytest
 
+from brains.index.parsing import Readers
 from brains.index.terms import words
 from brains.index.vectors import quantized
 from gardener import lock
+from gardener.__main__ import main
 from gardener.clients import launch
 from gardener.home import Home
 from gardener.server.serve import serving
@@ -28,6 +36,10 @@ SETTINGS = "[server]\nport = 0\n\n[embedding]\nenabled = {embedding}\n"
 # barrier waits for the same changes, so the first answer is still the one that is checked.
 _BARRIER = "GARDENER_TENDING__BARRIER_TIMEOUT_MS"
 _PATIENT_MS = "60000"
+
+# Imports are most of a start, so processes are forked from one that has done them.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload([__name__, "gardener.cli.main", "alembic.command"])
 
 
 class WordEmbedder:
@@ -56,12 +68,30 @@ async def until(condition, timeout_s=60):
         await asyncio.sleep(0.01)
 
 
+class _SharedReaders(Readers):
+    """Parse workers that outlive each daemon, since starting one takes longer than most tests."""
+
+    def close(self):
+        pass
+
+
+@cache
+def _shared_readers():
+    readers = _SharedReaders()
+    atexit.register(Readers.close, readers)
+    return readers
+
+
 class Garden:
-    """A daemon in this event loop, reached over real HTTP. `daemon` is there to inject faults."""
+    """A daemon in this event loop, reached over real HTTP. `daemon` is there to inject faults.
+
+    A test that is about the parse workers sets `own_workers` before it starts.
+    """
 
     def __init__(self, folder):
         self.home = Home.at(folder)
         self.daemon = None
+        self.own_workers = False
         self._stack = AsyncExitStack()
 
     async def start(self, settings="", embedder=None, load_model=None):
@@ -77,7 +107,10 @@ class Garden:
             os.environ[_BARRIER] = _PATIENT_MS
             self._stack.callback(os.environ.pop, _BARRIER, None)
         running = serving(self.home, load_model or (lambda _: embedder))
-        self.daemon = await self._stack.enter_async_context(running)
+        with (
+            nullcontext() if self.own_workers else patch("brains.services.Readers", _shared_readers)
+        ):
+            self.daemon = await self._stack.enter_async_context(running)
         self.operator = await self.client((self.home.tokens / "operator").read_text())
         self.agent = await self.client((self.home.tokens / "agent").read_text())
         return self
@@ -145,7 +178,7 @@ async def garden(tmp_path):
 
 @pytest.fixture
 async def advance(monkeypatch):
-    """`await advance(seconds)` moves the event loop's clock, which all of tending runs on."""
+    """`await advance(seconds)` moves the event loop's clock, which the daemon's timers run on."""
     loop, ahead = asyncio.get_running_loop(), 0.0
     real = loop.time
     monkeypatch.setattr(loop, "time", lambda: real() + ahead)
@@ -160,7 +193,11 @@ async def advance(monkeypatch):
 
 
 class Shell:
-    """Runs the `gardener` command, with no terminal, on a home of its own."""
+    """Runs the `gardener` command, with no terminal, on a home of its own.
+
+    Each run is a process, forked with its imports done. A test that is about how the program
+    starts sets `forked = False`, and gets `command` in a new interpreter.
+    """
 
     def __init__(self, folder):
         self.home = Home.at(folder)
@@ -169,21 +206,53 @@ class Shell:
         inherited = {key: value for key, value in os.environ.items() if "GARDENER_" not in key}
         self.environment = inherited | {"GARDENER_HOME": str(folder), _BARRIER: _PATIENT_MS}
         self.command = [sys.executable, "-P", "-m", "gardener"]
+        self.forked = True
 
     def __call__(self, *arguments, cwd=None, status=0, input=""):
-        done = subprocess.run(
-            [*self.command, *map(str, arguments)],
-            cwd=cwd,
-            env=self.environment,
-            input=input,
-            capture_output=True,
-            text=True,
-        )
+        arguments = list(map(str, arguments))
+        if self.forked:
+            done = _run_forked(arguments, cwd, self.environment, input)
+        else:
+            done = subprocess.run(
+                [*self.command, *arguments],
+                cwd=cwd,
+                env=self.environment,
+                input=input,
+                capture_output=True,
+                text=True,
+            )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+def _run_forked(arguments, cwd, environment, input):
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("in", "out", "err")]
+        streams[0].write_text(input)
+        process = PROCESSES.Process(target=_command, args=[arguments, cwd, environment, streams])
+        process.start()
+        try:
+            process.join()
+        finally:
+            process.kill()  # if the test has timed out
+        output = [stream.read_text() for stream in streams[1:]]
+    return subprocess.CompletedProcess(arguments, process.exitcode, *output)
+
+
+def _command(arguments, cwd, environment, streams):
+    for descriptor, (stream, mode) in enumerate(zip(streams, "raa", strict=True)):
+        with stream.open(mode) as file:
+            os.dup2(file.fileno(), descriptor)
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115 - multiprocessing has replaced it
+    os.chdir(cwd or ".")
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    sys.argv = ["gardener", *arguments]
+    main()
 
 
 @pytest.fixture

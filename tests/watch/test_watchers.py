@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from brains.errors import Unavailable
-from brains.files.listing import Stat, Tree
-from brains.files.roots import FileKey, Root
+from brains.files.listing import Tree
+from brains.files.roots import FileKey, Root, Stat
 from brains.index.scan import FileRecord, is_racy
 from gardener.watch.polling import StatScan, too_new
 from gardener.watch.watchers import start_watcher
