@@ -11,15 +11,16 @@ from importlib import import_module
 from itertools import pairwise
 from typing import NamedTuple
 
-# MERGED What a detector reports, and what only stands in for a secret.
-
 
 class Secret(NamedTuple):
+    """Where a detector found a secret in a text, and of what kind."""
+
     start: int
     end: int
     kind: str
 
 
+# What only stands in for a secret.
 FILLER = re.compile(r"x{6}|X{6}|\*{3}|\.{3}|…|MASKED_[0-9a-f]{8}|\[redacted")
 _PLACEHOLDER = re.compile(
     r"""^(?:\$[A-Za-z_]+$|\$\(|%\w+%$|<.*>$|\[.*\]$|[~.]{0,2}/[\w.-]+/|\w+://|[^\w]*$|x+$)
@@ -36,7 +37,7 @@ def is_placeholder(value: str) -> bool:
     return bool(FILLER.search(value) or _PLACEHOLDER.search(value))
 
 
-# MERGED Secrets known by what they are called.
+# Secrets known by what they are called.
 
 
 # Most code holds none of these, and is spared the slower patterns.
@@ -148,7 +149,7 @@ def _is_secret_value(value: str, form: str, *, weakly_named: bool) -> bool:
     return len(value) >= 6 and mixed if form == "bare" else len(value) >= 3
 
 
-# MERGED Card, account and national numbers.
+# Card, account and national numbers.
 
 
 # A checksum alone passes one number in ten, so each kind also has a shape or a label.
@@ -191,7 +192,7 @@ def personal_numbers(text: str) -> Iterator[Secret]:
                 yield Secret(*match.span(group), kind)
 
 
-# MERGED Secrets known by their shape: private keys, vendors' tokens, random strings.
+# Secrets known by their shape: private keys, vendors' tokens, random strings.
 
 
 _GAP = r"""(?:\\[rn]|b(?=["'])|[\s"'`+,.>#\\])*+"""
@@ -252,7 +253,7 @@ def _vendor_patterns() -> list[tuple[str, re.Pattern[str]]]:
     for kind, plugin in _PLUGINS.items():
         module, name = plugin.split(".")
         detector = getattr(import_module(f"detect_secrets.plugins.{module}"), name)
-        # A pattern that spells out quotes reads an assignment, which `names` does in any layout.
+        # A pattern that spells out quotes reads an assignment, which is found by its name.
         patterns += [(kind, found) for found in detector.denylist if '"' not in found.pattern]
     return patterns + [(kind, re.compile(pattern)) for kind, pattern in _MISSED_BY_PLUGINS]
 

@@ -93,7 +93,7 @@ class Tree:
 
 
 class Walk:
-    """One pass over a tree, which works out the rules of each folder once."""
+    """One pass over a tree. It works out the rules of each folder once."""
 
     def __init__(self, tree: Tree) -> None:
         """Raises Unavailable if the root cannot be read."""

@@ -1,1 +1,1 @@
-"""The precious store: schema, migrations and the audit chain."""
+"""The ledger, which holds all that cannot be rebuilt: tables, migrations, audit and backups."""

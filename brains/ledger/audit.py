@@ -5,17 +5,15 @@ from typing import Any
 
 from sqlalchemy import Row, RowMapping, select
 
-from brains.ledger.chain import link_hash
-from brains.ledger.damage import Garbled
-from brains.ledger.ledger import Ledger
-from brains.ledger.tables import audit, head
+from brains.ledger.ledger import Ledger, link_hash
+from brains.ledger.tables import Garbled, audit, head
 
 _PAGE = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class ChainReport:
-    """`checked` rows are sound. If one is not, `broken_at` is its number."""
+    """The result of a check: `checked` rows are sound. If the next is not, it is `broken_at`."""
 
     checked: int
     broken_at: int | None = None

@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from brains.disk import lacked_room
-from brains.errors import DiskFull, InvalidInput, Unavailable
+from brains.disk import needing_room
+from brains.errors import InvalidInput, Unavailable
 
 DEFAULT_KEPT = 7
 
@@ -22,7 +22,6 @@ _DAY = timedelta(days=1)
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(r"(daily|migration|manual|replaced)-(\d{8}T\d{6}\.\d{6}Z)(?:-(\w+))?\.db")
 _DRAFT = ".gardener-draft-"
-_MAKE_ROOM = "Free some room and try again."
 
 
 class Unsound(Unavailable):
@@ -128,12 +127,13 @@ def copy_ledger(source: Path, target: Path) -> None:
     with drafting(target.parent) as draft:
         with (
             _explained(source, f"copied to {target}"),
+            needing_room(target),
             reading(source) as original,
             closing(sqlite3.connect(draft)) as copy,
         ):
             original.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # one file, which a read leaves alone
-            if fault := _fault_of(copy):
+            if fault := integrity_fault(copy):
                 raise Unsound(source, fault)
         put_in_place(draft, target)
 
@@ -147,9 +147,26 @@ def put_in_place(draft: Path, target: Path) -> None:
         _flush(target.parent)
 
 
+def integrity_fault(connection: sqlite3.Connection, *, may_be_empty: bool = False) -> str | None:
+    """Why a ledger's file, or a copy of one, is not sound. None if it is."""
+    # The quick check passes an index that has lost rows, which would hide their memories.
+    if (found := connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
+        return str(found.splitlines()[-1])
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    if not tables:
+        return None if may_be_empty else "it is empty"
+    if not {"schema_version", "head", "audit"} <= tables:
+        return "it is some other program's database"
+    if orphans := connection.execute("PRAGMA foreign_key_check").fetchall():
+        return f"a row of {orphans[0][0]} refers to nothing"
+    if connection.execute("SELECT count(*) FROM head, schema_version").fetchall() != [(1,)]:
+        return "it does not say which ledger it is"
+    return None
+
+
 def check_soundness(path: Path) -> None:
-    with _explained(path, "read"), reading(path) as connection:
-        if fault := _fault_of(connection):
+    with _explained(path, "read"), needing_room(path), reading(path) as connection:
+        if fault := integrity_fault(connection):
             raise Unsound(path, fault)
 
 
@@ -178,19 +195,6 @@ def drafting(folder: Path) -> Iterator[Path]:
         yield draft
 
 
-def _fault_of(connection: sqlite3.Connection) -> str | None:
-    if (found := connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
-        return str(found.splitlines()[-1])
-    if orphans := connection.execute("PRAGMA foreign_key_check").fetchall():
-        return f"a row of {orphans[0][0]} refers to nothing"
-    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    if not {"schema_version", "head", "audit"} <= tables:
-        return "it is some other program's database" if tables else "it is empty"
-    if connection.execute("SELECT count(*) FROM head, schema_version").fetchall() != [(1,)]:
-        return "it does not say which ledger it is"
-    return None
-
-
 def _may_hold(path: Path, digests: Collection[str]) -> bool:
     query = "SELECT digest FROM memory_revisions WHERE text <> ''"
     try:
@@ -213,8 +217,6 @@ def _explained(source: Path, done: str) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if lacked_room(error, source):
-            raise DiskFull(f"{source} cannot be {done}: the disk is full.", _MAKE_ROOM) from None
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)  # none: it is not UTF-8
         if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise Unsound(source, str(error)) from None
@@ -224,9 +226,7 @@ def _explained(source: Path, done: str) -> Iterator[None]:
 @contextmanager
 def _writing(place: Path) -> Iterator[None]:
     try:
-        yield
+        with needing_room(place):
+            yield
     except OSError as error:
-        message = f"{place} cannot be written: {error.strerror}."
-        if lacked_room(error, place):
-            raise DiskFull(message, _MAKE_ROOM) from None
-        raise Unavailable(message) from None
+        raise Unavailable(f"{place} cannot be written: {error.strerror}.") from None

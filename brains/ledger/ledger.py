@@ -1,15 +1,15 @@
-"""The precious store: snapshots to read, and audited transactions to write."""
+"""The store of all that cannot be rebuilt: snapshots to read, and audited transactions to write."""
 
 import asyncio
+import hashlib
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio
-import anyio.to_thread
 from sqlalchemy import exc, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -18,7 +18,6 @@ from brains.clock import Clock, utc_now
 from brains.errors import GardenerError, InvalidInput, Unavailable
 from brains.ledger import schema
 from brains.ledger.backup import BackupFolder
-from brains.ledger.chain import link_hash
 from brains.ledger.sqlite import Sqlite
 from brains.ledger.tables import audit, head
 
@@ -28,6 +27,17 @@ if TYPE_CHECKING:
 _LOCK_HEAD = select(head.c.sequence, head.c.hash).with_for_update()
 _SCHEMA = select(schema.schema_version.c.version_num)
 _ADD_AUDIT, _MOVE_HEAD = insert(audit), update(head)
+_HASHED = ("sequence", "actor", "role", "action", "project_id", "subject", "detail")
+
+
+def link_hash(previous_hash: str, row: Mapping[Any, Any]) -> str:
+    """The hash that binds an audit row to the one before it.
+
+    Every ledger ever written depends on this formula: it cannot change.
+    """
+    at = row["at"].astimezone(UTC).isoformat(timespec="microseconds")
+    fields = [previous_hash, at, *(row[name] for name in _HASHED)]
+    return hashlib.sha256(json.dumps(fields).encode()).hexdigest()
 
 
 class Transaction:
@@ -84,7 +94,10 @@ class Transaction:
 
 
 class Ledger:
-    """A SQLite file or a `postgresql://` URL. It opens on first use, and again after a failure."""
+    """A ledger in a SQLite file or at a `postgresql://` URL.
+
+    It opens on first use, and again after a failure.
+    """
 
     def __init__(self, location: Path | str, *, clock: Clock = utc_now) -> None:
         # Called after each commit of this process that added to the audit chain.
@@ -96,9 +109,9 @@ class Ledger:
         )
         self._clock = clock
         self._id: str | None = None
-        self._opening = anyio.Lock()
+        self._opening = asyncio.Lock()
         # Writers queue here, so that they hold one connection and leave the rest to readers.
-        self._writer = anyio.Lock()
+        self._writer = asyncio.Lock()
 
     @property
     def label(self) -> str:
@@ -117,7 +130,7 @@ class Ledger:
 
     async def close(self) -> None:
         self._id = None
-        await _to_the_end(self._database.close())
+        await _shielded(self._database.close())
 
     async def stored_schema(self) -> str | None:
         """The schema that the database has now. Unlike every other use, this migrates nothing."""
@@ -163,7 +176,7 @@ class Ledger:
                 await transaction.send_audit()
                 moved = {"sequence": transaction.sequence, "hash": transaction.hash}
                 await connection.execute(_MOVE_HEAD, moved)
-            await _to_the_end(self._commit(transaction))
+            await _shielded(self._commit(transaction))
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[bool]:
@@ -185,7 +198,7 @@ class Ledger:
 
     async def backups_holding(self, digests: Collection[str]) -> list[Path]:
         """Where the texts with these digests outlive a purge."""
-        return await anyio.to_thread.run_sync(self.backups.holding, digests) if self.backups else []
+        return await asyncio.to_thread(self.backups.holding, digests) if self.backups else []
 
     async def _commit(self, transaction: Transaction) -> None:
         await transaction.connection.commit()
@@ -201,10 +214,10 @@ class Ledger:
             schema.refuse_newer(found := await schema.current(connection))
             if self.backups and found not in (None, schema.latest()):
                 identity, now = await _read_identity(connection), self._clock()
-                await anyio.to_thread.run_sync(self.backups.take, "migration", identity, now)
+                await asyncio.to_thread(self.backups.take, "migration", identity, now)
             await schema.migrate(connection)
             identity = await _read_identity(connection)
-            await _to_the_end(connection.commit())
+            await _shielded(connection.commit())
         return identity
 
     @asynccontextmanager
@@ -217,7 +230,7 @@ class Ledger:
                 await begin(connection)
                 yield connection
             finally:
-                await _to_the_end(connection.close())
+                await _shielded(connection.close())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -262,9 +275,11 @@ async def _read_identity(connection: AsyncConnection) -> str:
     return identity
 
 
-async def _to_the_end(work: Awaitable[None]) -> None:
-    """Let `work` finish before a cancellation, anyio's or asyncio's, goes on its way."""
+async def _shielded(work: Awaitable[None]) -> None:
+    """Lets `work` finish before a cancellation goes on its way."""
     task = asyncio.ensure_future(work)
+    # The MCP SDK calls us inside anyio's scopes, which cancel again at every await. Only their own
+    # shield stops that: waiting it out would spin.
     with anyio.CancelScope(shield=True):
         try:
             await asyncio.shield(task)

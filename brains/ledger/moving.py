@@ -9,21 +9,19 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.callers import Caller, qualified
 from brains.errors import Conflict, InvalidInput, Unavailable
-from brains.ledger import audit
-from brains.ledger import tables as memories
-from brains.ledger import tables as upkeep
+from brains.ledger import audit, tables
 from brains.ledger.ledger import Ledger, Transaction
 from brains.ledger.tables import head, metadata
 
 _PAGE = 1000
 # The audit's own names are under its hashes, and stay as they were.
 _IDENTITIES = {
-    memories.memories: ("owner",),
-    memories.revisions: ("author",),
-    memories.confirmations: ("name",),
-    memories.refusals: ("owner", "refused_by"),
-    upkeep.leases: ("holder",),
-    upkeep.alerts: ("owner",),
+    tables.memories: ("owner",),
+    tables.revisions: ("author",),
+    tables.confirmations: ("name",),
+    tables.refusals: ("owner", "refused_by"),
+    tables.leases: ("holder",),
+    tables.alerts: ("owner",),
 }
 
 _Rows = list[dict[str, Any]]
@@ -46,7 +44,7 @@ async def move(source: Ledger, target: Ledger, caller: Caller) -> dict[str, int]
                 f"{target.label} already holds a ledger. Nothing was moved.",
                 "Name an empty database. To join this one, use `export` and `import`.",
             )
-        rows = {table.name: await _carry(table, original, tx) for table in _in_order()}
+        rows = {table.name: await _copy_table(table, original, tx) for table in _in_order()}
         end = (await original.execute(select(head))).one()
         await tx.connection.execute(update(head), end._asdict())
         tx.sequence, tx.hash = end.sequence, end.hash
@@ -56,11 +54,11 @@ async def move(source: Ledger, target: Ledger, caller: Caller) -> dict[str, int]
 
 def _in_order() -> list[Table]:
     """Refusals come last: a memory may rightly hold a text that was refused after it."""
-    tables = (table for table in metadata.sorted_tables if table is not head)
-    return sorted(tables, key=lambda table: table is memories.refusals)
+    others = (table for table in metadata.sorted_tables if table is not head)
+    return sorted(others, key=lambda table: table is tables.refusals)
 
 
-async def _carry(table: Table, original: AsyncConnection, tx: Transaction) -> int:
+async def _copy_table(table: Table, original: AsyncConnection, tx: Transaction) -> int:
     """Copy a table, and read it back."""
     count = sent = arrived = 0
     async for rows in _pages(original, table):

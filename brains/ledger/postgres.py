@@ -1,5 +1,6 @@
 """A ledger in a PostgreSQL database, which many daemons may share."""
 
+import asyncio
 import re
 import time
 from collections.abc import AsyncIterator
@@ -8,7 +9,6 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-import anyio
 import asyncpg
 from sqlalchemy import event, exc, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
@@ -17,7 +17,7 @@ from brains.errors import Conflict, DiskFull, GardenerError, InvalidInput, Unava
 from brains.ledger import schema
 
 _ANSWER_TIMEOUT_S = 2.0
-_REST_AFTER_SILENCE_S = 5.0
+_PAUSE_AFTER_SILENCE_S = 5.0
 _MIGRATION_LOCK = int.from_bytes(b"gardener")
 _UPKEEP_LOCK = _MIGRATION_LOCK + 1
 _HOST = re.compile(r"(?:\[[^]]*\]|[^:]*)(?::\d*)?")
@@ -36,15 +36,17 @@ _CONNECTION = {
 
 
 class Postgres:
+    """What `Ledger` needs of a PostgreSQL server: connections, locks, and errors explained."""
+
     def __init__(self, url: str) -> None:
         self._url = url.replace("postgresql+asyncpg:", "postgresql:", 1)
         self.label = _without_credentials(self._url)
-        self._glance: Any = None
-        self._glancing = anyio.Lock(fast_acquire=True)
+        self._head_reader: Any = None  # for `sequence`
+        self._reading_head = asyncio.Lock()
         self._silent_until = 0.0
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=self._dial,  # asyncpg reads the URL as libpq does, `sslmode` included
+            async_creator=self._connect_driver,  # asyncpg reads the URL as libpq does, `sslmode` included
             pool_size=2,
             max_overflow=6,
             pool_use_lifo=True,
@@ -56,7 +58,7 @@ class Postgres:
         """The server needs no preparing."""
 
     async def close(self) -> None:
-        self._drop_glance()
+        self._drop_head_reader()
         await self.engine.dispose()
 
     async def connect(self) -> AsyncConnection:
@@ -90,15 +92,15 @@ class Postgres:
 
     async def sequence(self) -> int:
         # One round trip, where a pooled connection would take a ping and a transaction too.
-        async with self._glancing:
+        async with self._reading_head:
             self._fail_while_silent()
-            if self._glance is None or self._glance.is_closed():
-                self._glance = await self._dial()
+            if self._head_reader is None or self._head_reader.is_closed():
+                self._head_reader = await self._connect_driver()
             try:
                 query = "SELECT sequence, version_num FROM head, schema_version"
-                sequence, found = await self._glance.fetchrow(query, timeout=_ANSWER_TIMEOUT_S)
+                sequence, found = await self._head_reader.fetchrow(query, timeout=_ANSWER_TIMEOUT_S)
             except BaseException as error:
-                self._drop_glance()
+                self._drop_head_reader()
                 self._note_silence(error)
                 raise
         # A teammate has upgraded, and the new schema may withhold what this version would serve.
@@ -122,11 +124,11 @@ class Postgres:
         if isinstance(error, asyncpg.PostgresError):
             return self._explain_refusal(error.sqlstate or "", error)
         if isinstance(error, TimeoutError):
-            return self._away("it does not answer")
+            return self._unavailable("it does not answer")
         if isinstance(error, OSError):
-            return self._away(error.strerror or "it cannot be reached")
+            return self._unavailable(error.strerror or "it cannot be reached")
         if isinstance(error, asyncpg.InterfaceError | asyncpg.InternalClientError):
-            return self._away("the connection failed")
+            return self._unavailable("the connection failed")
         return None
 
     def _explain_refusal(self, state: str, error: Any) -> GardenerError:
@@ -144,9 +146,9 @@ class Postgres:
             )
         if state.startswith("23") or state == "P0001":
             return Conflict(f"The ledger refused the write: {cause}.", "Read again and retry.")
-        return self._away(cause)
+        return self._unavailable(cause)
 
-    def _away(self, cause: str) -> Unavailable:
+    def _unavailable(self, cause: str) -> Unavailable:
         return Unavailable(
             f"The ledger at {self.label} is unavailable: {cause}.",
             "Check the database server and its URL. A running daemon reconnects by itself.",
@@ -162,14 +164,14 @@ class Postgres:
     async def _session(self) -> AsyncIterator[Any]:
         """A connection outside the pool, whose locks and settings end with it."""
         self._fail_while_silent()
-        session = await self._dial()
+        session = await self._connect_driver()
         try:
             yield session
         finally:
             with suppress(Exception):  # one that does not close is cut off
                 await session.close(timeout=_ANSWER_TIMEOUT_S)
 
-    async def _dial(self) -> Any:
+    async def _connect_driver(self) -> Any:
         try:
             return await asyncpg.connect(self._url, **_CONNECTION)
         except ValueError:  # its message may quote any part of the URL
@@ -180,17 +182,17 @@ class Postgres:
 
     def _note_silence(self, error: BaseException) -> None:
         if isinstance(error, TimeoutError):
-            self._silent_until = time.monotonic() + _REST_AFTER_SILENCE_S
+            self._silent_until = time.monotonic() + _PAUSE_AFTER_SILENCE_S
 
     def _fail_while_silent(self) -> None:
         """Spare each recall the wait for a server that has just failed to answer."""
         if time.monotonic() < self._silent_until:
-            raise self._away("it does not answer")
+            raise self._unavailable("it does not answer")
 
-    def _drop_glance(self) -> None:
-        if self._glance is not None:
-            self._glance.terminate()
-            self._glance = None
+    def _drop_head_reader(self) -> None:
+        if self._head_reader is not None:
+            self._head_reader.terminate()
+            self._head_reader = None
 
 
 def _ping(connection: Any, *_: object) -> None:

@@ -22,6 +22,8 @@ class Project:
 
 @dataclass(frozen=True, slots=True)
 class Registration:
+    """A brain's record in the ledger, and its project."""
+
     project_id: str
     project_name: str
     brain_id: str
@@ -38,6 +40,8 @@ class _Known:
 
 
 class Projects:
+    """The projects that a ledger knows, and the brains registered with them."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 

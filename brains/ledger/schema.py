@@ -1,10 +1,10 @@
 """Which schema a database has, and bringing it up to date."""
 
+import asyncio
 import threading
 from functools import cache
 from pathlib import Path
 
-import anyio
 from sqlalchemy import Connection, Text, column, inspect, select, table
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -42,7 +42,7 @@ def refuse_newer(found: str | None) -> None:
 async def migrate(connection: AsyncConnection) -> None:
     """Run the migrations that are due, inside the caller's transaction."""
     while not _alembic_in_use.acquire(blocking=False):  # noqa: ASYNC110 - may be another loop's
-        await anyio.sleep(0.01)
+        await asyncio.sleep(0.01)
     try:
         await connection.run_sync(_upgrade)
     finally:

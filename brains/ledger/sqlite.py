@@ -1,5 +1,6 @@
 """A ledger in one SQLite file."""
 
+import asyncio
 import contextlib
 import json
 import sqlite3
@@ -8,15 +9,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import anyio.to_thread
 from sqlalchemy import URL, event
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from brains.clock import Clock
-from brains.disk import lacked_room
-from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
-from brains.ledger.damage import REMEDY, Garbled, decoding
-from brains.ledger.schema import schema_version
+from brains.disk import lacked_room, needing_room, no_room
+from brains.errors import Conflict, GardenerError, Unavailable
+from brains.ledger.backup import integrity_fault
+from brains.ledger.tables import REMEDY, Garbled, decoding
 
 _BUSY_TIMEOUT_S = 30
 _PRAGMAS = (
@@ -30,11 +30,13 @@ _PRAGMAS = (
 
 
 class Sqlite:
+    """What `Ledger` needs of a SQLite file: connections, locks, and errors explained."""
+
     def __init__(self, path: Path, clock: Clock) -> None:
         self.label = str(path)
         self._path = path
         self._clock = clock
-        self._glance: sqlite3.Connection | None = None
+        self._head_reader: sqlite3.Connection | None = None  # for `sequence`
         self._inode: int | None = None
         self.engine = create_async_engine(
             URL.create("sqlite+aiosqlite", database=str(path)),
@@ -48,14 +50,14 @@ class Sqlite:
         event.listen(self.engine.sync_engine, "connect", _configure)
 
     async def prepare(self) -> None:
-        if self._glance is None:
-            self._glance = await anyio.to_thread.run_sync(self._check_file)
+        if self._head_reader is None:
+            self._head_reader = await asyncio.to_thread(self._check_file)
 
     async def close(self) -> None:
         await self.engine.dispose()
-        if self._glance is not None:
-            self._glance.close()
-            self._glance = None
+        if self._head_reader is not None:
+            self._head_reader.close()
+            self._head_reader = None
 
     async def connect(self) -> AsyncConnection:
         self._require_same_file()
@@ -74,8 +76,8 @@ class Sqlite:
 
     async def sequence(self) -> int:
         # A reader of a WAL never waits, and this takes far less than a hop to a thread would.
-        assert self._glance is not None
-        return int(self._glance.execute("SELECT sequence FROM head").fetchall()[0][0])
+        assert self._head_reader is not None
+        return int(self._head_reader.execute("SELECT sequence FROM head").fetchall()[0][0])
 
     async def scrub(self) -> bool:
         async with self.engine.connect() as connection:
@@ -88,7 +90,7 @@ class Sqlite:
         if isinstance(error, sqlite3.OperationalError) and not hasattr(error, "sqlite_errorcode"):
             return Garbled(error)  # Python's own, for text that is not UTF-8
         if lacked_room(error, self._path):
-            return self._full()
+            return no_room(self._path)
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 return self._damaged(str(error))
@@ -99,29 +101,22 @@ class Sqlite:
     def _check_file(self) -> sqlite3.Connection:
         """Make the file if it is new, and look it over before anything is written to it."""
         try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Closing any other descriptor of an open database would drop SQLite's locks on it.
-            with contextlib.suppress(FileExistsError):
-                self._path.touch(mode=0o600, exist_ok=False)
-            if self._path.is_file():
-                self._path.chmod(0o600)  # SQLite gives the WAL the same mode
+            with needing_room(self._path):
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # Closing any other descriptor of an open database would drop SQLite's locks on it.
+                with contextlib.suppress(FileExistsError):
+                    self._path.touch(mode=0o600, exist_ok=False)
+                if self._path.is_file():
+                    self._path.chmod(0o600)  # SQLite gives the WAL the same mode
         except OSError as error:
-            if lacked_room(error, self._path):
-                raise self._full() from None
             raise self._unusable(str(error.strerror)) from None
         with contextlib.ExitStack() as on_failure:
             connection = sqlite3.connect(
                 self._path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
             on_failure.callback(connection.close)
-            # The quick check passes an index that has lost rows, which would hide their memories.
-            if (found := connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
-                raise self._damaged(found.splitlines()[-1])
-            tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-            if tables and schema_version.name not in tables:
-                raise self._damaged("it is some other program's database")
-            if orphans := connection.execute("PRAGMA foreign_key_check").fetchall():
-                raise self._damaged(f"a row of {orphans[0][0]} refers to nothing")
+            if fault := integrity_fault(connection, may_be_empty=True):
+                raise self._damaged(fault)
             _switch_to_wal(connection)
             self._inode = self._path.stat().st_ino
             on_failure.pop_all()
@@ -135,12 +130,6 @@ class Sqlite:
         raise Unavailable(
             f"The ledger {self._path} was moved, deleted or replaced while it was open.",
             "Put it back, or restart the daemon.",
-        )
-
-    def _full(self) -> DiskFull:
-        return DiskFull(
-            f"The disk that holds {self._path} is full. Nothing was written.",
-            "Free some room and try again.",
         )
 
     def _damaged(self, cause: str) -> Unavailable:

@@ -1,8 +1,8 @@
-"""What every table shares."""
+"""The ledger's tables as they are now, and how their values are read. Migrations make them."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from sqlalchemy import (
     JSON,
@@ -23,7 +23,36 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from brains.ledger.damage import decoding
+from brains.errors import Unavailable
+
+REMEDY = (
+    "Stop the daemon and run `gardener restore FILE` with a backup, "
+    "or move the file away to start with no memories."
+)
+
+_Stored = TypeVar("_Stored")
+_Value = TypeVar("_Value")
+
+
+class Garbled(Unavailable):
+    """Damage that a database cannot see: its structure is sound, and a stored value is not."""
+
+    def __init__(self, error: BaseException) -> None:
+        kind = type(error).__name__  # its message may quote a memory
+        super().__init__(f"The ledger is damaged: a stored value cannot be read ({kind}).", REMEDY)
+
+
+def decoding(decode: Callable[[_Stored], _Value]) -> Callable[[_Stored], _Value]:
+    """Wraps a function that reads a stored value, so that its failure is `Garbled`."""
+
+    def guarded(stored: _Stored) -> _Value:
+        try:
+            return decode(stored)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise Garbled(error) from None
+
+    return guarded
+
 
 metadata = MetaData(
     naming_convention={
@@ -59,7 +88,7 @@ class UtcDateTime(TypeDecorator[datetime]):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
-# MERGED The ledger's identity, its audit chain, and the projects and brains that it knows.
+# The ledger's identity, its audit chain, and the projects and brains that it knows.
 
 
 # One row. Every writer locks it first, and it names the chain's last link, so that a cut-off
@@ -123,7 +152,7 @@ brains = Table(
 )
 
 
-# MERGED Memories, their texts and evidence, and the texts that may not come back.
+# Memories, their texts and evidence, and the texts that may not come back.
 #
 # Triggers, which only the migration can hold, keep a refused text out and a refusal in place.
 
@@ -233,7 +262,7 @@ refusals = Table(
 )
 
 
-# MERGED A project's blocks and lease, and what reconciles record about each of its brains.
+# A project's blocks and lease, and what reconciles record about each of its brains.
 
 
 def _brain_id(*, primary_key: bool = True) -> Column[str]:

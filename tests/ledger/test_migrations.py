@@ -1,15 +1,10 @@
-import importlib
-import pkgutil
-
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import CheckConstraint, inspect
 
-from brains.ledger import schema, tables
+from brains.ledger import schema
 from brains.ledger.tables import metadata
 
-for module in pkgutil.iter_modules(tables.__path__):
-    importlib.import_module(f"{tables.__name__}.{module.name}")
 
 
 def differences(connection):

@@ -83,7 +83,9 @@ def of_another_program(path):
         of_another_program,
     ],
 )
-async def test_a_damaged_file_is_left_alone_and_a_mended_one_opens(ledger, ledger_location, damage):
+async def test_a_damaged_file_is_left_alone_and_a_repaired_one_opens(
+    ledger, ledger_location, damage
+):
     await add_project(ledger, "shop")
     await ledger.close()
     sound = ledger_location.read_bytes()
