@@ -46,7 +46,7 @@ class Postgres:
         self._silent_until = 0.0
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=self._connect_driver,  # asyncpg reads the URL as libpq does, `sslmode` included
+            async_creator=self._dial,  # asyncpg reads the URL as libpq does, `sslmode` included
             pool_size=2,
             max_overflow=6,
             pool_use_lifo=True,
@@ -95,7 +95,7 @@ class Postgres:
         async with self._reading_head:
             self._fail_while_silent()
             if self._head_reader is None or self._head_reader.is_closed():
-                self._head_reader = await self._connect_driver()
+                self._head_reader = await self._dial()
             try:
                 query = "SELECT sequence, version_num FROM head, schema_version"
                 sequence, found = await self._head_reader.fetchrow(query, timeout=_ANSWER_TIMEOUT_S)
@@ -164,14 +164,14 @@ class Postgres:
     async def _session(self) -> AsyncIterator[Any]:
         """A connection outside the pool, whose locks and settings end with it."""
         self._fail_while_silent()
-        session = await self._connect_driver()
+        session = await self._dial()
         try:
             yield session
         finally:
             with suppress(Exception):  # one that does not close is cut off
                 await session.close(timeout=_ANSWER_TIMEOUT_S)
 
-    async def _connect_driver(self) -> Any:
+    async def _dial(self) -> Any:
         try:
             return await asyncpg.connect(self._url, **_CONNECTION)
         except ValueError:  # its message may quote any part of the URL

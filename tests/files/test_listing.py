@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from brains.errors import TooLarge, Unavailable
-from brains.files.listing import Stat, Tree, outermost
-from brains.files.roots import Root
+from brains.files.listing import Tree, outermost
+from brains.files.roots import Root, Stat
 from tests.support.repos import commit, git, isolate_git, make_repo, write
 
 
@@ -283,7 +283,8 @@ def test_a_listing_stops_at_the_limit_on_files(repo, monkeypatch):
     monkeypatch.setattr(Stat, "of", lambda found: examined.append(found) or of(found))
     with pytest.raises(TooLarge, match="more than 5 files"):
         tree_at(repo, max_files=5).list()
-    assert len(examined) == 6
+    in_the_tree = {file.stat().st_ino for file in (repo / "a.py", *(repo / "data").iterdir())}
+    assert sum(found.st_ino in in_the_tree for found in examined) == 6
 
 
 @pytest.mark.parametrize("command", ["rev-parse", "config", "ls-files"])

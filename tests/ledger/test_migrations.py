@@ -6,7 +6,6 @@ from brains.ledger import schema
 from brains.ledger.tables import metadata
 
 
-
 def differences(connection):
     options = {"version_table": schema.schema_version.name, "compare_server_default": True}
     return compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
