@@ -19,10 +19,10 @@ def unify_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def character_offsets(source: bytes, byte_offsets: Iterable[int]) -> dict[int, int]:
+def character_offsets(source: bytes, byte_offsets: Iterable[int]) -> dict[int, int] | range:
     """Where each of these offsets into UTF-8 `source` falls in its text."""
     if source.isascii():
-        return {offset: offset for offset in byte_offsets}
+        return range(len(source) + 1)  # each offset is its own
     offsets = {}
     previous = characters = 0
     for offset in sorted(byte_offsets):

@@ -11,6 +11,7 @@ scope. Expressions, which are most of a tree, are thus never visited. The captur
     @owner            The type that it belongs to, where that is not the definition around it.
     @signature        It is a function with no body.
     @scope            A node whose children are searched, as members of what the pattern names.
+                      With `(#set! scope-contains "A|B")`, only if its text holds A or B.
     @wrapper          The same, but a definition inside spans the wrapper too, as with `export`.
     @attribute        A node that belongs to the definition after it.
     @hook.FUNCTION    A function of the language's module in `hooks/` gets what the pattern found
@@ -35,6 +36,10 @@ from brains.languages.table import LANGUAGES, grammar_of
 BLOCK = "block"
 VALUES = ("constant", "variable")
 
+_KINDS = {
+    f"definition.{kind}": kind
+    for kind in ("function", "method", "class", "type", "module", "value", *VALUES, BLOCK)
+}
 _QUERIES = Path(__file__).with_name("queries")
 _MAX_NAME_CHARS = 500  # bounds the work on absurdly nested scopes
 
@@ -61,7 +66,7 @@ class Captured(NamedTuple):
 
 
 def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    return (node.text or b"").decode("utf-8", "replace") if node else ""
 
 
 def dotted(node: Node) -> str:
@@ -79,7 +84,7 @@ def definitions(language: str, root: Node) -> list[Definition]:
         parent, enclosing, wrapper = pending.pop()
         first_attribute: Node | None = None
         for node in parent.named_children:
-            if node.type.endswith("comment"):
+            if node.is_extra and node.type.endswith("comment"):
                 continue
             first, last = span = wrapper or (first_attribute or node, node)
             attribute, first_attribute = first_attribute, None
@@ -138,9 +143,14 @@ class _LanguageQuery:
         files = (_QUERIES / f"{name}.scm" for name in row.queries.split())
         self._query = Query(grammar_of(language), "".join(f.read_text("utf-8") for f in files))
         self._settings = [self._query.pattern_settings(n) for n in range(self._query.pattern_count)]
-        self._hooks = row.hook and importlib.import_module(f"brains.languages.hooks.{row.hook}")
+        module = row.hook and importlib.import_module(f"brains.languages.hooks.{row.hook}")
+        self._hooks: dict[str, Callable[[Captured, Node], Iterable[Captured]]] = {
+            capture: getattr(module, capture.removeprefix("hook."))
+            for capture in map(self._query.capture_name, range(self._query.capture_count))
+            if capture.startswith("hook.")
+        }
         # Some grammars misplace the end of a definition.
-        self.end_of: Callable[[Node], int] = getattr(self._hooks, "end_of", attrgetter("end_byte"))
+        self.end_of: Callable[[Node], int] = getattr(module, "end_of", attrgetter("end_byte"))
 
     def cursor(self) -> QueryCursor:
         cursor = QueryCursor(self._query)
@@ -165,20 +175,18 @@ class _LanguageQuery:
                 name = dotted(node)
             elif capture == "scope":
                 scope = node
-            elif capture.startswith("definition."):
-                kind = capture.removeprefix("definition.")
+            elif capture in _KINDS:
+                kind = _KINDS[capture]
             elif capture in ("wrapper", "attribute"):
                 role, scope = capture, node
             elif capture == "key":
                 name = text_of(node).strip("'\"")
             elif capture == "owner":
                 owner = _bare_type(node)
-            elif capture.startswith("hook."):
-                hook = (getattr(self._hooks, capture.removeprefix("hook.")), node)
+            elif capture in self._hooks:
+                hook = (self._hooks[capture], node)
         if settings := self._settings[pattern]:
-            name = (settings.get("format") or "{}").format(
-                re.sub(settings.get("strip") or "", "", name)
-            )
+            name, scope = _apply_settings(settings, name, scope)
         if owner:
             name = f"{owner}.{name}" if name else owner
         captured = Captured(name, kind, scope, "signature" in captures, role)
@@ -189,6 +197,19 @@ class _LanguageQuery:
 _compiled = functools.cache(_LanguageQuery)
 
 _Match = tuple[int, dict[str, list[Node]]]
+
+
+def _apply_settings(
+    settings: dict[str, str | None], name: str, scope: Node | None
+) -> tuple[str, Node | None]:
+    """A pattern's name and scope, after its `#set!` directives."""
+    if strip := settings.get("strip"):
+        name = re.sub(strip, "", name)
+    if template := settings.get("format"):
+        name = template.format(name)
+    if texts := settings.get("scope-contains"):  # `#match?` would run a slower regex
+        scope = scope if any(map(text_of(scope).__contains__, texts.split("|"))) else None
+    return name, scope
 
 
 def _first_for_each_subject(matches: list[_Match]) -> list[_Match]:

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from brains.files.parsed import Chunk, Parsed, Symbol
 MAX_CHUNK_LINES = 80
 MAX_CHUNK_CHARS = 3000
 
+_MAX_INDENT_CHARS = MAX_CHUNK_CHARS // 4  # of the blank space that may open a chunk
 _MAX_TITLE_CHARS = 200
 _OWN_CHUNK_CHARS = 80  # less than this after a section, such as its closing tags, stays with it
 _VISIBLE = re.compile(r"\S")
@@ -49,9 +51,8 @@ class Lines:
     def __init__(self, text: str) -> None:
         self.text = text
         self._starts = [0, *accumulate([len(line) + 1 for line in text.split("\n")])]
-
-    def number_at(self, offset: int) -> int:
-        return bisect_right(self._starts, offset)
+        # The number of the line at an offset. It is called often, and a method is slower.
+        self.number_at: Callable[[int], int] = partial(bisect_right, self._starts)
 
     def start_of(self, number: int) -> int:
         """The offset of line `number`; past the last line, that of the end of the text."""
@@ -80,9 +81,10 @@ class Lines:
 
     def _pieces(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         text = self.text
-        while visible := _VISIBLE.search(text, start, end):
+        while start < end and (visible := _VISIBLE.search(text, start, end)):
             first = visible.start()
-            start = max(start, text.rfind("\n", start, first) + 1, first - MAX_CHUNK_CHARS // 4)
+            if first > start:
+                start = max(start, text.rfind("\n", start, first) + 1, first - _MAX_INDENT_CHARS)
             stop = self._end_of_piece(start, end)
             last = start + len(text[start:stop].rstrip())
             line_end = text.find("\n", last, stop)
@@ -91,6 +93,8 @@ class Lines:
 
     def _end_of_piece(self, start: int, end: int) -> int:
         text = self.text
+        if end - start <= MAX_CHUNK_CHARS and text.count("\n", start, end) < MAX_CHUNK_LINES:
+            return end
         limit = min(start + MAX_CHUNK_CHARS, self.start_of(self.number_at(start) + MAX_CHUNK_LINES))
         if end <= limit or not _VISIBLE.search(text, limit, end):
             return min(end, limit)

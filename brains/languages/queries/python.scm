@@ -1,8 +1,6 @@
 ; Most bodies define nothing, which their text shows far sooner than their nodes.
 ((function_definition name: (_) @name body: (_) @scope) @definition.function
-  (#match? @scope "def |class "))
-((function_definition name: (_) @name body: (_) @_body) @definition.function
-  (#not-match? @_body "def |class "))
+  (#set! scope-contains "def |class "))
 
 (class_definition name: (_) @name body: (_) @scope) @definition.class
 
@@ -10,14 +8,16 @@
   left: (type [(identifier) @name (generic_type (identifier) @name)])) @definition.type
 
 (decorated_definition) @wrapper
-(expression_statement (assignment)) @wrapper
 
-(assignment left: (identifier) @name) @definition.value
+(expression_statement (assignment left: (identifier) @name)) @definition.value
 
 ; a = b = 1
+(expression_statement (assignment right: (assignment)) @wrapper)
+(assignment left: (identifier) @name) @definition.value
 (assignment right: (assignment)) @wrapper
 
 ; a, (b, *c) = values
+(expression_statement (assignment left: [(pattern_list) (tuple_pattern) (list_pattern)]) @wrapper)
 (assignment left: [(pattern_list) (tuple_pattern) (list_pattern)]) @wrapper
 [(pattern_list) (tuple_pattern) (list_pattern)] @wrapper
 [
