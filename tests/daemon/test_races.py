@@ -6,7 +6,8 @@ import threading
 import pytest
 
 from brains.index.index import Index
-from gardener.watch.polling import PollingWatcher
+from brains.index.parsing import Readers
+from gardener.watch.polling import PollingWatcher, StatScan
 from tests.support.daemons import until
 from tests.support.repos import git, make_repo, write
 
@@ -68,6 +69,35 @@ async def test_a_file_deleted_while_a_scan_reads_it_is_in_no_later_answer(
     await until(lambda: polled.ticker.waiters == 2)
     may_go_on.set()
     assert (await reading, await scanning) == (["src/a.py"], True)
+
+
+async def test_a_file_whose_deletion_was_seen_before_it_was_indexed_goes_with_no_read(
+    garden, repo, monkeypatch
+):
+    await garden.start('[tending]\nbackend = "watchfiles"\n')
+    await garden.add("shop", repo)
+    stats, changed = garden.supervisor("shop").stats, garden.supervisor("shop").stats.files_changed
+    read, dirty = Readers.read, StatScan.dirty
+    has_read, seen_gone = threading.Event(), threading.Event()
+
+    def parse_after_the_deletion(self, raw):
+        if raw:
+            has_read.set()
+            seen_gone.wait(60)
+        return read(self, raw)
+
+    def noting(self, look, **options):
+        found = dirty(self, look, **options)
+        if has_read.is_set() and not look.listing.files:
+            seen_gone.set()
+        return found
+
+    monkeypatch.setattr(Readers, "read", parse_after_the_deletion)
+    monkeypatch.setattr(StatScan, "dirty", noting)
+    write(repo, {"draft.py": "fleeting = 1\n"})
+    await until(has_read.is_set)
+    (repo / "draft.py").unlink()
+    await until(lambda: (stats.files_changed - changed, stats.files) == (2, 2))
 
 
 async def test_a_file_that_git_tracked_only_during_a_scan_does_not_stay(garden, repo):

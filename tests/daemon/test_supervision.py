@@ -6,6 +6,9 @@ from contextlib import closing
 import pytest
 from inotify_simple import INotify
 
+from brains.callers import DAEMON
+from brains.errors import Unavailable
+from gardener.daemon.supervisor import Phase
 from gardener.watch import watchers
 from tests.support.daemons import until
 from tests.support.repos import commit, git, make_repo, write
@@ -75,6 +78,26 @@ async def test_an_evicted_brain_is_armed_again_by_its_next_request(garden, repo,
     assert seen(await garden.status("blog")) == ("cold", False, "none")
     write(repo, {"new.py": function("after")})
     await until(lambda: garden.supervisor("shop").stats.files == 2)
+
+
+async def test_a_supervisor_goes_through_its_phases(garden, repo):
+    await garden.start()
+    await garden.add("shop", repo)
+    supervisor = garden.supervisor("shop")
+    await supervisor.close_index()
+    assert (supervisor.phase, supervisor.warm) == (Phase.REOPENING, True)
+    async with supervisor.use(DAEMON, None):
+        assert supervisor.phase is Phase.WARM
+        supervisor.evict()
+        assert (await garden.status("shop"))["state"] == "cold"
+        assert supervisor.phase is Phase.VISITED  # for as long as it is held
+    await until(lambda: supervisor.phase is Phase.COLD)
+    async with supervisor.use(DAEMON, None, warm=False):
+        assert (supervisor.phase, supervisor.watcher) == (Phase.VISITED, None)
+    await garden.call("DELETE", "/v1/brains/shop")
+    with pytest.raises(Unavailable, match="has been stopped"):
+        await supervisor.warm_up()
+    assert (supervisor.phase, supervisor.live) == (Phase.STOPPED, None)
 
 
 async def test_a_patrol_visits_a_cold_brain_and_warms_nothing(garden, repo, tmp_path):

@@ -19,6 +19,7 @@ from brains.files.roots import FileKey, Root, Stat
 from brains.index.scan import FileRecord, is_racy
 from gardener.watch.polling import StatScan, too_new
 from gardener.watch.watchers import start_watcher
+from tests.support.daemons import until
 from tests.support.repos import commit, git, isolate_git, make_repo, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="inspects inotify")
@@ -28,7 +29,8 @@ every_backend = pytest.mark.parametrize("backend", ["inotify", "watchfiles", "po
 class Mirror:
     """A copy of a tree's contents that learns only from a watcher, as an index does."""
 
-    def __init__(self, top):
+    def __init__(self, top, advance):
+        self.advance = advance
         self.top, self.tree = top, Tree(Root("main", top))
         self.dirty, self.troubles, self.records = set(), [], {}
 
@@ -64,7 +66,12 @@ class Mirror:
 
     async def hears_of(self, path):
         """With no sync to prompt the watcher."""
-        await until(lambda: covers(self.dirty, path))
+
+        async def heard():
+            await self.advance(0.1)  # towards the next poll
+            return covers(self.dirty, path)
+
+        await until(heard)
 
 
 def records_of(tree, paths, now_ns):
@@ -76,12 +83,6 @@ def records_of(tree, paths, now_ns):
 
 def covers(dirty, path):
     return any(each in ("", path) or path.startswith(f"{each}/") for each in dirty)
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 def watched(top):
@@ -108,11 +109,11 @@ def top(tmp_path):
 
 
 @pytest.fixture
-async def watch(top):
+async def watch(top, advance):
     mirrors = []
 
     async def start(backend, folder=top):
-        mirror = Mirror(folder)
+        mirror = Mirror(folder, advance)
         await mirror.start(backend)
         mirrors.append(mirror)
         await mirror.settle()
@@ -174,7 +175,7 @@ async def test_every_way_to_change_a_file(watch, top, backend):
 
 
 @every_backend
-async def test_reads_ignored_files_and_git_chores_are_not_changes(watch, top, backend):
+async def test_reads_ignored_files_and_gits_housekeeping_are_not_changes(watch, top, backend):
     write(top, {"untracked.py": ""})
     mirror = await watch(backend)
     write(top, {"src/debug.log": "line", "build/deep/out.js": ""})
