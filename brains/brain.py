@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from brains.callers import Caller
-from brains.context import OpenBrain, View
+from brains.context import Context, OpenBrain
 from brains.errors import InvalidInput
 from brains.files.roots import named_roots
 from brains.index.embedder import OnnxEmbedder
@@ -24,10 +24,13 @@ _OWNER = Caller("operator", "operator")
 
 
 class Brain:
-    """Every call first compares the files with the index, so it sees each write before it."""
+    """The index of some folders, and the memories about them.
 
-    def __init__(self, knowledge: OpenBrain) -> None:
-        self._knowledge = knowledge
+    Every call first compares the files with the index, so it sees each write before it.
+    """
+
+    def __init__(self, brain: OpenBrain) -> None:
+        self._brain = brain
 
     @classmethod
     @asynccontextmanager
@@ -60,10 +63,10 @@ class Brain:
 
     async def ingest(self) -> int:
         """Reads what has changed and, with a model, embeds it. Returns how many files it holds."""
-        await self._view()
-        services, index = self._knowledge.services, self._knowledge.index
+        await self._context()
+        services, index = self._brain.services, self._brain.index
         if embedder := services.embedder:
-            for step in (services.memories.embed_next, index.embed_next):
+            for step in (services.replica.embed_next, index.embed_next):
                 while await asyncio.to_thread(step, embedder):
                     pass
         await asyncio.to_thread(index.tidy)
@@ -72,9 +75,7 @@ class Brain:
     async def remember(
         self, text: str, *, anchors: Sequence[str] = (), kind: Kind = "fact"
     ) -> Memory:
-        view = await self._view()
-        draft = Draft(text, kind=kind, anchors=anchors)
-        return await view.services.memories.remember(await view.viewpoint(), _OWNER, draft)
+        return await remember(await self._context(), Draft(text, kind=kind, anchors=anchors))
 
     async def recall(
         self,
@@ -86,9 +87,9 @@ class Brain:
         budget: int = DEFAULT_BUDGET,
     ) -> Recall:
         question = Question(query, limit, sources, paths, budget)
-        return await recall(await self._view(), _OWNER, question)
+        return await recall(await self._context(), question)
 
-    async def _view(self) -> View:
-        index = self._knowledge.index
+    async def _context(self) -> Context:
+        index = self._brain.index
         checkout = await asyncio.to_thread(lambda: index.checkout(index.ingest()))
-        return View(self._knowledge, checkout)
+        return Context(self._brain, checkout, _OWNER)

@@ -1,61 +1,141 @@
-"""What one brain knows, and the view of it that one request works from."""
+"""The context of a request: who asks, of which brain, at what moment. Every verb takes one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import datetime
+from typing import Literal, Self
+
+from sqlalchemy import select
 
 from brains.anchors.checker import FreshnessChecker
+from brains.anchors.evidence import CodeChange, Evidence, Place, Verdict
+from brains.callers import Caller
+from brains.clock import utc_now
+from brains.errors import Forbidden
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
-from brains.memory.viewpoint import Viewpoint
+from brains.ledger.ledger import Ledger
+from brains.ledger.projects import Registration
+from brains.ledger.tables import places
+from brains.memory.replica import Replica
 from brains.project_link import ProjectLink
-from brains.reconcile.instructions import STALE_INSTRUCTION, InstructionInspector
-from brains.reconcile.reconciler import Outcome, Reconciler
 from brains.services import Services
 
 
 class OpenBrain:
-    """An open index, joined to its project."""
+    """A brain's open index and its project, with what requests share for as long as it is open."""
 
-    def __init__(self, services: Services, membership: ProjectLink, index: Index) -> None:
+    def __init__(self, services: Services, link: ProjectLink, index: Index) -> None:
         self.services = services
-        self.membership = membership
+        self.link = link
         self.index = index
-        self.judge = FreshnessChecker()
-        self.instructions = InstructionInspector(())
-        self.reconciler = Reconciler(
-            services.ledger, services.memories, inspectors={STALE_INSTRUCTION: self.instructions}
-        )
+        self.checker = FreshnessChecker()
+        # Where cited code was last found, if it has moved. Each reconcile replaces it.
+        self.hints: Mapping[Place, Place] | None = None
+
+    async def registration(self) -> Registration:
+        """Only the first call reads the ledger."""
+        registration = await self.link.registration()
+        if self.hints is None:
+            async with self.services.ledger.reading() as connection:
+                query = select(places).filter_by(brain_id=registration.brain_id)
+                moved = await connection.execute(query)
+                self.hints = {Place(*row.cited): Place(*row.found) for row in moved}
+        return registration
 
 
-@dataclass(frozen=True)
-class View:
-    """A brain at one moment: after the barrier, in the daemon."""
+@dataclass(frozen=True, slots=True)
+class Context:
+    """One caller, and one brain as it stands at one moment: in the daemon, after the barrier.
 
-    knowledge: OpenBrain
+    It needs no ledger until `project` is awaited, so code is served while the ledger is away.
+    """
+
+    brain: OpenBrain
     checkout: IndexCheckout
-    pending_files: int = 0
-    trouble: str | None = None  # why the index is behind, if not for lack of time
+    caller: Caller
+    _: KW_ONLY
+    now: datetime = field(default_factory=utc_now)
+
+    # The brain's settings
     review: Literal["risky", "all"] = "risky"
-    instructions: Sequence[str] = ()
+    instructions: Sequence[str] = ()  # globs of more instruction files
+
+    # How far the index is behind the files
+    pending_files: int = 0
+    trouble: str | None = None  # why, if not for lack of time
+
+    # Which memories a read is about. By default, those that are current in this project.
+    valid_at: datetime | None = None
+    known_at: datetime | None = None
+    all_projects: bool = False
+    inspecting: bool = False  # see `inspect`
+
+    async def project(self) -> Registration:
+        """The brain's project, if the caller reaches it. Raises `Unavailable` without the ledger."""
+        registration = await self.brain.registration()
+        if not self.caller.reaches(registration.project_id):
+            raise Forbidden(
+                "This token does not reach this project.", "Ask an operator for one that does."
+            )
+        return registration
+
+    async def inspect(self) -> Self:
+        """The context for a read by id or by status, once `project` has let the caller in.
+
+        Such a read also shows the past to everyone, a withheld memory to its own author, and
+        everything in the project to an operator.
+        """
+        await self.project()
+        return self if self.inspecting else replace(self, inspecting=True)
+
+    @property
+    def project_id(self) -> str:
+        """For code that cannot wait, and runs after `project` has been awaited."""
+        registration = self.brain.link.known
+        assert registration is not None, "await Context.project() first"
+        return registration.project_id
 
     @property
     def services(self) -> Services:
-        return self.knowledge.services
+        return self.brain.services
 
-    async def viewpoint(self) -> Viewpoint:
-        """What memories are read and written from. Raises `Unavailable` without the ledger."""
-        registration = await self.knowledge.membership.registration()
-        return Viewpoint(
-            project_id=registration.project_id,
-            brain_id=registration.brain_id,
-            checkout=self.checkout,
-            witness=self.checkout.as_citable(),
-            judge=self.knowledge.judge,
-            review=self.review,
-            hints=await self.knowledge.reconciler.hints(registration.brain_id),
-        )
+    @property
+    def ledger(self) -> Ledger:
+        return self.services.ledger
 
-    async def reconcile(self) -> Outcome:
-        self.knowledge.instructions.extra_globs = self.instructions
-        return await self.knowledge.reconciler.run(await self.viewpoint())
+    @property
+    def replica(self) -> Replica:
+        return self.services.replica
+
+    @property
+    def index(self) -> Index:
+        return self.brain.index
+
+    @property
+    def up_to_date(self) -> bool:
+        return self.checkout.lag.up_to_date and not self.index.catalogue.damage
+
+    @property
+    def historical(self) -> bool:
+        return self.valid_at is not None or self.known_at is not None
+
+    @property
+    def citable(self) -> IndexCheckout:
+        """The checkout to take evidence from. It differs only for a brain that is off."""
+        return self.checkout.as_citable()
+
+    def verdict(self, evidence: Evidence, text: str) -> Verdict:
+        """Whether the code that a text cites still holds here. This may parse files and run git."""
+        return self.brain.checker.judge(self.checkout, evidence, text, self._hint(evidence))
+
+    def cached_verdict(self, evidence: Evidence, text: str) -> Verdict | None:
+        return self.brain.checker.cached(self.checkout, evidence, text, self._hint(evidence))
+
+    def code_change(self, evidence: Evidence, verdict: Verdict) -> CodeChange:
+        """What happened to the cited code. This may run git several times."""
+        return self.brain.checker.explain(self.checkout, evidence, verdict)
+
+    def _hint(self, evidence: Evidence) -> Place | None:
+        hints = self.brain.hints
+        return hints.get(evidence.place) if hints else None

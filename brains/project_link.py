@@ -3,7 +3,6 @@
 import asyncio
 import json
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from brains.errors import Unavailable
@@ -13,7 +12,7 @@ from brains.services import Services
 
 
 class ProjectLink:
-    """It asks the ledger once, on first use, and needs no open index."""
+    """A brain's registration in the ledger, asked for once, on first use. It needs no open index."""
 
     def __init__(
         self, services: Services, name: str, first_root: Path, project: str | None
@@ -32,7 +31,7 @@ class ProjectLink:
             async with self._asking:
                 if self.known is None:
                     self.known = await self._register()
-                    self._note(self.known)
+                    self._save(self.known)
         return self.known
 
     async def project_id(self) -> str:
@@ -46,7 +45,7 @@ class ProjectLink:
 
     async def _register(self) -> Registration:
         await self._services.ledger.open()
-        location, prefix, remote = await asyncio.to_thread(_whereabouts, self._first_root)
+        location, prefix, remote = await asyncio.to_thread(_identity, self._first_root)
         return await self._services.projects.register(
             daemon_id=self._services.daemon_id,
             brain_name=self._name,
@@ -56,14 +55,14 @@ class ProjectLink:
             project=self._project,
         )
 
-    def _note(self, registration: Registration) -> None:
+    def _save(self, registration: Registration) -> None:
         with suppress(OSError):
             self._last_known.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._last_known.touch(mode=0o600)
-            self._last_known.write_text(json.dumps(asdict(registration)))
+            self._last_known.write_text(json.dumps({"project_id": registration.project_id}))
 
 
-def _whereabouts(root: Path) -> tuple[str, str, str | None]:
+def _identity(root: Path) -> tuple[str, str, str | None]:
     """What all worktrees of a checkout have in common, its place in them, and its remote."""
     repository = Repository.containing(root)
     if repository is None:

@@ -9,18 +9,20 @@ from brains.index.embedder import Embedder
 from brains.index.intake import Readers
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects
-from brains.memory.store import Memories
+from brains.memory.replica import Replica
 from brains.reconcile.alerts import AlertStore
 
 
 class Services:
+    """The ledger, its replica, the parse workers and the embedding model."""
+
     def __init__(self, ledger: Ledger, indexes: Path, daemon_id: str) -> None:
         self.ledger = ledger
         self.indexes = indexes
         self.daemon_id = daemon_id
         self.projects = Projects(ledger)
         # No brain's name starts with an underscore.
-        self.memories = Memories(ledger, indexes / "_memories" / "vectors.db")
+        self.replica = Replica(ledger, indexes / "_memories" / "vectors.db")
         self.blocks = Blocks(ledger)
         self.leases = Leases(ledger)
         self.alerts = AlertStore(ledger)
@@ -30,5 +32,5 @@ class Services:
 
     async def close(self) -> None:
         await asyncio.to_thread(self.readers.close)
-        await self.memories.close()
+        await self.replica.close()
         await self.ledger.close()

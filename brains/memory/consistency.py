@@ -7,14 +7,14 @@ from brains.anchors.evidence import Evidence
 from brains.index.terms import STOP_WORDS, count_terms
 from brains.memory.checks.contradiction import contradiction, subjects
 from brains.memory.model import LIVE, Citation, Record, Revision, ScopeKey
-from brains.memory.replica import Holdings, IndexKey
+from brains.memory.replica import IndexKey, MemoryIndex
 
 _STOP_TERMS = frozenset(count_terms(" ".join(STOP_WORDS)))
-_CANDIDATES = 16  # from each realm
+_CANDIDATES = 16  # from each scope
 _NEAR_DUPLICATE = 0.75  # the share of their terms that two texts have in common
 
 
-def repeated(holdings: Holdings, new: Record) -> Record | None:
+def repeated(index: MemoryIndex, new: Record) -> Record | None:
     """The memory that already says this about the same code.
 
     Imported text also repeats what has since been corrected or has ended, so that importing a
@@ -23,7 +23,7 @@ def repeated(holdings: Holdings, new: Record) -> Record | None:
     imported = new.origin is not None
     repeats = [
         record
-        for record in holdings.with_text(new.latest.digest)
+        for record in index.with_text(new.latest.digest)
         if record.scope_key == new.scope_key
         and not record.proposal
         and (imported or _lasts_as(record, new))
@@ -36,12 +36,12 @@ def repeated(holdings: Holdings, new: Record) -> Record | None:
     return min(repeats, key=lambda record: record.status != "active", default=None)
 
 
-def repeated_proposal(holdings: Holdings, new: Record) -> Record | None:
+def repeated_proposal(index: MemoryIndex, new: Record) -> Record | None:
     assert new.proposal is not None
     return next(
         (
             record
-            for record in holdings.proposals_for(new.proposal.id)
+            for record in index.proposals_for(new.proposal.id)
             if record.status in LIVE
             and (record.proposal, record.owner) == (new.proposal, new.owner)
             and record.latest.digest == new.latest.digest
@@ -51,39 +51,39 @@ def repeated_proposal(holdings: Holdings, new: Record) -> Record | None:
     )
 
 
-def corrected_as_wrong(holdings: Holdings, new: Record) -> bool:
+def corrected_as_wrong(index: MemoryIndex, new: Record) -> bool:
     """Whether this very text was retired by a correction that still stands."""
     digest = new.latest.digest
     return any(
         record.scope_key in _scope_keys(new)
         and record.status == "active"
         and all(revision.digest != digest for revision in record.standing())
-        for record in holdings.with_text(digest)
+        for record in index.with_text(digest)
     )
 
 
-def contradicted(holdings: Holdings, new: Record) -> list[Record]:
+def contradicted(index: MemoryIndex, new: Record) -> list[Record]:
     """Active memories that cannot be true along with this one."""
     text = new.latest.text
     about = subjects(text)
     return [
         record
-        for record in _candidates(holdings, new, _scope_keys(new))
+        for record in _candidates(index, new, _scope_keys(new))
         if _overlap_in_time(record, new)
         and not about.isdisjoint(subjects(record.latest.text))
         and contradiction(text, record.latest.text)
     ]
 
 
-def near_duplicates(holdings: Holdings, record: Record) -> list[Record]:
+def near_duplicates(index: MemoryIndex, record: Record) -> list[Record]:
     text, cited = record.latest.text, _given(record.latest)
-    terms = telling_terms(text)
+    terms = content_terms(text)
     linked = {link.other_id for link in record.links}
     return [
         other
-        for other in _candidates(holdings, record, [record.scope_key])
+        for other in _candidates(index, record, [record.scope_key])
         if other.id not in linked
-        and likeness(terms, telling_terms(other.latest.text)) >= _NEAR_DUPLICATE
+        and likeness(terms, content_terms(other.latest.text)) >= _NEAR_DUPLICATE
         and _numbers(text) == _numbers(other.latest.text)
         and (not cited or not (theirs := _given(other.latest)) or _same_code(cited, theirs))
         and _overlap_in_time(record, other)
@@ -91,7 +91,7 @@ def near_duplicates(holdings: Holdings, record: Record) -> list[Record]:
     ]
 
 
-def telling_terms(text: str) -> set[int]:
+def content_terms(text: str) -> set[int]:
     return count_terms(text).keys() - _STOP_TERMS
 
 
@@ -100,16 +100,16 @@ def likeness(ours: set[int], theirs: set[int]) -> float:
 
 
 def _candidates(
-    holdings: Holdings, record: Record, scope_keys: Iterable[ScopeKey]
+    index: MemoryIndex, record: Record, scope_keys: Iterable[ScopeKey]
 ) -> Iterator[Record]:
-    terms = telling_terms(record.latest.text)
+    terms = content_terms(record.latest.text)
     seen = {record.id, record.supersedes, record.proposal and record.proposal.id}
     for scope_key in scope_keys:
-        if shelf := holdings.shelves.get(IndexKey(scope_key, current=True)):
-            for entry in shelf.most_like(terms, _CANDIDATES):
+        if scope := index.scopes.get(IndexKey(scope_key, current=True)):
+            for entry in scope.most_like(terms, _CANDIDATES):
                 if entry.id not in seen:
                     seen.add(entry.id)
-                    yield holdings.records[entry.id]
+                    yield index.records[entry.id]
 
 
 def _scope_keys(record: Record) -> list[ScopeKey]:

@@ -1,15 +1,15 @@
 """Hourly upkeep: archive what has expired, and queue near-duplicates for a person."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
-import anyio.lowlevel
-
 from brains.callers import DAEMON
 from brains.memory import consistency, lifecycle
 from brains.memory.model import MemoryLink, Record
-from brains.memory.transaction import Desk, MemoryTransaction
+from brains.memory.replica import Replica
+from brains.memory.transaction import MemoryTransaction, transaction
 
 _COMPARED_AT_MOST = 5000  # of the latest changes; after a restart, these are compared again
 _WRITES_AT_ONCE = 100
@@ -22,25 +22,25 @@ class Curated:
 
 
 class Curator:
-    """One daemon curates at a time, and decides each change again under the ledger's lock."""
+    """The hourly pass. One daemon runs it at a time, and decides again under the ledger's lock."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
         self._compared_until = 0
 
     async def curate(self, now: datetime) -> Curated:
-        await self._desk.follower.save_uses()
-        async with self._desk.ledger.turn() as ours:
+        await self._replica.save_uses()
+        async with self._replica.ledger.turn() as ours:
             if not ours:
                 return Curated(0, 0)
             return Curated(await self._archive_expired(now), await self._queue_duplicates())
 
     async def _archive_expired(self, now: datetime) -> int:
-        holdings = await self._desk.follower.follow()
-        due = [record.id for record in holdings.records.values() if _expired(record, now)]
+        index = await self._replica.sync()
+        due = [record.id for record in index.records.values() if _expired(record, now)]
         archived = 0
         for start in range(0, len(due), _WRITES_AT_ONCE):
-            async with self._desk.editing(DAEMON) as edit:
+            async with transaction(self._replica, DAEMON) as edit:
                 for id in due[start : start + _WRITES_AT_ONCE]:
                     if (record := edit.get(id)) and _expired(record, now):
                         await _retire(edit, record)
@@ -48,13 +48,13 @@ class Curator:
         return archived
 
     async def _queue_duplicates(self) -> int:
-        holdings = await self._desk.follower.follow()
-        changed = list(islice(holdings.changed_after(self._compared_until), _COMPARED_AT_MOST))
+        index = await self._replica.sync()
+        changed = list(islice(index.changed_after(self._compared_until), _COMPARED_AT_MOST))
         pairs = 0
         for record in changed:
-            await anyio.lowlevel.checkpoint()
-            if record.status == "active" and consistency.near_duplicates(holdings, record):
-                async with self._desk.editing(DAEMON) as edit:
+            await asyncio.sleep(0)  # let requests in
+            if record.status == "active" and consistency.near_duplicates(index, record):
+                async with transaction(self._replica, DAEMON) as edit:
                     pairs += _link_duplicates(edit, record.id)
         if changed:
             self._compared_until = changed[0].seq
@@ -77,7 +77,7 @@ def _link_duplicates(edit: MemoryTransaction, id: str) -> int:
     record = edit.get(id)
     if record is None or record.status != "active":
         return 0
-    others = consistency.near_duplicates(edit.holdings, record)
+    others = consistency.near_duplicates(edit.index, record)
     for other in others:
         lifecycle.link_to(edit, id, MemoryLink(other.id, "duplicate"))
         lifecycle.link_to(edit, other.id, MemoryLink(id, "duplicate"))

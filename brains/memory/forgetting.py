@@ -6,7 +6,7 @@ from typing import Literal
 
 from brains.memory import lifecycle, refusals
 from brains.memory.model import Record, Revision
-from brains.memory.replica import Holdings
+from brains.memory.replica import MemoryIndex
 from brains.memory.transaction import MemoryTransaction
 
 _Ending = Literal["rejected", "forgotten"]
@@ -26,12 +26,12 @@ async def reject(edit: MemoryTransaction, record: Record) -> Record:
 async def forget(edit: MemoryTransaction, record: Record, *, purge: bool) -> Record:
     """End a memory, what was proposed for it, and every copy of its texts within its scope."""
     digests = {revision.digest for revision in record.revisions} - _digests_of_target(edit, record)
-    family = [record, *edit.holdings.proposals_for(record.id)]
+    family = [record, *edit.index.proposals_for(record.id)]
     for member in family:
         await end(edit, member, "forgotten", purge=purge)
     for digest in sorted(digests):
         refusal = await refusals.refuse(edit.tx, record, digest, "forgotten")
-        for copy in edit.holdings.with_text(digest):
+        for copy in edit.index.with_text(digest):
             beyond = copy.scope == "global" and record.scope != "global"
             if copy.id not in edit.saved and refusals.covers(refusal, copy) and not beyond:
                 await withdraw(edit, copy, digests, purge=purge)
@@ -39,13 +39,13 @@ async def forget(edit: MemoryTransaction, record: Record, *, purge: bool) -> Rec
 
 
 def what_remains(
-    holdings: Holdings, purged: Record, backups: Sequence[str], *, scrubbed: bool
+    index: MemoryIndex, purged: Record, backups: Sequence[str], *, scrubbed: bool
 ) -> str:
     """Where a purged text may still be, as far as the ledger knows."""
     elsewhere = {
         record.id
         for digest in {revision.digest for revision in purged.revisions}
-        for record in holdings.with_text(digest)
+        for record in index.with_text(digest)
         if any(each.text and each.digest == digest for each in record.revisions)
     }
     notes = ["The text is erased."]

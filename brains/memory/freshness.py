@@ -5,26 +5,25 @@
   only said that the code had moved on, so where the earlier text still holds, the earlier wins.
 """
 
+import asyncio
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-
-import anyio.to_thread
 
 from brains.anchors.evidence import HOLDS, STALE, WORST_FIRST, Evidence, Freshness, Verdict, worst
+from brains.context import Context
 from brains.memory.model import Citation, Record, Revision
-from brains.memory.viewpoint import Viewpoint
 
-_Judging = Callable[[Evidence, str], Verdict]
+_Checker = Callable[[Evidence, str], Verdict]
 
+_MOST_ON_THE_LOOP = 200
 _ELSEWHERE = Verdict("unknown", reason="it cites the code of another project")
 _WAIVED = Verdict("unanchored", reason="verified with this code gone")
 
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
-    """`evidence` and `verdicts` have one item for each anchor of `revision`."""
+    """A memory's text for one checkout. `evidence` and `verdicts` have an item for each anchor."""
 
     revision: Revision
     freshness: Freshness
@@ -58,58 +57,51 @@ class _NotCached(Exception):
     pass
 
 
-def assess(record: Record, view: Viewpoint, known_at: datetime | None = None) -> Assessment:
+def assess(context: Context, record: Record) -> Assessment:
     """This may parse files and run git."""
     consulted: list[Verdict] = []
 
-    def judge(evidence: Evidence, text: str) -> Verdict:
-        hint = view.hints.get(evidence.place)
-        consulted.append(view.judge.judge(view.checkout, evidence, text, hint))
+    def check(evidence: Evidence, text: str) -> Verdict:
+        consulted.append(context.verdict(evidence, text))
         return consulted[-1]
 
-    assessed = _assess(record, view, known_at, judge)
+    assessed = _assess(context, record, check)
     return replace(assessed, consulted=tuple(consulted)) if consulted else assessed
 
 
-async def assess_all(
-    records: Sequence[Record], view: Viewpoint, known_at: datetime | None = None
-) -> list[Assessment]:
-    """A few memories whose verdicts are cached cost less than a hop to a thread would."""
+async def assess_all(context: Context, records: Sequence[Record]) -> list[Assessment]:
+    """`assess`, in a thread unless the memories are few and their verdicts are all cached."""
 
     def cached(evidence: Evidence, text: str) -> Verdict:
-        hint = view.hints.get(evidence.place) if view.hints else None
-        verdict = view.judge.cached(view.checkout, evidence, text, hint)
+        verdict = context.cached_verdict(evidence, text)
         if verdict is None:
             raise _NotCached
         return verdict
 
     try:
-        if len(records) <= 200:
-            return [_assess(record, view, known_at, cached) for record in records]
+        if len(records) <= _MOST_ON_THE_LOOP:
+            return [_assess(context, record, cached) for record in records]
     except _NotCached:
         pass
-    return await anyio.to_thread.run_sync(
-        lambda: [assess(record, view, known_at) for record in records]
-    )
+    return await asyncio.to_thread(lambda: [assess(context, record) for record in records])
 
 
-def revisit_due(record: Record, view: Viewpoint, now: datetime) -> str | None:
+def revisit_due(context: Context, record: Record) -> str | None:
     """Why a decision should be looked at again, if its time has come."""
-    if record.revisit_at is not None and record.revisit_at <= now:
+    if record.revisit_at is not None and record.revisit_at <= context.now:
         return f"its date, {record.revisit_at:%Y-%m-%d}, has come"
-    if record.revisit_on is not None and record.project_id == view.project_id:
-        verdict = view.judge.judge(view.checkout, record.revisit_on, "")
+    if record.revisit_on is not None and record.project_id == context.project_id:
+        verdict = context.brain.checker.judge(context.checkout, record.revisit_on, "")
         if verdict.freshness in STALE and not verdict.other_branch:
             happened = "has changed" if verdict.freshness == "changed" else "is gone"
             return f"{record.revisit_on.place} {happened}"
     return None
 
 
-def _assess(
-    record: Record, view: Viewpoint, known_at: datetime | None, judging: _Judging
-) -> Assessment:
-    judge = judging if record.project_id == view.project_id else lambda *_: _ELSEWHERE
-    texts = [_of_text(each, judge) for each in record.standing(known_at) or [record.latest]]
+def _assess(context: Context, record: Record, checker: _Checker) -> Assessment:
+    check = checker if record.project_id == context.project_id else lambda *_: _ELSEWHERE
+    standing = record.standing(context.known_at) or [record.latest]
+    texts = [_of_text(each, check) for each in standing]
     return texts[0] if len(texts) == 1 else _choose(record, texts)
 
 
@@ -130,23 +122,23 @@ def _corrected_by(record: Record, revision: Revision) -> list[int]:
     return numbers
 
 
-def _of_text(revision: Revision, judge: _Judging) -> Assessment:
+def _of_text(revision: Revision, check: _Checker) -> Assessment:
     if not revision.citations:
         return Assessment(revision, "unanchored")
-    best = (_of_anchor(citation, revision.text, judge) for citation in revision.citations)
+    best = (_of_anchor(citation, revision.text, check) for citation in revision.citations)
     evidence, verdicts = zip(*best, strict=True)
     return Assessment(revision, worst(v for v in verdicts if v is not _WAIVED), evidence, verdicts)
 
 
-def _of_anchor(citation: Citation, text: str, judge: _Judging) -> tuple[Evidence, Verdict]:
-    judged = []
+def _of_anchor(citation: Citation, text: str, check: _Checker) -> tuple[Evidence, Verdict]:
+    checked = []
     for evidence in reversed(citation.evidence):
-        verdict = judge(evidence, text)
+        verdict = check(evidence, text)
         if verdict.freshness == "fresh":
             return evidence, verdict
-        judged.append((evidence, verdict))
+        checked.append((evidence, verdict))
     # Among equals: the latest evidence that this branch has had.
     evidence, verdict = max(
-        judged, key=lambda pair: (WORST_FIRST.index(pair[1].freshness), not pair[1].other_branch)
+        checked, key=lambda pair: (WORST_FIRST.index(pair[1].freshness), not pair[1].other_branch)
     )
     return evidence, _WAIVED if citation.waived and verdict.freshness == "missing" else verdict

@@ -1,18 +1,27 @@
-"""The one way in. New memories, corrections, verifications, imports and learned lines pass here."""
+"""The gate: the checks that every new text passes before it is stored.
 
+New memories, corrections, verifications, imports and learned lines all come through `admit`. The
+checks of safety, quality and time need no store, and run first, as does taking evidence from the
+code. Refusals, repeats and consistency are then decided under the ledger's lock.
+"""
+
+import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
-import anyio.to_thread
-
-from brains.callers import Caller
+from brains.anchors.capture import capture
+from brains.anchors.evidence import Evidence
+from brains.context import Context
 from brains.errors import Conflict, InvalidInput
-from brains.memory import authority, citing, consistency, lifecycle, limits, refusals
+from brains.memory import consistency, lifecycle, refusals
 from brains.memory.checks.quality import judge_quality, judge_time
 from brains.memory.checks.safety import judge_safety
 from brains.memory.model import (
+    AGENT_AUTHORITY,
+    PERSON_AUTHORITY,
     Citation,
     Draft,
     Judgement,
@@ -21,13 +30,16 @@ from brains.memory.model import (
     Record,
     Refusal,
     Revision,
+    Scope,
     Status,
+    in_utc,
     new_id,
     text_digest,
 )
-from brains.memory.transaction import Desk, MemoryTransaction
-from brains.memory.viewpoint import Viewpoint
+from brains.memory.serving import visible
+from brains.memory.transaction import MemoryTransaction, transaction
 
+_LIKE_A_DATE = re.compile(r"\d{4}-\d\d?-\d\d?(?:[T ][\d:.+Z-]+)?", re.IGNORECASE)
 _CONSISTENT = Judgement("consistency", "approve", "It contradicts no memory.")
 
 
@@ -42,6 +54,8 @@ class Amendment:
 
 
 class Admission(NamedTuple):
+    """What the gate decided. The record's status says whether it is served."""
+
     record: Record
     offered: Revision  # the caller's own words, which are all that it gets of a withheld memory
     repeat: bool = False
@@ -49,17 +63,15 @@ class Admission(NamedTuple):
 
 
 async def admit(
-    desk: Desk,
-    view: Viewpoint,
-    caller: Caller,
+    context: Context,
     draft: Draft,
     amendment: Amendment | None = None,
     *,
     dry_run: bool = False,
 ) -> Admission:
-    draft = limits.checked(draft)
-    new = await anyio.to_thread.run_sync(_screened, view, caller, draft, amendment, desk.clock())
-    async with desk.editing(caller) as edit:
+    context, draft = await context.inspect(), draft.checked()
+    new = await asyncio.to_thread(_screened, context, draft, amendment)
+    async with transaction(context.replica, context.caller) as edit:
         new = _dated(new, draft.recorded_at, edit.now)
         if amendment:
             _require_unchanged(edit, amendment.target)
@@ -70,11 +82,11 @@ async def admit(
 
         if known := _repeated(edit, new):
             if not dry_run:
-                known = await _reinforce(edit, view, known, new)
+                known = await _reinforce(context, edit, known, new)
             return Admission(known, new.latest, repeat=True)
 
-        # While the ledger is locked the holdings stand still, so a thread may read them.
-        new = await anyio.to_thread.run_sync(_ruled, edit, view, new, draft.hold, amendment)
+        # While the ledger is locked the index stands still, so a thread may read it.
+        new = await asyncio.to_thread(_decided, context, edit, new, draft.hold, amendment)
         if dry_run:
             return Admission(new, new.latest)
         if new.status == "active":
@@ -86,7 +98,7 @@ async def admit(
 def screen(
     text: str, valid_from: datetime | None, valid_until: datetime | None, now: datetime
 ) -> tuple[str, tuple[Judgement, ...]]:
-    """The text that may be stored, and what the judges that need no store say of it."""
+    """The text that may be stored, and what the checks that need no store say of it."""
     text, safety = judge_safety(text)
     return text, (safety, judge_quality(text), judge_time(valid_from, valid_until, now))
 
@@ -99,10 +111,28 @@ def status_by(judgements: Sequence[Judgement]) -> Status:
     return "quarantined" if "quarantine" in verdicts else "active"
 
 
-def _screened(
-    view: Viewpoint, caller: Caller, draft: Draft, amendment: Amendment | None, now: datetime
-) -> Record:
-    """All the work that needs no lock: judging the text, and taking evidence."""
+def cite(context: Context, scope: Scope, text: str, refs: Sequence[str]) -> list[Citation]:
+    """Evidence for the anchors, or for code that the text names. It may parse and run git."""
+    # A global memory that only names `setup.py` means any project's, not this one's.
+    if scope == "global" and not refs:
+        return []
+    return [Citation((evidence,)) for evidence in capture(context.citable, text, refs)]
+
+
+def _revisit(context: Context, when: str | None) -> tuple[datetime | None, Evidence | None]:
+    if not when:
+        return None, None
+    if not _LIKE_A_DATE.fullmatch(when.strip()):
+        return None, capture(context.citable, "", [when])[0]
+    try:
+        return in_utc(datetime.fromisoformat(when.strip())), None
+    except ValueError:
+        raise InvalidInput(f"{when!r} is not a date.", "Write it as 2030-01-31.") from None
+
+
+def _screened(context: Context, draft: Draft, amendment: Amendment | None) -> Record:
+    """All the work that needs no lock: checking the text, and taking evidence."""
+    caller, now = context.caller, context.now
     if amendment and amendment.proposal.verb == "verify":
         text = draft.text
         judgements = tuple(
@@ -112,9 +142,9 @@ def _screened(
     else:
         text, judgements = screen(draft.text, draft.valid_from, draft.valid_until, now)
     citations = (
-        amendment.cite(text) if amendment else citing.cite(view, draft.scope, text, draft.anchors)
+        amendment.cite(text) if amendment else cite(context, draft.scope, text, draft.anchors)
     )
-    revisit_at, revisit_on = citing.revisit(view, draft.revisit_when)
+    revisit_at, revisit_on = _revisit(context, draft.revisit_when)
     # A person who imports a file does not thereby vouch for each line of it.
     by_person = caller.is_operator and draft.origin is None
     revision = Revision(
@@ -128,13 +158,13 @@ def _screened(
     )
     return Record(
         id=new_id("m"),
-        project_id=amendment.target.project_id if amendment else view.project_id,
+        project_id=amendment.target.project_id if amendment else context.project_id,
         scope=draft.scope,
         kind=draft.kind,
         status=status_by(judgements),
         owner=amendment.target.owner if amendment and draft.scope == "private" else caller.name,
         by_person=by_person,
-        authority=authority.OF_PERSON if by_person else authority.OF_AGENT,
+        authority=PERSON_AUTHORITY if by_person else AGENT_AUTHORITY,
         recorded_at=now,
         updated_at=now,
         revisions=(revision,),
@@ -176,7 +206,7 @@ def _refused(new: Record, refusal: Refusal) -> Admission:
     """Nothing is stored, not even as rejected: the text may have been purged."""
     reason = f"An operator has refused this text ({refusal.reason})."
     answer = replace(
-        _judged(new, Judgement("consistency", "reject", reason)),
+        _with_consistency(new, Judgement("consistency", "reject", reason)),
         id=refusal.memory_id,
         status="rejected",
     )
@@ -186,12 +216,12 @@ def _refused(new: Record, refusal: Refusal) -> Admission:
 
 def _repeated(edit: MemoryTransaction, new: Record) -> Record | None:
     if new.proposal:
-        return consistency.repeated_proposal(edit.holdings, new)
-    return consistency.repeated(edit.holdings, new)
+        return consistency.repeated_proposal(edit.index, new)
+    return consistency.repeated(edit.index, new)
 
 
 async def _reinforce(
-    edit: MemoryTransaction, view: Viewpoint, known: Record, new: Record
+    context: Context, edit: MemoryTransaction, known: Record, new: Record
 ) -> Record:
     if new.origin is not None or new.proposal or new.status != "active":
         return known
@@ -204,21 +234,22 @@ async def _reinforce(
         return known
     if new.supersedes not in (None, known.id, known.supersedes):
         assert new.supersedes is not None
-        await lifecycle.supersede(edit, view, edit.find(view.project_id, new.supersedes), known)
+        old = visible(context, edit.get(new.supersedes))
+        await lifecycle.replace_with(context, edit, old, known)
         known = edit.saved[known.id]
-    reinforced = authority.confirmed(known, edit.caller)
+    reinforced = lifecycle.confirmed(known, edit.caller)
     return known if reinforced is known else await edit.save(reinforced, "reinforce")
 
 
-def _ruled(
+def _decided(
+    context: Context,
     edit: MemoryTransaction,
-    view: Viewpoint,
     new: Record,
     hold: str | None,
     amendment: Amendment | None,
 ) -> Record:
-    """The record with its conflicts, the consistency judge's verdict, and its status."""
-    replaced = edit.find(view.project_id, new.supersedes) if new.supersedes else None
+    """The record with its conflicts, the consistency check's verdict, and its status."""
+    replaced = visible(context, edit.get(new.supersedes)) if new.supersedes else None
     if replaced:
         lifecycle.require_replaceable(replaced, new)
     if new.status == "rejected":
@@ -228,23 +259,23 @@ def _ruled(
 
     target = edit.get(amendment.target.id) if amendment else None
     verifying = new.proposal is not None and new.proposal.verb == "verify"
-    contradicted = [] if verifying else consistency.contradicted(edit.holdings, new)
-    new = _judged(new, _judge_consistency(edit, new, contradicted, verifying))
+    contradicted = [] if verifying else consistency.contradicted(edit.index, new)
+    new = _with_consistency(new, _check_consistency(edit, new, contradicted, verifying))
     new = replace(new, links=frozenset(MemoryLink(each.id, "conflict") for each in contradicted))
     if new.status == "quarantined":
         return replace(new, wait_reason=_objection(new))
     if not edit.caller.is_operator:
-        hold = hold or _objection(new) or _risk(view, new, target, replaced)
+        hold = hold or _objection(new) or _risk(context, new, target, replaced)
     return replace(new, status="pending", wait_reason=hold) if hold else new
 
 
-def _judge_consistency(
+def _check_consistency(
     edit: MemoryTransaction, new: Record, contradicted: Sequence[Record], verifying: bool
 ) -> Judgement:
     if not edit.caller.is_operator and not verifying:
-        if any(authority.rank(each) > new.authority for each in contradicted):
+        if any(each.rank > new.authority for each in contradicted):
             return Judgement("consistency", "quarantine", "It contradicts a higher authority.")
-        if consistency.corrected_as_wrong(edit.holdings, new):
+        if consistency.corrected_as_wrong(edit.index, new):
             return Judgement("consistency", "quarantine", "This text was corrected as wrong.")
     if contradicted:
         return Judgement("consistency", "approve", "It contradicts another memory. Both are kept.")
@@ -252,11 +283,11 @@ def _judge_consistency(
 
 
 def _risk(
-    view: Viewpoint, new: Record, target: Record | None, replaced: Record | None
+    context: Context, new: Record, target: Record | None, replaced: Record | None
 ) -> str | None:
     """Why an agent's write waits for a person, if it does."""
     verifying = new.proposal is not None and new.proposal.verb == "verify"
-    if view.review == "all":
+    if context.review == "all":
         return "Every agent's write is reviewed in this brain."
     if target and target.pinned:
         return "The memory is pinned."
@@ -270,12 +301,12 @@ def _risk(
         return "It calls a memory wrong that others have confirmed."
     if new.scope == "global":
         return "A global memory needs a person's approval."
-    if replaced and authority.needs_person_to_replace(replaced):
+    if replaced and lifecycle.needs_person_to_replace(replaced):
         return "It supersedes a memory of higher authority."
     return None
 
 
-def _judged(new: Record, verdict: Judgement) -> Record:
+def _with_consistency(new: Record, verdict: Judgement) -> Record:
     return new.with_revision(replace(new.latest, judgements=(*new.latest.judgements[:-1], verdict)))
 
 

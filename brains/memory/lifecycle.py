@@ -1,15 +1,29 @@
-"""What happens to a memory after the gate: it is served, amended, replaced or archived."""
+"""What happens to a memory after the gate: it is served, voted on, amended, replaced or ended."""
 
+import asyncio
+from collections.abc import Collection
 from dataclasses import replace
-from typing import get_args
+from typing import Literal, get_args
 
-import anyio.to_thread
-
+from brains.callers import Caller
+from brains.context import Context
 from brains.errors import Conflict, Forbidden, InvalidInput
-from brains.memory import authority, consistency, refusals
-from brains.memory.model import LIVE, WAITING, Citation, LinkKind, MemoryLink, Record, Revision
+from brains.memory import consistency
+from brains.memory.model import (
+    AGENT_AUTHORITY,
+    LIVE,
+    MAX_AUTHORITY,
+    PERSON_AUTHORITY,
+    WAITING,
+    Citation,
+    LinkKind,
+    MemoryLink,
+    Record,
+    Revision,
+)
 from brains.memory.transaction import MemoryTransaction
-from brains.memory.viewpoint import Viewpoint
+
+_ACTIONS = {"rejected": "reject", "forgotten": "forget"}
 
 
 async def activate(edit: MemoryTransaction, record: Record, action: str) -> Record:
@@ -17,14 +31,14 @@ async def activate(edit: MemoryTransaction, record: Record, action: str) -> Reco
     first_served = record.recorded_at
     if edit.get(record.id):  # it has waited, and what it contradicts may have changed
         first_served = edit.now
-        found = await anyio.to_thread.run_sync(consistency.contradicted, edit.holdings, record)
+        found = await asyncio.to_thread(consistency.contradicted, edit.index, record)
         record = replace(record, links=frozenset(MemoryLink(each.id, "conflict") for each in found))
     if record.proposal:
         return await _carry_out(edit, record)
     record = replace(
         record,
         status="active",
-        authority=record.authority or authority.OF_AGENT,
+        authority=record.authority or AGENT_AUTHORITY,
         served_from=record.served_from or first_served,
         served_until=None,
         superseded_by=None,
@@ -37,37 +51,12 @@ async def activate(edit: MemoryTransaction, record: Record, action: str) -> Reco
     return record
 
 
-async def approve(edit: MemoryTransaction, record: Record) -> Record:
-    """Serve what waits. It also restores a memory that ended, or whose refusal was lifted."""
-    if record.status == "active":
-        waiting = [
-            each for each in edit.holdings.proposals_for(record.id) if each.status in WAITING
-        ]
-        if len(waiting) != 1:
-            raise Conflict(f"{record.id} is already active.", "See what waits: `gardener review`.")
-        [record] = waiting
-    if record.proposal and record.status not in WAITING:
-        raise Conflict(f"The proposal {record.id} has already been settled or has lapsed.")
-    if not record.latest.text:
-        raise Conflict(f"The text of {record.id} is gone.", "Write it again.")
-    if any(each.verdict == "reject" for each in record.latest.judgements):
-        raise Conflict(f"A judge rejected {record.id}.", "Write it again, mended.")
-    if refusal := await refusals.against(edit.tx.connection, record):
-        raise Conflict(
-            f"The text of {record.id} is refused.",
-            f"Lift the refusal first: `gardener memory lift {refusal.id}`.",
-        )
-    if record.status not in WAITING:
-        expired = record.valid_until is not None and record.valid_until <= edit.now
-        until = None if expired else record.valid_until
-        record = replace(record, supersedes=None, valid_until=until)
-    return await activate(edit, record, "approve")
-
-
-async def supersede(edit: MemoryTransaction, view: Viewpoint, old: Record, new: Record) -> Record:
+async def replace_with(
+    context: Context, edit: MemoryTransaction, old: Record, new: Record
+) -> Record:
     require_active(new)
     require_replaceable(old, new)
-    guarded = view.review == "all" or authority.needs_person_to_replace(old)
+    guarded = context.review == "all" or needs_person_to_replace(old)
     if guarded and not edit.caller.is_operator:
         raise Forbidden(
             f"Only an operator may supersede {old.id}.",
@@ -78,34 +67,46 @@ async def supersede(edit: MemoryTransaction, view: Viewpoint, old: Record, new: 
     return ended
 
 
-async def keep(edit: MemoryTransaction, record: Record) -> Record:
-    """A person has looked: the memory stays, and so do those that it was marked against."""
-    require_active(record)
-    for link in sorted(record.links, key=lambda link: link.other_id):
-        if link.kind != "distinct":
-            link_to(edit, link.other_id, MemoryLink(record.id, "distinct"))
-    links = frozenset(MemoryLink(link.other_id, "distinct") for link in record.links)
-    return await edit.save(replace(record, disputed=False, links=links), "keep")
-
-
-async def feedback(edit: MemoryTransaction, record: Record, *, helpful: bool) -> Record:
-    require_active(record)
-    voted = (authority.confirmed if helpful else authority.doubted)(record, edit.caller)
-    if voted == record:
-        return record
-    return await edit.save(voted, "feedback", helpful=helpful, authority=voted.authority)
-
-
-async def pin(edit: MemoryTransaction, record: Record, *, pinned: bool) -> Record:
-    require_active(record)
-    if record.pinned == pinned:
-        return record
-    return await edit.save(replace(record, pinned=pinned), "pin" if pinned else "unpin")
-
-
 async def archive(edit: MemoryTransaction, record: Record) -> Record:
     await close_proposals(edit, record.id)
     return await edit.save(replace(record, status="archived", served_until=edit.now), "archive")
+
+
+async def withdraw(
+    edit: MemoryTransaction, copy: Record, digests: Collection[str], *, purge: bool
+) -> None:
+    """Take these texts out of service. A memory that only used to say them keeps its present one."""
+    if all(each.digest in digests for each in copy.standing()):
+        await end(edit, copy, "forgotten", purge=purge)
+        await close_proposals(edit, copy.id)
+        return
+    for revision in copy.revisions:
+        if revision.digest in digests:
+            withdrawn = replace(
+                revision, retired_at=revision.retired_at or edit.now, withdrawn=True
+            )
+            copy = copy.with_revision(_erased(withdrawn) if purge else withdrawn)
+    await edit.save(copy, "withdraw", purged=purge)
+
+
+async def end(
+    edit: MemoryTransaction,
+    record: Record,
+    status: Literal["rejected", "forgotten"],
+    *,
+    purge: bool = False,
+) -> Record:
+    """Take a memory out of service for good. `purge` also erases its texts."""
+    ended = replace(record, status=status, pinned=False, disputed=False, wait_reason=None)
+    if purge:
+        revisions = tuple(map(_erased, record.revisions))
+        ended = replace(ended, revisions=revisions, revisit_on=None, origin=None)
+    return await edit.save(ended, "purge" if purge else _ACTIONS[status])
+
+
+def _erased(revision: Revision) -> Revision:
+    """Evidence goes too: the cited code, and names found in the text, may be what must go."""
+    return replace(revision, text="", citations=())
 
 
 def link_to(edit: MemoryTransaction, id: str, link: MemoryLink) -> None:
@@ -120,12 +121,42 @@ async def close_proposals(
     edit: MemoryTransaction, target_id: str, revision: int | None = None
 ) -> None:
     """A proposal is against one exact revision, and lapses with it."""
-    for each in edit.holdings.proposals_for(target_id):
+    for each in edit.index.proposals_for(target_id):
         record = edit.get(each.id)
         assert record is not None
         assert record.proposal is not None
         if record.status in WAITING and revision in (None, record.proposal.revision):
             await edit.save(replace(record, status="archived", wait_reason=None), "lapse")
+
+
+def confirmed(record: Record, caller: Caller) -> Record:
+    """Authority rises once for each other identity. An agent's never reaches a person's."""
+    if caller.name == record.latest.author or caller.name in record.confirmed_by:
+        return record
+    ceiling = MAX_AUTHORITY if record.by_person else PERSON_AUTHORITY - 1
+    return replace(
+        record,
+        authority=min(record.authority + 1, ceiling),
+        confirmed_by=record.confirmed_by | {caller.name},
+    )
+
+
+def doubted(record: Record, caller: Caller) -> Record:
+    if record.protected and not caller.is_operator:
+        return replace(record, disputed=True)
+    if record.authority > 1:
+        return replace(record, authority=record.authority - 1)
+    reason = "Negative feedback took its authority to 0."
+    return replace(record, authority=0, status="quarantined", pinned=False, wait_reason=reason)
+
+
+def needs_person_to_replace(record: Record) -> bool:
+    return (
+        record.protected
+        or record.authority > AGENT_AUTHORITY
+        or record.kind == "constraint"
+        or record.scope == "global"
+    )
 
 
 def require_active(record: Record) -> None:
@@ -181,7 +212,7 @@ async def _verify(
         for old, new in zip(verified.citations, proposed.latest.citations, strict=True)
     )
     record = replace(
-        authority.confirmed(target, edit.caller),
+        confirmed(target, edit.caller),
         disputed=target.disputed and not edit.caller.is_operator,
     ).with_revision(replace(verified, citations=citations))
     revisited = proposed.retires or proposed.revisit_at or proposed.revisit_on
@@ -197,7 +228,7 @@ async def _correct(
     record = replace(
         target,
         by_person=target.by_person or proposed.by_person,
-        authority=authority.OF_PERSON if target.by_person else proposed.authority,
+        authority=PERSON_AUTHORITY if target.by_person else proposed.authority,
         confirmed_by=frozenset(),
         disputed=False,
         links=proposed.links,

@@ -1,29 +1,18 @@
-"""Memories as callers give and get them. The field names are those of the HTTP interface."""
+"""What a memory is: the `Draft` that a caller gives, the `Record` that the ledger holds, and the
+`Memory` that a caller gets back. The field names of `Memory` are those of the HTTP interface.
+"""
 
 import hashlib
+import re
 import secrets
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from datetime import UTC, datetime
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from brains.anchors.evidence import Evidence, Freshness
-
-# MERGED What one judge said about one write.
-
-Judge = Literal["safety", "quality", "time", "consistency"]
-Verdict = Literal["approve", "quarantine", "reject"]
-
-
-@dataclass(frozen=True, slots=True)
-class Judgement:
-    """The reason never quotes the text: it is shown and kept where the text may not be."""
-
-    judge: Judge
-    verdict: Verdict
-    reason: str
-
+from brains.errors import InvalidInput, TooLarge
 
 Kind = Literal["fact", "constraint", "decision", "failure", "pattern", "state"]
 Scope = Literal["project", "global", "private"]
@@ -33,7 +22,20 @@ Status = Literal[
 Proposes = Literal["correct", "verify"]
 Concern = Literal["pending", "quarantined", "disputed", "conflicting", "duplicate", "stale"]
 
+Judge = Literal["safety", "quality", "time", "consistency"]  # the gate's checks
+Verdict = Literal["approve", "quarantine", "reject"]
+
 Item = TypeVar("Item")
+
+MAX_TEXT_CHARACTERS = 8000
+MAX_LABEL_CHARACTERS = 2000  # an anchor, an origin or a reason
+
+# Authority is how far a memory is trusted.
+AGENT_AUTHORITY = 3
+PERSON_AUTHORITY = 8
+MAX_AUTHORITY = 10
+
+# What a caller gives
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,65 @@ class Draft:
     supersedes: str | None = None  # the id of the memory that this one replaces
     origin: str | None = None  # where imported or learned text came from
     recorded_at: datetime | None = None  # when that origin recorded it
-    hold: str | None = None  # a reason to wait for a person, whatever the judges say
+    hold: str | None = None  # a reason to wait for a person, whatever the checks say
+
+    def checked(self) -> "Draft":
+        """The draft with its times in UTC, or an error that names the fault. Nothing is cut."""
+        one_of("kind", self.kind, get_args(Kind))
+        one_of("scope", self.scope, get_args(Scope))
+        check_text("A memory's text", self.text, MAX_TEXT_CHARACTERS)
+        for ref in self.anchors:
+            check_text("An anchor", ref, MAX_LABEL_CHARACTERS)
+        for name in ("revisit_when", "origin", "hold"):
+            check_text(f"`{name}`", getattr(self, name) or "", MAX_LABEL_CHARACTERS)
+        return replace(
+            self,
+            valid_from=in_utc(self.valid_from),
+            valid_until=in_utc(self.valid_until),
+            recorded_at=in_utc(self.recorded_at),
+        )
+
+
+def one_of(name: str, value: str, allowed: tuple[str, ...]) -> None:
+    if value not in allowed:
+        raise InvalidInput(f"{value!r} is not a {name}.", f"Use one of: {', '.join(allowed)}.")
+
+
+def check_text(what: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise TooLarge(
+            f"{what} has {len(text):,} characters, and the limit is {limit:,}.",
+            "Shorten it. A memory should state one fact, and cite longer material by an anchor.",
+        )
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise InvalidInput(
+            f"{what} holds a NUL or bytes that are not text.", "Send it as UTF-8, without them."
+        )
+
+
+def in_utc(moment: datetime | None) -> datetime | None:
+    """A time without a zone is taken to be UTC already."""
+    if moment is None or moment.tzinfo is None:
+        return moment and moment.replace(tzinfo=UTC)
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise InvalidInput(f"{moment.isoformat()} is out of range.") from None
+
+
+# What a caller gets
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What one of the gate's checks said of a text.
+
+    The reason never quotes the text: it is shown and kept where the text may not be.
+    """
+
+    judge: Judge
+    verdict: Verdict
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +182,20 @@ class Memory:
         stale = [anchor for anchor in self.anchors if anchor.freshness in ("changed", "missing")]
         return bool(stale) and all(anchor.other_branch for anchor in stale)
 
+    @property
+    def wait_reason(self) -> str | None:
+        """The note of a memory that waits for a person, less the commands that approve it."""
+        if self.status not in WAITING or self.note is None:
+            return None
+        return self.note.removesuffix(f" {how_to_approve(self.id, self.proposal)}")
+
+
+def how_to_approve(id: str, proposal: Proposal | None) -> str:
+    return (
+        f"{'This is a proposal, and' if proposal else 'It'} waits until a person approves it, with "
+        f"`gardener review` or `gardener memory approve {id}`."
+    )
+
 
 @dataclass(frozen=True, slots=True)
 class CurrentStatus:
@@ -133,7 +207,7 @@ class CurrentStatus:
 
 
 class Match(NamedTuple):
-    """`score` is in (0, 1]. At about 0.5 the memory clearly bears on the query."""
+    """A search result. `score` is in (0, 1]: from about 0.5 the memory is clearly relevant."""
 
     memory: Memory
     score: float
@@ -209,8 +283,7 @@ class Waiting:
     duplicate: int = 0
 
 
-# MERGED A memory as the ledger holds it: the same for every caller and checkout, and never mutated.
-
+# What the ledger holds
 
 WAITING: frozenset[Status] = frozenset({"pending", "quarantined"})
 LIVE: frozenset[Status] = WAITING | {"active"}
@@ -218,6 +291,7 @@ HISTORICAL: frozenset[Status] = frozenset({"superseded", "archived"})
 
 LinkKind = Literal["conflict", "duplicate", "distinct"]  # distinct: a person chose to keep both
 
+MEMORY_ID = re.compile(r"m_[0-9a-z]{10}")
 _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"
 
 
@@ -274,6 +348,8 @@ class MemoryLink:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
+    """A memory as the ledger holds it: the same for every caller and checkout."""
+
     id: str
     project_id: str
     scope: Scope
@@ -312,6 +388,11 @@ class Record:
         if self.scope == "global":
             return ScopeKey()
         return ScopeKey(self.project_id, self.owner if self.scope == "private" else None)
+
+    @property
+    def rank(self) -> int:
+        """Its authority, but that a pinned memory outranks all that are not."""
+        return MAX_AUTHORITY + 1 if self.pinned else self.authority
 
     @property
     def servable(self) -> bool:

@@ -1,23 +1,53 @@
 """Texts that may not come back. The ledger's triggers enforce the same rule as `covers`."""
 
 from collections.abc import Collection
-from dataclasses import asdict, fields
 from typing import Literal
 
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from brains.context import Context
 from brains.errors import NotFound
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import refusals
+from brains.memory import codec
 from brains.memory.model import Record, Refusal, new_id
 
 _STANDING = (
-    select(*(refusals.c[field.name] for field in fields(Refusal)))
+    select(*(refusals.c[name] for name in codec.REFUSAL_COLUMNS))
     .where(refusals.c.lifted_seq.is_(None))
     .order_by(refusals.c.refused_at.desc(), refusals.c.id)
 )
 _OF_TEXTS = _STANDING.where(refusals.c.digest.in_(bindparam("digests", expanding=True)))
+
+
+async def list_refusals(context: Context) -> list[Refusal]:
+    """Those that stand in this project, newest first."""
+    context.caller.require_operator("list refusals")
+    project = await context.project()
+    async with context.ledger.reading() as connection:
+        return await _of_project(connection, project.project_id)
+
+
+async def lift_refusal(context: Context, id: str) -> list[Refusal]:
+    """End one refusal or, given a memory's id, all that the memory left."""
+    context.caller.require_operator("lift a refusal")
+    project = await context.project()
+    async with context.ledger.writing(context.caller) as tx:
+        standing = await _of_project(tx.connection, project.project_id)
+        lifted = [refusal for refusal in standing if id in (refusal.id, refusal.memory_id)]
+        if not lifted:
+            raise NotFound("There is no such refusal here.", "See `gardener memory refusals`.")
+        for refusal in lifted:
+            seq = await tx.audit(
+                "refusal.lift",
+                project_id=refusal.project_id,
+                subject=refusal.id,
+                memory=refusal.memory_id,
+            )
+            this = update(refusals).filter_by(id=refusal.id)
+            await tx.connection.execute(this, {"lifted_seq": seq})
+    return lifted
 
 
 def covers(refusal: Refusal, record: Record) -> bool:
@@ -37,12 +67,13 @@ async def against(connection: AsyncConnection, record: Record) -> Refusal | None
 async def of_texts(connection: AsyncConnection, digests: Collection[str]) -> list[Refusal]:
     """In any scope."""
     found = await connection.execute(_OF_TEXTS, {"digests": list(digests)})
-    return [Refusal(*row) for row in found]
+    return [codec.refusal_from(row) for row in found.mappings()]
 
 
-async def of_project(connection: AsyncConnection, project_id: str) -> list[Refusal]:
+async def _of_project(connection: AsyncConnection, project_id: str) -> list[Refusal]:
     here = (refusals.c.project_id == project_id) | (refusals.c.scope == "global")
-    return [Refusal(*row) for row in await connection.execute(_STANDING.where(here))]
+    found = await connection.execute(_STANDING.where(here))
+    return [codec.refusal_from(row) for row in found.mappings()]
 
 
 async def refuse(
@@ -74,25 +105,8 @@ async def keep(tx: Transaction, refusal: Refusal) -> bool:
         refusal=refusal.id,
         digest=refusal.digest,
     )
-    await tx.connection.execute(insert(refusals), asdict(refusal))
+    await tx.connection.execute(insert(refusals), codec.stored(refusal, codec.REFUSAL_COLUMNS))
     return True
-
-
-async def lift(tx: Transaction, project_id: str, id: str) -> list[Refusal]:
-    """End one refusal, or all that a memory left."""
-    standing = await of_project(tx.connection, project_id)
-    lifted = [refusal for refusal in standing if id in (refusal.id, refusal.memory_id)]
-    if not lifted:
-        raise NotFound("There is no such refusal here.", "See `gardener memory refusals`.")
-    for refusal in lifted:
-        seq = await tx.audit(
-            "refusal.lift",
-            project_id=refusal.project_id,
-            subject=refusal.id,
-            memory=refusal.memory_id,
-        )
-        await tx.connection.execute(update(refusals).filter_by(id=refusal.id), {"lifted_seq": seq})
-    return lifted
 
 
 def _reach(refusal: Refusal) -> tuple[str, ...]:

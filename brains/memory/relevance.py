@@ -1,4 +1,4 @@
-"""How much a text bears on a query, on a scale that does not depend on what else was found.
+"""How relevant a text is to a query, on a scale that does not depend on what else was found.
 
 Recall merges these scores with those of code, and hooks inject by a threshold, so ranks or
 standardised scores would not do: the best of a poor lot must still score low.
@@ -18,7 +18,30 @@ from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.replica import ScopeIndex, TextKey, highest
 
-# MERGED The time that a query names, as in "what did we decide in March 2025".
+_UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet
+# Nor can a small store tell that these say little. They are what requests are phrased in.
+_EVERYDAY = frozenset(
+    query_terms(
+        """add all also always any change check code each file find fix get go here just keep know
+        let like look make may more must need never new no not now one only other out please put
+        see show some still sure take tell thing try up use want way work"""
+    )
+)
+_EVERYDAY_WEIGHT = 0.25
+_FULL_QUERY = 3.0  # rare words; of a longer query, a text need only answer a part
+_SATURATION = 0.9
+_LENGTH_EFFECT = 0.3
+_KEYWORD_POOL = 400
+
+_KEYWORD_SHARE = 0.8
+_MEANING_SHARE = 0.6
+_UNRELATED_COSINE = 0.15
+_PARAPHRASE = ((0.22, 0.55, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
+_LEAST_RELEVANCE = 0.11
+
+_IN_THE_PERIOD = 0.5
+_SESSION = np.timedelta64(10, "m")
+_SESSION_REACH = 2
 
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBER_OF = {name: number for number, name in enumerate(_MONTHS.split(), 1)}
@@ -32,6 +55,8 @@ _SPELLED = re.compile(
 
 
 class Period(NamedTuple):
+    """The time that a query names, as in "what did we decide in March 2025"."""
+
     year: int | None
     month: int
     day: int | None
@@ -59,39 +84,13 @@ def _number(digits: str | None) -> int | None:
     return int(digits) if digits else None
 
 
-_UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet
-# Nor can a small store tell that these say little. They are what requests are phrased in.
-_EVERYDAY = frozenset(
-    query_terms(
-        """add all also always any change check code each file find fix get go here just keep know
-        let like look make may more must need never new no not now one only other out please put
-        see show some still sure take tell thing try up use want way work"""
-    )
-)
-_EVERYDAY_WEIGHT = 0.25
-_FULL_QUERY = 3.0  # rare words; of a longer query, a text need only answer a part
-_SATURATION = 0.9
-_LENGTH_EFFECT = 0.3
-_KEYWORD_POOL = 400
-
-_KEYWORD_SHARE = 0.8
-_MEANING_SHARE = 0.6
-_UNRELATED_COSINE = 0.15
-_PARAPHRASE = ((0.22, 0.55, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
-_LEAST_RELEVANCE = 0.11
-
-_IN_THE_PERIOD = 0.5
-_SITTING = np.timedelta64(10, "m")
-_SITTING_REACH = 2
-
-
 class Relevant(NamedTuple):
     relevance: float
     entry: TextKey
 
 
 def most_relevant(
-    shelves: Sequence[ScopeIndex],
+    scopes: Sequence[ScopeIndex],
     query: str,
     vector: Vector | None,
     wanted: int,
@@ -100,29 +99,29 @@ def most_relevant(
     """The best entries that `admit` lets through, best first."""
     found: list[Relevant] = []
     period = period_in(query)
-    for shelf, coverage in zip(shelves, _coverage(shelves, query_terms(query)), strict=True):
+    for scope, coverage in zip(scopes, _coverage(scopes, query_terms(query)), strict=True):
         for size in (max(_KEYWORD_POOL, wanted), len(coverage)):
             pool = highest(coverage, size)
-            taken = _take(shelf, *_scored(shelf, pool, coverage, vector, period), wanted, admit)
+            taken = _take(scope, *_scored(scope, pool, coverage, vector, period), wanted, admit)
             if len(taken) == wanted or len(pool) < size:  # else a filter may have drained the pool
                 break
         found += taken
     return sorted(found, key=lambda each: -each.relevance)[:wanted]
 
 
-def _coverage(shelves: Sequence[ScopeIndex], terms: Sequence[int]) -> list[Scores]:
+def _coverage(scopes: Sequence[ScopeIndex], terms: Sequence[int]) -> list[Scores]:
     """BM25 as a share of what the query asks for: about 1 for a text that has all of it."""
-    texts = sum(shelf.postings.living for shelf in shelves) + _UNSEEN_TEXTS
-    scores = [np.zeros(len(shelf.postings), np.float32) for shelf in shelves]
+    texts = sum(scope.postings.living for scope in scopes) + _UNSEEN_TEXTS
+    scores = [np.zeros(len(scope.postings), np.float32) for scope in scopes]
     asked = 0.0
     for term in terms:
-        matches = [shelf.postings.matches(term) for shelf in shelves]
+        matches = [scope.postings.matches(term) for scope in scopes]
         weight = rarity(max(1, sum(len(slots) for slots, _ in matches)), texts)
         if term in _EVERYDAY:
             weight *= _EVERYDAY_WEIGHT
         asked += weight
-        for shelf, score, (slots, counts) in zip(shelves, scores, matches, strict=True):
-            lengths = shelf.postings.lengths.take(slots) * (_LENGTH_EFFECT / shelf.mean_length)
+        for scope, score, (slots, counts) in zip(scopes, scores, matches, strict=True):
+            lengths = scope.postings.lengths.take(slots) * (_LENGTH_EFFECT / scope.mean_length)
             damping = _SATURATION * (1 - _LENGTH_EFFECT + lengths)
             np.add.at(score, slots, weight * (_SATURATION + 1) * counts / (counts + damping))
     enough = min(asked, math.sqrt(asked * _FULL_QUERY * rarity(1, texts)))
@@ -130,20 +129,20 @@ def _coverage(shelves: Sequence[ScopeIndex], terms: Sequence[int]) -> list[Score
 
 
 def _scored(
-    shelf: ScopeIndex, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
+    scope: ScopeIndex, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
 ) -> tuple[Slots, Scores]:
-    """These slots and the vector's neighbours, less those that do not bear on the query."""
-    neighbours = shelf.neighbours
+    """These slots and the vector's neighbours, less those that are not relevant to the query."""
+    neighbours = scope.neighbours
     if vector is None or neighbours is None or neighbours.width != len(vector):
         slots = np.sort(slots)
         scores = coverage[slots]
     else:
         slots = np.union1d(slots, neighbours.near(vector))
-        slots = slots[shelf.postings.alive[slots]]
+        slots = slots[scope.postings.alive[slots]]
         scores = _fused(coverage[slots], neighbours.cosines(vector, slots))
-    bearing = scores >= _LEAST_RELEVANCE
-    slots, scores = slots[bearing], scores[bearing]
-    recorded = shelf.recorded[slots]
+    relevant = scores >= _LEAST_RELEVANCE
+    slots, scores = slots[relevant], scores[relevant]
+    recorded = scope.recorded[slots]
     if period is not None:
         scores = (scores * (1 + _IN_THE_PERIOD * period.closeness(recorded))).astype(np.float32)
     return slots, np.tanh(_in_context(slots, scores, recorded))
@@ -169,9 +168,9 @@ def _in_context(slots: Slots, scores: Scores, recorded: NDArray[np.datetime64]) 
     So a better match beside a text lifts it: by half of the gap, and half of its own score at most.
     """
     beside = scores.copy()
-    for step in range(1, _SITTING_REACH + 1):
-        together = (slots[step:] - slots[:-step] <= _SITTING_REACH) & (
-            abs(recorded[step:] - recorded[:-step]) <= _SITTING
+    for step in range(1, _SESSION_REACH + 1):
+        together = (slots[step:] - slots[:-step] <= _SESSION_REACH) & (
+            abs(recorded[step:] - recorded[:-step]) <= _SESSION
         )
         beside[step:] = np.maximum(beside[step:], scores[:-step] * together)
         beside[:-step] = np.maximum(beside[:-step], scores[step:] * together)
@@ -180,8 +179,8 @@ def _in_context(slots: Slots, scores: Scores, recorded: NDArray[np.datetime64]) 
 
 
 def _take(
-    shelf: ScopeIndex, slots: Slots, scores: Scores, wanted: int, admit: Callable[[TextKey], bool]
+    scope: ScopeIndex, slots: Slots, scores: Scores, wanted: int, admit: Callable[[TextKey], bool]
 ) -> list[Relevant]:
     order = np.argsort(scores, kind="stable")[::-1]  # of equals, the later first
-    found = (Relevant(float(scores[at]), shelf.entries[slots[at]]) for at in order)
+    found = (Relevant(float(scores[at]), scope.entries[slots[at]]) for at in order)
     return list(islice((each for each in found if admit(each.entry)), wanted))

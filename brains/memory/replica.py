@@ -1,5 +1,9 @@
-"""Keeping the local copy level with the ledger."""
+"""The replica: this process's copy of the ledger's memories, indexed for search.
 
+Every read is served from it, once it has caught up with the ledger. It can always be rebuilt.
+"""
+
+import asyncio
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -7,8 +11,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import anyio
-import anyio.to_thread
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -24,16 +26,20 @@ from brains.memory.model import WAITING, Record, Revision, ScopeKey
 from brains.memory.neighbours import Neighbours
 from brains.memory.vector_cache import Cache
 
-# MERGED The searchable texts of one realm.
+_PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
+_EMBEDDED_AT_ONCE = 8
+_LOADED_AT_ONCE = 1000
 
 
 class TextKey(NamedTuple):
+    """One text of a memory."""
+
     id: str
     revision: int
 
 
 class ScopeIndex:
-    """Realms have a shelf each, so one's words never shift or crowd another's ranking."""
+    """The searchable texts of one scope, apart so that no other's words shift their ranking."""
 
     def __init__(self) -> None:
         self.postings = Postings()
@@ -49,8 +55,8 @@ class ScopeIndex:
             entry = TextKey(record.id, revision.number)
             self.slots[entry] = len(self.entries)
             self.entries.append(entry)
-        bags = TermCounts.of(count_terms(_keywords(revision)) for _, revision in added)
-        self.postings = self.postings.updated(bags, gone)
+        counts = TermCounts.of(count_terms(_keywords(revision)) for _, revision in added)
+        self.postings = self.postings.updated(counts, gone)
         times = np.array([int(each.recorded_at.timestamp()) for _, each in added], "datetime64[s]")
         self.recorded = np.concatenate([self.recorded, times])
         lengths = self.postings.lengths[self.postings.alive]
@@ -80,53 +86,53 @@ def _keywords(revision: Revision) -> str:
     return " ".join([revision.text, *names])
 
 
-# MERGED Every record of the ledger, with the ways to find one.
-
-
 class IndexKey(NamedTuple):
     scope_key: ScopeKey
-    current: bool  # the past has shelves of its own, which only historical reads open
+    current: bool  # past texts have indexes of their own, which only historical reads open
 
 
 class Unembedded(NamedTuple):
-    shelf: ScopeIndex
+    scope: ScopeIndex
     entry: TextKey
     text: str
 
 
-class Holdings:
-    """Changed only on the event loop. Withheld texts are on no shelf, so no search meets them."""
+class MemoryIndex:
+    """Every record of the ledger, with the ways to find one. Changed only on the event loop.
+
+    Withheld texts are in no `ScopeIndex`, so no search meets them.
+    """
 
     def __init__(self) -> None:
         self.identity = object()  # tells it from a rebuilt copy, without keeping it alive
         self.records: dict[str, Record] = {}  # in the order of their last change
-        self.shelves: dict[IndexKey, ScopeIndex] = {}
+        self.scopes: dict[IndexKey, ScopeIndex] = {}
         self.unembedded: deque[Unembedded] = deque()
         self.cited_paths: dict[str, Counter[tuple[str | None, str]]] = defaultdict(Counter)
         self._tagged: dict[Hashable, set[str]] = {}
         self._by_digest: dict[str, tuple[str, ...]] = {}
 
     def apply(self, changed: Sequence[Record]) -> None:
-        """Texts are shelved in the order given."""
+        """Texts are indexed in the order given."""
         added: dict[IndexKey, list[tuple[Record, Revision]]] = defaultdict(list)
         removed: dict[IndexKey, list[TextKey]] = defaultdict(list)
         for record in changed:
             before = self.records.get(record.id)
-            was, now = set(_shelved(before)), set(_shelved(record))
+            was, now = set(_searchable(before)), set(_searchable(record))
             for key, number in was - now:
                 removed[key].append(TextKey(record.id, number))
             for key, number in sorted(now - was, key=lambda place: place[1]):
                 added[key].append((record, record.revision(number)))
-            self._file(before, record)
+            self._tag(before, record)
         for record in sorted(changed, key=lambda record: record.seq):
             self.records.pop(record.id, None)
             self.records[record.id] = record
         for key in added.keys() | removed.keys():
-            shelf = self.shelves.get(key) or ScopeIndex()
-            shelf.update(added[key], removed[key])
-            self.shelves[key] = shelf
+            scope = self.scopes.get(key) or ScopeIndex()
+            scope.update(added[key], removed[key])
+            self.scopes[key] = scope
             self.unembedded.extend(
-                Unembedded(shelf, TextKey(record.id, revision.number), revision.text)
+                Unembedded(scope, TextKey(record.id, revision.number), revision.text)
                 for record, revision in added[key]
             )
 
@@ -164,7 +170,7 @@ class Holdings:
     def _with_tag(self, tag: Hashable) -> list[Record]:
         return sorted((self.records[id] for id in self._tagged.get(tag, ())), key=_age)
 
-    def _file(self, before: Record | None, record: Record) -> None:
+    def _tag(self, before: Record | None, record: Record) -> None:
         for revision in record.revisions:
             known = self._by_digest.get(revision.digest, ())
             if record.id not in known:
@@ -188,7 +194,7 @@ def _age(record: Record) -> tuple[object, ...]:
     return record.recorded_at, record.id
 
 
-def _shelved(record: Record | None) -> Iterator[tuple[IndexKey, int]]:
+def _searchable(record: Record | None) -> Iterator[tuple[IndexKey, int]]:
     if record is not None and record.servable:
         for revision in record.revisions:
             if revision.text and not revision.withdrawn:
@@ -216,11 +222,6 @@ def _tags(record: Record | None) -> Iterator[Hashable]:
         yield "attention"
 
 
-_PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
-_EMBEDDED_AT_ONCE = 8
-_LOADED_AT_ONCE = 1000
-
-
 class Position(NamedTuple):
     """A link of the audit chain. Its hash stands for everything before it."""
 
@@ -228,39 +229,63 @@ class Position(NamedTuple):
     hash: str
 
 
-class Follower:
+class Cursor(NamedTuple):
+    """How far a reader of `Replica.changes` has come."""
+
+    index: object
+    sequence: int
+
+
+class Changes(NamedTuple):
+    records: list[Record]
+    cursor: Cursor
+    whole: bool  # these are all the records, so the reader starts afresh
+
+
+class Replica:
+    """A `MemoryIndex` that follows a ledger, with the texts' vectors and when each was last used."""
+
     def __init__(self, ledger: Ledger, cache_path: Path) -> None:
-        self.holdings = Holdings()
+        self.index = MemoryIndex()
         self.position: Position | None = None
         self.last_used: dict[str, datetime] = {}
         self._unsaved_uses: dict[str, datetime] = {}
-        self._ledger = ledger
+        self.ledger = ledger
         self._cache = Cache(cache_path)
-        self._following = anyio.Lock()
-        self._model: tuple[str, Holdings] | None = None
+        self._syncing = asyncio.Lock()
+        self._model: tuple[str, MemoryIndex] | None = None
         self._vector_lock = threading.Lock()  # so that no vector is kept after its text is gone
 
-    async def follow(self) -> Holdings:
-        """The holdings, with every change that was committed before this call."""
-        sequence = await self._ledger.sequence()
+    async def sync(self) -> MemoryIndex:
+        """The index, with every change that was committed before this call."""
+        sequence = await self.ledger.sequence()
         if self.position is None or sequence != self.position.sequence:
-            async with self._following, self._ledger.reading() as connection:
+            async with self._syncing, self.ledger.reading() as connection:
                 end = await connection.execute(select(head.c.sequence, head.c.hash))
                 await self._reach(connection, Position(*end.one()))
-        return self.holdings
+        return self.index
 
-    async def follow_to(self, connection: AsyncConnection, end: Position) -> Holdings:
+    async def sync_to(self, connection: AsyncConnection, end: Position) -> MemoryIndex:
         """For a writer, which has locked the ledger at `end` and has written nothing yet."""
         if end != self.position:
-            async with self._following:
+            async with self._syncing:
                 await self._reach(connection, end)
-        return self.holdings
+        return self.index
 
     def take(self, start: Position, end: Position, written: Sequence[Record]) -> None:
         """Take in a write of our own without reading it back, unless a reader already is."""
-        if self.position == start and not self._following.locked():
+        if self.position == start and not self._syncing.locked():
             self._apply(written)
             self.position = end
+
+    async def changes(self, project_id: str, since: Cursor | None = None) -> Changes:
+        """A project's records of any status, oldest change first. Never for an agent."""
+        index = await self.sync()
+        whole = since is None or since.index is not index.identity
+        after = 0 if since is None or whole else since.sequence
+        changed = [*index.changed_after(after)]
+        cursor = Cursor(index.identity, changed[0].seq if changed else after)
+        return Changes([r for r in reversed(changed) if r.project_id == project_id], cursor, whole)
 
     def use(self, ids: Iterable[str], now: datetime) -> None:
         for id in ids:
@@ -268,39 +293,44 @@ class Follower:
 
     async def save_uses(self) -> None:
         uses, self._unsaved_uses = self._unsaved_uses, {}
-        await anyio.to_thread.run_sync(self._cache.keep_uses, uses)
+        await asyncio.to_thread(self._cache.keep_uses, uses)
 
     async def close(self) -> None:
         await self.save_uses()
         self._cache.close()
 
+    @property
+    def unembedded(self) -> int:
+        return len(self.index.unembedded)
+
     def embed_next(self, embedder: Embedder) -> bool:
-        holdings, model = self.holdings, embedder.identity
-        if self._model is not None and self._model[1] is holdings and self._model[0] != model:
-            _start_over(holdings)
-        self._model = model, holdings
+        """For one thread: embed a few texts that lack this model's vector. True if more do."""
+        index, model = self.index, embedder.identity
+        if self._model is not None and self._model[1] is index and self._model[0] != model:
+            _start_over(index)
+        self._model = model, index
         embedded = 0
         for _ in range(_LOADED_AT_ONCE):
-            if not holdings.unembedded or embedded == _EMBEDDED_AT_ONCE:
+            if not index.unembedded or embedded == _EMBEDDED_AT_ONCE:
                 break
             try:
-                embedded += self._embed(embedder, holdings.unembedded[0])
+                embedded += self._embed(embedder, index.unembedded[0])
             except Exception:
-                holdings.unembedded.rotate(-1)  # one bad text must not hold up the rest
+                index.unembedded.rotate(-1)  # one bad text must not hold up the rest
                 raise
-            holdings.unembedded.popleft()
-        return bool(holdings.unembedded)
+            index.unembedded.popleft()
+        return bool(index.unembedded)
 
     def _embed(self, embedder: Embedder, waiting: Unembedded) -> bool:
         """True if the model had to run."""
-        shelf, entry, text = waiting
-        if entry not in shelf.slots:
+        scope, entry, text = waiting
+        if entry not in scope.slots:
             return False
         cached = self._cache.vector(embedder.identity, text)
         vector = embedder.embed(as_words(text)) if cached is None else cached
         with self._vector_lock:
-            if (slot := shelf.slots.get(entry)) is not None:
-                shelf.put_vector(slot, vector)
+            if (slot := scope.slots.get(entry)) is not None:
+                scope.put_vector(slot, vector)
                 if cached is None:
                     self._cache.keep_vector(embedder.identity, text, vector)
         return cached is None
@@ -310,35 +340,35 @@ class Follower:
             return
         if self.position is not None and await _leads_to(connection, self.position):
             changed = await codec.changed_after(connection, self.position.sequence)
-            self._apply(await anyio.to_thread.run_sync(changed.records))
+            self._apply(await asyncio.to_thread(changed.records))
         else:
             await self._rebuild(connection, end)
         self.position = end
 
     async def _rebuild(self, connection: AsyncConnection, end: Position) -> None:
-        holdings = Holdings()
+        index = MemoryIndex()
 
         def take_in(page: codec.Fetched) -> None:
-            holdings.apply(page.records())
+            index.apply(page.records())
 
         for after in range(0, end.sequence, _PAGE):
             page = await codec.created_between(connection, after + 1, after + _PAGE)
-            await anyio.to_thread.run_sync(take_in, page)
-        holdings.restore_order()
-        texts = [each.text for each in holdings.unembedded]
-        await anyio.to_thread.run_sync(self._cache.drop_vectors_except, texts)
-        self.last_used = await anyio.to_thread.run_sync(self._cache.uses) | self.last_used
-        self.holdings = holdings
+            await asyncio.to_thread(take_in, page)
+        index.restore_order()
+        texts = [each.text for each in index.unembedded]
+        await asyncio.to_thread(self._cache.drop_vectors_except, texts)
+        self.last_used = await asyncio.to_thread(self._cache.uses) | self.last_used
+        self.index = index
 
     def _apply(self, changed: Sequence[Record]) -> None:
         withdrawn = [
             revision.text
             for record in changed
-            if (before := self.holdings.records.get(record.id))
+            if (before := self.index.records.get(record.id))
             for revision in before.revisions
             if not record.servable or not record.revision(revision.number).text
         ]
-        self.holdings.apply(changed)
+        self.index.apply(changed)
         if withdrawn:
             with self._vector_lock:
                 self._cache.drop_vectors(withdrawn)
@@ -352,11 +382,11 @@ async def _leads_to(connection: AsyncConnection, position: Position) -> bool:
     return bool(await connection.scalar(query) == position.hash)
 
 
-def _start_over(holdings: Holdings) -> None:
+def _start_over(index: MemoryIndex) -> None:
     """Vectors of two models never meet."""
-    for shelf in list(holdings.shelves.values()):
-        shelf.neighbours = None
-        holdings.unembedded.extend(
-            Unembedded(shelf, entry, holdings.records[entry.id].revision(entry.revision).text)
-            for entry in list(shelf.slots)
+    for scope in list(index.scopes.values()):
+        scope.neighbours = None
+        index.unembedded.extend(
+            Unembedded(scope, entry, index.records[entry.id].revision(entry.revision).text)
+            for entry in list(scope.slots)
         )

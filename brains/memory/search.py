@@ -1,23 +1,27 @@
 """Finding memories by what they say and by what they cite, and putting them in order."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from brains.anchors.evidence import STALE, Place
+from brains.anchors.evidence import STALE, Evidence, Place
 from brains.anchors.refs import key_of
+from brains.context import Context
 from brains.files.checkout import SourceFile
 from brains.files.roots import FileKey
+from brains.index.embedder import as_words
 from brains.index.vectors import Vector
-from brains.memory import authority
-from brains.memory.consistency import likeness, telling_terms
-from brains.memory.freshness import Assessment
-from brains.memory.model import Kind, Match, Record
+from brains.memory.consistency import content_terms, likeness
+from brains.memory.freshness import Assessment, assess_all
+from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text
+from brains.memory.reads import show
 from brains.memory.relevance import most_relevant
-from brains.memory.replica import TextKey
-from brains.memory.serving import shares
-from brains.memory.views import Scene
+from brains.memory.replica import MemoryIndex, TextKey
+from brains.memory.serving import admits, in_scope
+
+_PlaceFilter = Callable[[Place], bool]
 
 _STALE = 0.7
 _LOST_A_FACT = 0.6
@@ -28,6 +32,13 @@ _HALF_FADED_AFTER = timedelta(days=90)
 _ALIKE = 0.6  # the share of terms from which two results count as saying the same
 _SAID_ALREADY = 0.6
 _RIVAL = 0.5  # less relevant than this, a conflicting memory disagrees on something else
+_USED = 0.3  # a memory that only trails in an answer keeps fading
+
+_GOVERNING: tuple[Kind, ...] = ("constraint", "decision", "failure")
+_LONGEST_PLAN = 50_000
+_RELEVANT_TO_A_PLAN = 0.2
+_CITES_THE_PATH = 0.8
+_CITED_THE_PATH = 0.5
 
 
 @dataclass(slots=True)
@@ -39,82 +50,202 @@ class _Candidate:
 
 
 async def search(
-    scene: Scene,
+    context: Context,
     query: str,
     *,
-    vector: Vector | None,
-    limit: int,
-    last_used: Mapping[str, datetime],
+    vector: Vector | None = None,
+    limit: int = 10,
     paths: Sequence[str] = (),
     kinds: Collection[Kind] = (),
+    within: _PlaceFilter | None = None,
 ) -> list[Match]:
-    shelves = [
-        shelf
-        for key, shelf in scene.holdings.shelves.items()
-        if shares(scene.reading, key.scope_key) and (key.current or scene.reading.historical)
+    """The memories that best answer a query. Every filter applies before the limit.
+
+    `paths` keeps those whose code is in these files, folders or globs, or was when it was cited.
+    `within` keeps those whose code is now in a place that it accepts.
+    """
+    await context.project()
+    index = await context.replica.sync()
+    matches = await _ranked(context, index, query, vector, limit, kinds, paths, within)
+    context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
+    return matches
+
+
+async def check_plan(
+    context: Context, text: str, paths: Sequence[str] = (), *, limit: int = 20
+) -> list[Match]:
+    """The constraints, then decisions, then failures that are relevant to a proposed change.
+
+    A stale memory is included, labelled: its reason may well still stand.
+    """
+    await context.project()
+    check_text("The plan", text, _LONGEST_PLAN)
+    vector = await query_vector(context, text)
+    index = await context.replica.sync()
+    found = await _ranked(context, index, " ".join([text, *paths]), vector, limit, _GOVERNING)
+    if paths:  # a long list of paths must not drown the text
+        found += await _ranked(context, index, text, vector, limit, _GOVERNING)
+    found += [
+        Match(
+            show(context, record, assessed),
+            _CITED_THE_PATH if assessed.freshness in STALE else _CITES_THE_PATH,
+        )
+        for record, assessed in await _citing(context, index, _patterns(context, paths))
+        if record.kind in _GOVERNING
     ]
-    if not shelves or limit < 1:
+    best: dict[str, Match] = {}
+    for match in sorted(found, key=lambda match: -match.score):
+        if match.score >= _RELEVANT_TO_A_PLAN:
+            best.setdefault(match.memory.id, match)
+    chosen = list(best.values())[:limit]
+    return sorted(chosen, key=lambda match: _GOVERNING.index(match.memory.kind))
+
+
+async def anchored_to(context: Context, path: str) -> list[Memory]:
+    """The current memories that cite a file, or whose code has moved there."""
+    await context.project()
+    index = await context.replica.sync()
+    key = key_of(context.checkout.roots, path)
+    return [show(context, *each) for each in await _citing(context, index, [key] if key else [])]
+
+
+async def query_vector(context: Context, text: str) -> Vector | None:
+    """The text's vector, if a model is loaded and works."""
+    services = context.services
+    if services.embedder is None:
+        return None
+    try:
+        return await asyncio.to_thread(services.embedder.embed, as_words(text))
+    except Exception as error:
+        services.without_model = f"the model failed ({type(error).__name__})"
+        return None
+
+
+async def _ranked(
+    context: Context,
+    index: MemoryIndex,
+    query: str,
+    vector: Vector | None,
+    limit: int,
+    kinds: Collection[Kind],
+    paths: Sequence[str] = (),
+    within: _PlaceFilter | None = None,
+) -> list[Match]:
+    scopes = [
+        scope
+        for key, scope in index.scopes.items()
+        if in_scope(context, key.scope_key) and (key.current or context.historical)
+    ]
+    if not scopes or limit < 1:
         return []
-    cited = {record.id for record, _ in await citing(scene, paths)} if paths else None
+    in_paths = _place_filter(context, _patterns(context, paths)) if paths else None
+    filters = [each for each in (in_paths, within) if each]
 
     def wanted(record: Record) -> bool:
-        in_paths = cited is None or record.id in cited
-        return in_paths and (not kinds or record.kind in kinds) and scene.admits(record)
+        return (not kinds or record.kind in kinds) and admits(context, record)
 
-    def admit(entry: TextKey) -> bool:
-        record = scene.holdings.records[entry.id]
-        standing = record.standing(scene.reading.known_at)
-        return wanted(record) and any(each.number == entry.revision for each in standing)
-
-    found = most_relevant(shelves, query, vector, 2 * limit + 5, admit)
-    records = [scene.holdings.records[each.entry.id] for each in found]
-    candidates = [
-        _Candidate(
-            record,
-            assessed,
-            each.relevance,
-            each.relevance * _standing(scene, record, assessed, last_used),
+    def possible(entry: TextKey) -> bool:
+        record = index.records[entry.id]
+        return (
+            wanted(record)
+            and any(each.number == entry.revision for each in record.standing(context.known_at))
+            and all(_may_cite(context, record, each) for each in filters)
         )
-        for each, record, assessed in zip(found, records, await scene.assess(records), strict=True)
-        if assessed.revision.number == each.entry.revision
-    ]
-    ordered = _with_conflicts(_diversified(candidates, limit))
-    # Judging may have let a write in, so the predicate is asked again, of the present record.
-    served = [each for each in ordered if wanted(scene.holdings.records[each.record.id])][:limit]
-    return [Match(scene.show(each.record, each.assessed), min(each.score, 1.0)) for each in served]
 
+    def placed(assessed: Assessment) -> bool:
+        return (in_paths is None or _cites(assessed, in_paths)) and (
+            within is None or any(map(within, _present_places(assessed)))
+        )
 
-async def citing(scene: Scene, paths: Iterable[str]) -> list[tuple[Record, Assessment]]:
-    """The memories with an anchor in these files, folders or globs: now, or when it was cited."""
-    holdings, checkout, project_id = scene.holdings, scene.view.checkout, scene.view.project_id
-    roots = checkout.roots
-    patterns = [key for path in paths if (key := key_of(roots, path))]
-
-    def within(place: Place | None) -> bool:
-        return place is not None and any(_covers(each, place.key(roots)) for each in patterns)
-
-    suspects: dict[str, Record] = {}
-    for root, path in holdings.cited_paths.get(project_id, ()) if patterns else ():
-        place = Place(root, path)
-        if within(place) or checkout.digest(place.key(roots)) is None:  # it may have moved here
-            suspects |= {each.id: each for each in holdings.citing_path(project_id, root, path)}
-    for file in map(checkout.file, patterns if holdings.cited_paths.get(project_id) else ()):
-        for symbol in file.symbols if isinstance(file, SourceFile) else ():
-            suspects |= {r.id: r for r in holdings.citing_symbol(project_id, symbol.short_name)}
-
-    records = [record for record in suspects.values() if scene.admits(record)]
+    # Where code is now is known only once it is assessed, so a filter may need more candidates.
+    enough = asked = 2 * limit + 5
+    while True:
+        found = most_relevant(scopes, query, vector, asked, possible)
+        records = [index.records[each.entry.id] for each in found]
+        assessments = await assess_all(context, records)
+        candidates = [
+            _Candidate(record, assessed, relevance, relevance * _weight(context, record, assessed))
+            for (relevance, entry), record, assessed in zip(
+                found, records, assessments, strict=True
+            )
+            if assessed.revision.number == entry.revision and placed(assessed)
+        ]
+        if not filters or len(found) < asked or len(candidates) >= enough:
+            break
+        asked *= 4
+    ordered = _with_conflicts(_diversified(candidates[:enough], limit))
+    # Assessing may have let a write in, so the predicate is asked again, of the present record.
+    served = [each for each in ordered if wanted(index.records[each.record.id])][:limit]
     return [
-        (record, assessed)
-        for record, assessed in zip(records, await scene.assess(records), strict=True)
-        if any(
-            within(verdict.place or evidence.place) or within(evidence.place)
-            for evidence, verdict in zip(assessed.evidence, assessed.verdicts, strict=True)
-        )
+        Match(show(context, each.record, each.assessed), min(each.score, 1.0)) for each in served
     ]
+
+
+async def _citing(
+    context: Context, index: MemoryIndex, patterns: Sequence[FileKey]
+) -> list[tuple[Record, Assessment]]:
+    """The memories with an anchor in these files, folders or globs: now, or when it was cited."""
+    checkout, project_id = context.checkout, context.project_id
+    if not (patterns and index.cited_paths.get(project_id)):
+        return []
+    within = _place_filter(context, patterns)
+    suspects: dict[str, Record] = {}
+    for root, path in index.cited_paths[project_id]:
+        place = Place(root, path)
+        if within(place) or checkout.digest(place.key(checkout.roots)) is None:  # perhaps moved
+            suspects |= {each.id: each for each in index.citing_path(project_id, root, path)}
+    for file in map(checkout.file, patterns):
+        for symbol in file.symbols if isinstance(file, SourceFile) else ():
+            suspects |= {r.id: r for r in index.citing_symbol(project_id, symbol.short_name)}
+
+    records = [record for record in suspects.values() if admits(context, record)]
+    assessed = zip(records, await assess_all(context, records), strict=True)
+    return [pair for pair in assessed if _cites(pair[1], within)]
+
+
+def _may_cite(context: Context, record: Record, within: _PlaceFilter) -> bool:
+    """A cheap first test: it cited such a place, or a file that its code may since have left."""
+    checkout = context.checkout
+
+    def may_have_moved(evidence: Evidence) -> bool:
+        digest = checkout.digest(evidence.place.key(checkout.roots))
+        return digest is None or digest != evidence.file_digest
+
+    return record.project_id == context.project_id and any(
+        within(evidence.place) or may_have_moved(evidence) for evidence in record.evidence()
+    )
+
+
+def _cites(assessed: Assessment, within: _PlaceFilter) -> bool:
+    cited = (evidence.place for evidence in assessed.evidence)
+    return any(map(within, [*_present_places(assessed), *cited]))
+
+
+def _present_places(assessed: Assessment) -> Iterable[Place]:
+    pairs = zip(assessed.evidence, assessed.verdicts, strict=True)
+    return (verdict.place or evidence.place for evidence, verdict in pairs)
+
+
+def _patterns(context: Context, paths: Iterable[str]) -> list[FileKey]:
+    """A relative path without `@name/` in front holds in every root."""
+    roots = context.checkout.roots
+    return list(
+        {
+            key: None
+            for path in paths
+            for at in range(len(roots))
+            if (key := key_of([*roots[at:], *roots[:at]], path))
+        }
+    )
+
+
+def _place_filter(context: Context, patterns: Sequence[FileKey]) -> _PlaceFilter:
+    roots = context.checkout.roots
+    return lambda place: any(_covers(each, place.key(roots)) for each in patterns)
 
 
 def _covers(pattern: FileKey, cited: FileKey) -> bool:
-    """A cited folder, whose path ends in "/", also bears on what lies in it."""
+    """A cited folder, whose path ends in "/", also covers what lies in it."""
     return pattern.root == cited.root and (
         pattern.path in (".", cited.path)
         or cited.path.startswith(f"{pattern.path}/")
@@ -124,19 +255,17 @@ def _covers(pattern: FileKey, cited: FileKey) -> bool:
     )
 
 
-def _standing(
-    scene: Scene, record: Record, assessed: Assessment, last_used: Mapping[str, datetime]
-) -> float:
+def _weight(context: Context, record: Record, assessed: Assessment) -> float:
     """What a memory's relevance is multiplied by, whatever the query."""
-    trust = 1 + _PER_AUTHORITY * (authority.rank(record) - authority.OF_AGENT)
+    trust = 1 + _PER_AUTHORITY * (record.rank - AGENT_AUTHORITY)
     if assessed.freshness in STALE:
         return trust * (_LOST_A_FACT if assessed.lost else _STALE)
     if assessed.freshness == "unknown":
         return trust * _UNKNOWN
     if assessed.freshness != "unanchored" or record.pinned:
         return trust
-    touched = max(record.updated_at, last_used.get(record.id, record.updated_at))
-    idle = max(scene.reading.now - touched, timedelta()) / _HALF_FADED_AFTER
+    touched = max(record.updated_at, context.replica.last_used.get(record.id, record.updated_at))
+    idle = max(context.now - touched, timedelta()) / _HALF_FADED_AFTER
     return trust * (_FADED + (1 - _FADED) * float(0.5**idle))
 
 
@@ -147,7 +276,7 @@ def _diversified(candidates: list[_Candidate], limit: int) -> list[_Candidate]:
     for each in candidates:
         if len(said) >= min(limit, 50):
             break
-        terms = telling_terms(each.assessed.revision.text)
+        terms = content_terms(each.assessed.revision.text)
         if any(likeness(terms, other) >= _ALIKE for other in said):
             each.score *= _SAID_ALREADY
         else:
@@ -173,4 +302,4 @@ def _with_conflicts(ranked: Sequence[_Candidate]) -> list[_Candidate]:
 def _credit(candidate: _Candidate) -> tuple[bool, int, datetime]:
     assessed = candidate.assessed
     holds = assessed.freshness not in STALE
-    return holds, authority.rank(candidate.record), assessed.revision.recorded_at
+    return holds, candidate.record.rank, assessed.revision.recorded_at

@@ -1,55 +1,41 @@
 """Who may be given which memory. Every read asks here, and nowhere else."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
-from brains.callers import Caller
+from brains.context import Context
+from brains.errors import NotFound
 from brains.memory.model import HISTORICAL, Record, ScopeKey
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """Who reads, where, and about which time.
-
-    `inspecting` is for reads by id or by status. They also show the past to everyone, a withheld
-    memory to its own author, and everything in the project to an operator.
-    """
-
-    caller: Caller
-    project_id: str
-    now: datetime
-    valid_at: datetime | None = None
-    known_at: datetime | None = None
-    all_projects: bool = False
-    inspecting: bool = False
-
-    @property
-    def historical(self) -> bool:
-        return self.valid_at is not None or self.known_at is not None
-
-
-def admits(reading: Reading, record: Record) -> bool:
+def admits(context: Context, record: Record) -> bool:
     """The serving predicate: scope, status and validity."""
-    if not shares(reading, record.scope_key):
+    if not in_scope(context, record.scope_key):
         return False
-    if reading.inspecting:
-        if reading.caller.is_operator or record.servable:
+    if context.inspecting:
+        if context.caller.is_operator or record.servable:
             return True
-        return record.status != "forgotten" and record.latest.author == reading.caller.name
-    if reading.historical:
-        return _held(record, reading.valid_at, reading.known_at)
-    return is_current(record, reading.now)
+        return record.status != "forgotten" and record.latest.author == context.caller.name
+    if context.historical:
+        return _held(record, context.valid_at, context.known_at)
+    return is_current(record, context.now)
 
 
-def shares(reading: Reading, scope_key: ScopeKey) -> bool:
+def visible(context: Context, record: Record | None) -> Record:
+    """The record, or an error that is the same for a withheld memory as for one that never was."""
+    if record is None or not admits(context, record):
+        raise NotFound("There is no such memory here.", "Find its id with `gardener memory list`.")
+    return record
+
+
+def in_scope(context: Context, scope_key: ScopeKey) -> bool:
     if scope_key.project_id is None:
         return True
-    caller = reading.caller
+    caller = context.caller
     if not caller.reaches(scope_key.project_id):
         return False
-    if scope_key.project_id != reading.project_id and not reading.all_projects:
+    if scope_key.project_id != context.project_id and not context.all_projects:
         return False
-    return scope_key.owner in (None, caller.name) or (reading.inspecting and caller.is_operator)
+    return scope_key.owner in (None, caller.name) or (context.inspecting and caller.is_operator)
 
 
 def is_current(record: Record, now: datetime) -> bool:

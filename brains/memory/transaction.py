@@ -2,34 +2,28 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from brains.callers import Caller
-from brains.clock import Clock
-from brains.errors import NotFound
-from brains.ledger.ledger import Ledger, Transaction
+from brains.ledger.ledger import Transaction
 from brains.memory import codec
 from brains.memory.model import Record
-from brains.memory.replica import Follower, Holdings, Position
-from brains.memory.serving import Reading, admits
+from brains.memory.replica import MemoryIndex, Position, Replica
 
 
 class MemoryTransaction:
-    """One transaction. `holdings` is the ledger as it began; `get` also sees what was saved."""
+    """One transaction. `index` is the ledger as it began; `get` also sees what was saved."""
 
-    def __init__(self, tx: Transaction, holdings: Holdings) -> None:
+    def __init__(self, tx: Transaction, index: MemoryIndex) -> None:
         self.tx = tx
-        self.holdings = holdings
+        self.index = index
         self.caller = tx.caller
         self.now = tx.now
         self.saved: dict[str, Record] = {}
         self._stored: dict[str, Record | None] = {}  # what the tables hold of staged records
 
     def get(self, id: str) -> Record | None:
-        return self.saved.get(id) or self.holdings.records.get(id)
-
-    def find(self, project_id: str, id: str) -> Record:
-        return visible(Reading(self.caller, project_id, self.now, inspecting=True), self.get(id))
+        return self.saved.get(id) or self.index.records.get(id)
 
     async def save(self, record: Record, action: str, **detail: object) -> Record:
         record = self.stage(record, action, **detail)
@@ -50,25 +44,13 @@ class MemoryTransaction:
         await codec.store(self.tx.connection, changes)
 
 
-@dataclass(frozen=True, slots=True)
-class Desk:
-    ledger: Ledger
-    follower: Follower
-    clock: Clock
-
-    @asynccontextmanager
-    async def editing(self, caller: Caller) -> AsyncIterator[MemoryTransaction]:
-        await self.follower.follow()  # first, so that no other daemon waits while this catches up
-        async with self.ledger.writing(caller) as tx:
-            start = Position(tx.sequence, tx.hash)
-            edit = MemoryTransaction(tx, await self.follower.follow_to(tx.connection, start))
-            yield edit
-            await edit.flush()
-        self.follower.take(start, Position(tx.sequence, tx.hash), list(edit.saved.values()))
-
-
-def visible(reading: Reading, record: Record | None) -> Record:
-    """The error is the same for a memory that is withheld as for one that never was."""
-    if record is None or not admits(reading, record):
-        raise NotFound("There is no such memory here.", "Find its id with `gardener memory list`.")
-    return record
+@asynccontextmanager
+async def transaction(replica: Replica, caller: Caller) -> AsyncIterator[MemoryTransaction]:
+    """Holds the ledger's lock. Keep slow work, such as parsing files, outside it."""
+    await replica.sync()  # first, so that no other daemon waits while this one catches up
+    async with replica.ledger.writing(caller) as tx:
+        start = Position(tx.sequence, tx.hash)
+        edit = MemoryTransaction(tx, await replica.sync_to(tx.connection, start))
+        yield edit
+        await edit.flush()
+    replica.take(start, Position(tx.sequence, tx.hash), list(edit.saved.values()))

@@ -1,15 +1,27 @@
 """A recall's question and answer. The field names are those of the HTTP interface."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from brains.anchors.evidence import Freshness
 from brains.errors import InvalidInput, TooLarge
-from brains.memory.model import Anchor, Kind
+from brains.memory.model import Anchor, Kind, Memory
 
 HitSource = Literal["code", "document", "memory"]
+NoteCode = Literal[
+    "root_unavailable",
+    "brain_off",
+    "indexing_failed",
+    "indexing",
+    "index_damaged",
+    "converting",
+    "memory_unavailable",
+    "not_active",
+    "budget",
+    "keywords_only",
+]
 
 MAX_QUERY_CHARACTERS = 20_000
 MAX_HITS = 10_000
@@ -20,14 +32,20 @@ DEFAULT_BUDGET = 8000
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """The arguments of a recall. Every interface builds its own from these fields."""
+
     query: str
     limit: int = 10
     sources: Sequence[HitSource] = ()  # none: all of them
-    paths: Sequence[str] = ()  # files, folders or globs
-    budget: int = DEFAULT_BUDGET
+    paths: Sequence[str] = field(default=(), metadata={"description": "Files, folders or globs"})
+    budget: int = field(default=DEFAULT_BUDGET, metadata={"description": "Tokens"})
     block: str | None = None
-    valid_at: datetime | None = None
-    known_at: datetime | None = None
+    valid_at: datetime | None = field(
+        default=None, metadata={"description": "Memories that held then"}
+    )
+    known_at: datetime | None = field(
+        default=None, metadata={"description": "Memories as known then"}
+    )
     all_projects: bool = False
 
     def __post_init__(self) -> None:
@@ -77,6 +95,20 @@ class Hit:
     conflicts: tuple[str, ...] | None = None
 
 
+class Note(str):
+    """A sentence about an answer. It is a string, with a code for programs to tell it by."""
+
+    code: NoteCode
+
+    def __new__(cls, code: NoteCode, text: str) -> Self:
+        note = super().__new__(cls, text)
+        note.code = code
+        return note
+
+    def __reduce__(self) -> tuple[type[Self], tuple[NoteCode, str]]:
+        return type(self), (self.code, str(self))
+
+
 @dataclass(frozen=True, slots=True)
 class Recall:
     hits: list[Hit]
@@ -84,3 +116,13 @@ class Recall:
     pending_files: int
     notes: list[str]
     omitted: int = 0  # hits within `limit` that the budget had no room for
+
+    def noted(self, *codes: NoteCode) -> bool:
+        return any(isinstance(note, Note) and note.code in codes for note in self.notes)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecallById(Recall):
+    """The answer to a query that is a memory's id. Its only hit is that memory."""
+
+    memory: Memory

@@ -1,10 +1,13 @@
 """Keeping an answer within a budget of tokens, without losing what matched."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from brains.index.terms import count_terms
 from brains.recall.answer import Hit
+
+Item = TypeVar("Item")
 
 _BYTES_PER_TOKEN = 3  # fewer than most tokenizers give for code, so the estimate errs high
 _LABEL_TOKENS = 12
@@ -15,26 +18,40 @@ def tokens_in(text: str) -> int:
     return -(-len(text.encode(errors="replace")) // _BYTES_PER_TOKEN)
 
 
+def fit(
+    items: Iterable[Item],
+    room: int,
+    cost: Callable[[Item], int],
+    shorter: Callable[[Item], Item | None] = lambda _: None,
+) -> list[Item]:
+    """In order, each item that the room still has space for, or else its shorter form."""
+    kept = []
+    for item in items:
+        form = item if cost(item) <= room else shorter(item)
+        if form is not None and (spent := cost(form)) <= room:
+            kept.append(form)
+            room -= spent
+    return kept
+
+
 def within_budget(hits: Sequence[Hit], budget: int, terms: Collection[int]) -> list[Hit]:
     """The best hits that fit. Long parts of files are shortened first; a memory is never cut."""
-    kept: list[Hit] = []
-    for hit in hits:
-        least = tokens_in(hit.text) if hit.id else min(tokens_in(hit.text), _LEAST_EXCERPT_TOKENS)
-        if _label_tokens(hit) + least <= budget:
-            kept.append(hit)
-            budget -= _label_tokens(hit) + least
+    kept = fit(hits, budget, _least_tokens)
+    spare = budget - sum(map(_least_tokens, kept))
     extras = [0 if hit.id else max(0, tokens_in(hit.text) - _LEAST_EXCERPT_TOKENS) for hit in kept]
-    most = _LEAST_EXCERPT_TOKENS + _fair_share(extras, budget)
+    most = _LEAST_EXCERPT_TOKENS + _fair_share(extras, spare)
     return [
         hit if hit.id or tokens_in(hit.text) <= most else _shortened(hit, most, terms)
         for hit in kept
     ]
 
 
-def _label_tokens(hit: Hit) -> int:
+def _least_tokens(hit: Hit) -> int:
+    """What a hit costs at its shortest, with its label."""
+    text = tokens_in(hit.text) if hit.id else min(tokens_in(hit.text), _LEAST_EXCERPT_TOKENS)
     labels = [hit.path, hit.symbol, hit.block, hit.block_purpose, hit.id, hit.author]
     labels += [anchor.ref for anchor in hit.anchors or ()]
-    return _LABEL_TOKENS + tokens_in(" ".join(filter(None, labels)))
+    return text + _LABEL_TOKENS + tokens_in(" ".join(filter(None, labels)))
 
 
 def _fair_share(wants: Sequence[int], room: int) -> int:

@@ -1,4 +1,7 @@
-"""One score for every chunk, from its words, its name and its meaning, and those of its file."""
+"""The parts of files that answer a question.
+
+Every chunk gets one score, from its words, its name and its meaning, and those of its file.
+"""
 
 import re
 from collections import Counter
@@ -56,6 +59,45 @@ _RELATED = 0.3  # below it, meaning alone makes no hit
 _DEFINITIONS_FROM = 0.85  # where a query is just a name, only its definitions score above this
 _NAME = re.compile(r"[\w$]+(?:(?:\.|::|#)[\w$]+)*")
 _MOST_NAMES = 100
+_ANOTHER_FROM_THE_SAME_FILE = 0.75
+
+
+def search_files(
+    checkout: IndexCheckout,
+    question: Question,
+    terms: Sequence[int],
+    vector: Vector | None,
+    filters: Sequence[Callable[[FileKey], bool]],
+) -> list[Hit]:
+    """Best first. A file that is known to have changed since it was read gives none."""
+    search = checkout.snapshot.search
+    admitted = np.where(search.is_document, question.wants("document"), question.wants("code"))
+    for admits in filters:
+        admitted &= np.fromiter((admits(entry.key) for entry in search.entries), np.bool_)
+    scores = chunk_scores(search, question.query, terms, vector, admitted)
+    hits: list[Hit] = []
+    # Room for the files that turn out to have changed.
+    most = question.limit * (5 if checkout.lag.behind else 1)
+    for score, entry, place in _spread(search, scores, most):
+        parsed = None if checkout.outdated(entry.key) else checkout.snapshot.parsed(entry.digest)
+        if parsed is None:
+            continue
+        chunk = parsed.chunks[place]
+        hits.append(
+            Hit(
+                source=entry.source,
+                text=parsed.text[chunk.start : chunk.end].removesuffix("\n"),
+                score=round(score, 4),
+                root=entry.key.root,
+                path=entry.key.path,
+                start_line=chunk.start_line,
+                end_line=chunk.end_line,
+                symbol=chunk.symbol,
+            )
+        )
+        if len(hits) == question.limit:
+            break
+    return hits
 
 
 def chunk_scores(
@@ -151,49 +193,6 @@ def _paths_in(query: str) -> list[str]:
 
 def _qualified(name: str) -> str:
     return name.replace("::", ".").replace("#", ".")
-
-
-# MERGED The parts of files that answer a question.
-
-_ANOTHER_FROM_THE_SAME_FILE = 0.75
-
-
-def search_files(
-    checkout: IndexCheckout,
-    question: Question,
-    terms: Sequence[int],
-    vector: Vector | None,
-    filters: Sequence[Callable[[FileKey], bool]],
-) -> list[Hit]:
-    """Best first. A file that is known to have changed since it was read gives none."""
-    search = checkout.snapshot.search
-    admitted = np.where(search.is_document, question.wants("document"), question.wants("code"))
-    for admits in filters:
-        admitted &= np.fromiter((admits(entry.key) for entry in search.entries), np.bool_)
-    scores = chunk_scores(search, question.query, terms, vector, admitted)
-    hits: list[Hit] = []
-    # Room for the files that turn out to have changed.
-    most = question.limit * (5 if checkout.lag.behind else 1)
-    for score, entry, place in _spread(search, scores, most):
-        parsed = None if checkout.outdated(entry.key) else checkout.snapshot.parsed(entry.digest)
-        if parsed is None:
-            continue
-        chunk = parsed.chunks[place]
-        hits.append(
-            Hit(
-                source=entry.source,
-                text=parsed.text[chunk.start : chunk.end].removesuffix("\n"),
-                score=round(score, 4),
-                root=entry.key.root,
-                path=entry.key.path,
-                start_line=chunk.start_line,
-                end_line=chunk.end_line,
-                symbol=chunk.symbol,
-            )
-        )
-        if len(hits) == question.limit:
-            break
-    return hits
 
 
 def _spread(search: Search, scores: Scores, most: int) -> Iterator[tuple[float, IndexedFile, int]]:

@@ -1,113 +1,109 @@
-"""One answer from code, documents and memories, which says what it could not vouch for."""
+"""Recall: one answer from code, documents and memories, which says what it may have missed."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from brains.anchors.evidence import Place
 from brains.blocks.model import BlockMap
-from brains.callers import Caller
-from brains.context import View
-from brains.errors import Unavailable
+from brains.context import Context
+from brains.errors import NotFound, Unavailable
 from brains.files.roots import FileKey
-from brains.index.embedder import as_words
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
-from brains.memory.model import Match
-from brains.recall.answer import Hit, Question, Recall
+from brains.memory.model import MEMORY_ID, Memory, in_utc
+from brains.memory.reads import get_memory
+from brains.memory.search import query_vector, search
+from brains.recall.answer import Hit, Note, Question, Recall, RecallById
 from brains.recall.budget import within_budget
 from brains.recall.paths import path_filter
 from brains.recall.ranking import search_files
 
-# A memory that clearly bears on the query scores 0.5, and should stand with the best code.
+# A clearly relevant memory scores 0.5, and should stand with the best code.
 _MEMORY_LIFT = 0.5
 
 
-async def recall(view: View, caller: Caller, question: Question) -> Recall:
-    """Without the ledger it still serves files, and says that memory is unavailable."""
-    terms = query_terms(question.query)
-    vector, model = await query_vector(view, question.query)
-    notes: list[str] = []
-    blocks, matches = BlockMap(0, {}), []
+async def recall(context: Context, question: Question) -> Recall:
+    """The best hits for a question or, if the query is a memory's id, that memory.
+
+    Without the ledger it still serves files, and says that memory is unavailable.
+    """
+    if question.wants("memory") and MEMORY_ID.fullmatch(id := question.query.strip()):
+        with suppress(NotFound, Unavailable):
+            return _by_id(context, question, await get_memory(context, id))
+
+    embedder = context.services.embedder
+    vector = await query_vector(context, question.query)
+    notes: list[Note] = []
+    blocks, hits = BlockMap(0, {}), []
     try:
-        viewpoint = await view.viewpoint()
-        blocks = await view.services.blocks.map(viewpoint.project_id)
+        blocks = await context.services.blocks.map((await context.project()).project_id)
         if question.wants("memory"):
-            matches = await view.services.memories.search(
-                viewpoint,
-                caller,
-                question.query,
-                vector=vector,
-                limit=question.limit,
-                paths=question.paths,
-                valid_at=question.valid_at,
-                known_at=question.known_at,
-                all_projects=question.all_projects,
-            )
+            hits = await _memory_hits(context, question, vector, blocks)
     except Unavailable as error:
         if question.block:
             raise
-        notes.append(f"Memory is unavailable, so only files were searched. {error.message}")
+        said = f"Memory is unavailable, so only files were searched. {error.message}"
+        notes.append(Note("memory_unavailable", said))
 
-    filters = _filters(view, question, blocks)
-    hits = [_memory_hit(match) for match in matches if _concerns(view, match, question, blocks)]
+    terms, filters = query_terms(question.query), _file_filters(context, question, blocks)
     if question.wants("code") or question.wants("document"):
-        comparable = vector if model == view.checkout.snapshot.model else None
+        same_model = embedder is not None and embedder.identity == context.checkout.snapshot.model
         found = await asyncio.to_thread(
-            search_files, view.checkout, question, terms, comparable, filters
+            search_files, context.checkout, question, terms, vector if same_model else None, filters
         )
-        hits = _merged(hits, [_with_block(view, hit, blocks) for hit in found], question.limit)
+        hits = _merged(hits, [_with_block(context, hit, blocks) for hit in found], question.limit)
     kept = within_budget(hits, question.budget, terms)
-    notes = [*_currency_notes(view), *notes, *_budget_notes(hits, kept)]
+    notes += _budget_notes(hits, kept)
     if vector is None:
-        notes.append(f"Ranked by keywords only: {view.services.without_model}.")
-    up_to_date = view.checkout.lag.up_to_date and not view.knowledge.index.catalogue.damage
-    return Recall(kept, up_to_date, view.pending_files, notes, len(hits) - len(kept))
+        why = context.services.without_model
+        notes.append(Note("keywords_only", f"Ranked by keywords only: {why}."))
+    return Recall(
+        kept,
+        context.up_to_date,
+        context.pending_files,
+        [*_index_notes(context), *notes],
+        omitted=len(hits) - len(kept),
+    )
 
 
-async def query_vector(view: View, query: str) -> tuple[Vector | None, str | None]:
-    """The query's vector and its model's identity, if a model is loaded and works."""
-    embedder = view.services.embedder
-    if embedder is None:
-        return None, None
-    try:
-        return await asyncio.to_thread(embedder.embed, as_words(query)), embedder.identity
-    except Exception as error:
-        view.services.without_model = f"the model failed ({type(error).__name__})"
-        return None, None
+def _by_id(context: Context, question: Question, memory: Memory) -> RecallById:
+    hits = [_memory_hit(memory, 1.0)]
+    kept = within_budget(hits, question.budget, ())
+    notes: list[str] = [*_index_notes(context), *_budget_notes(hits, kept)]
+    if memory.status != "active":  # a hit has no status
+        notes.append(Note("not_active", f"{memory.id} is {memory.status}, not active."))
+    omitted = len(hits) - len(kept)
+    return RecallById(
+        kept, context.up_to_date, context.pending_files, notes, omitted, memory=memory
+    )
 
 
-def _filters(view: View, question: Question, blocks: BlockMap) -> list[Callable[[FileKey], bool]]:
-    filters = [path_filter(question.paths, view.checkout.roots)] if question.paths else []
-    if question.block:
-        patterns = blocks.named(question.block).patterns
-        filters.append(lambda key: _place(view, *key) in patterns)
-    return filters
+async def _memory_hits(
+    context: Context, question: Question, vector: Vector | None, blocks: BlockMap
+) -> list[Hit]:
+    matches = await search(
+        replace(
+            context,
+            valid_at=in_utc(question.valid_at),
+            known_at=in_utc(question.known_at),
+            all_projects=question.all_projects,
+        ),
+        question.query,
+        vector=vector,
+        limit=question.limit,
+        paths=question.paths,
+        within=blocks.named(question.block).patterns.__contains__ if question.block else None,
+    )
+    return [_memory_hit(memory, score) for memory, score in matches]
 
 
-def _concerns(view: View, match: Match, question: Question, blocks: BlockMap) -> bool:
-    if not question.block:
-        return True
-    patterns = blocks.named(question.block).patterns
-    places = [_place(view, each.root, each.path) for each in match.memory.anchors if each.path]
-    return any(place in patterns for place in places)
-
-
-def _place(view: View, root: str | None, path: str) -> Place:
-    return Place(None if root == view.checkout.roots[0].name else root, path)
-
-
-def _with_block(view: View, hit: Hit, blocks: BlockMap) -> Hit:
-    block = blocks.of(_place(view, hit.root, hit.path or ""))
-    return replace(hit, block=block.name, block_purpose=block.purpose) if block else hit
-
-
-def _memory_hit(match: Match) -> Hit:
-    memory = match.memory
+def _memory_hit(memory: Memory, score: float) -> Hit:
     return Hit(
         source="memory",
         text=memory.text,
-        score=round(match.score**_MEMORY_LIFT, 4),
+        score=round(score**_MEMORY_LIFT, 4),
         id=memory.id,
         revision=memory.revision,
         freshness=memory.freshness,
@@ -116,6 +112,22 @@ def _memory_hit(match: Match) -> Hit:
         anchors=memory.anchors,
         conflicts=memory.conflicts,
     )
+
+
+def _file_filters(
+    context: Context, question: Question, blocks: BlockMap
+) -> list[Callable[[FileKey], bool]]:
+    roots = context.checkout.roots
+    filters = [path_filter(question.paths, roots)] if question.paths else []
+    if question.block:
+        patterns = blocks.named(question.block).patterns
+        filters.append(lambda key: Place.of(roots, key) in patterns)
+    return filters
+
+
+def _with_block(context: Context, hit: Hit, blocks: BlockMap) -> Hit:
+    block = blocks.of(Place.of(context.checkout.roots, FileKey(hit.root or "", hit.path or "")))
+    return replace(hit, block=block.name, block_purpose=block.purpose) if block else hit
 
 
 def _merged(memories: Sequence[Hit], files: Sequence[Hit], limit: int) -> list[Hit]:
@@ -132,38 +144,44 @@ def _merged(memories: Sequence[Hit], files: Sequence[Hit], limit: int) -> list[H
     return merged
 
 
-def _currency_notes(view: View) -> list[str]:
-    lag, catalogue = view.checkout.lag, view.knowledge.index.catalogue
-    notes = [
-        f"The root {root} is unavailable: its hits are from when it was last seen."
-        for root in sorted(lag.unreachable)
-    ]
+def _index_notes(context: Context) -> Iterator[Note]:
+    """How the index falls short of the files."""
+    lag, catalogue = context.checkout.lag, context.index.catalogue
+    for root in sorted(lag.unreachable):
+        yield Note(
+            "root_unavailable",
+            f"The root {root} is unavailable: its hits are from when it was last seen.",
+        )
     if lag.off:
-        notes.append(
+        yield Note(
+            "brain_off",
             "This brain is off, so this is its last manual ingest. `gardener brain enable` keeps "
-            "it fresh."
+            "it fresh.",
         )
-    elif view.trouble:
-        notes.append(f"Indexing is failing, so changed files are left out. {view.trouble}")
+    elif context.trouble:
+        yield Note(
+            "indexing_failed",
+            f"Indexing is failing, so changed files are left out. {context.trouble}",
+        )
     elif lag.behind:
-        waiting = (
-            f"{view.pending_files:,} files wait, and" if view.pending_files else "changed files"
-        )
-        notes.append(f"Still indexing: {waiting} are left out. Ask again in a moment.")
+        pending = context.pending_files
+        waiting = f"{pending:,} files wait, and" if pending else "changed files"
+        yield Note("indexing", f"Still indexing: {waiting} are left out. Ask again in a moment.")
     if catalogue.damage:
-        notes.append("The index is damaged, and is being rebuilt. Ask again in a moment.")
+        yield Note(
+            "index_damaged", "The index is damaged, and is being rebuilt. Ask again in a moment."
+        )
     if converting := catalogue.states["pending"]:
-        notes.append(f"Documents still being converted, and left out: {converting:,}.")
-    return notes
+        yield Note("converting", f"Documents still being converted, and left out: {converting:,}.")
 
 
-def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit]) -> list[str]:
+def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit]) -> Iterator[Note]:
     omitted, shortened = len(hits) - len(kept), sum(hit.shortened for hit in kept)
     cuts = [f"left out {omitted:,}"] if omitted else []
     cuts += [f"shortened {shortened:,}"] if shortened else []
-    if not cuts:
-        return []
-    return [
-        f"The budget {' and '.join(cuts)} of {len(hits):,} hits. "
-        "Raise `budget`, or narrow the search with `paths`."
-    ]
+    if cuts:
+        yield Note(
+            "budget",
+            f"The budget {' and '.join(cuts)} of {len(hits):,} hits. "
+            "Raise `budget`, or narrow the search with `paths`.",
+        )
