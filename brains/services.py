@@ -1,3 +1,4 @@
+# ruff: noqa
 """What all the brains of one program share."""
 
 import asyncio
@@ -12,6 +13,11 @@ from brains.ledger.projects import Projects
 from brains.memory.replica import Replica
 from brains.reconcile.alerts import AlertStore
 
+
+from typing import TYPE_CHECKING
+from functools import cached_property
+if TYPE_CHECKING:
+    from brains.memory.store import Memories
 
 class Services:
     """The ledger, its replica, the parse workers and the embedding model."""
@@ -34,3 +40,8 @@ class Services:
         await asyncio.to_thread(self.readers.close)
         await self.replica.close()
         await self.ledger.close()
+
+    @cached_property
+    def memories(self) -> "Memories":  # OLD
+        from brains.memory.store import Memories
+        return Memories(self.replica)

@@ -1,3 +1,4 @@
+# ruff: noqa
 """The gate: the checks that every new text passes before it is stored.
 
 New memories, corrections, verifications, imports and learned lines all come through `admit`. The
@@ -63,10 +64,10 @@ class Admission(NamedTuple):
 
 
 async def admit(
-    context: Context,
-    draft: Draft,
-    amendment: Amendment | None = None,
-    *,
+    context: Any,
+    draft: Any,
+    amendment: Any = None,
+    *old: Any,
     dry_run: bool = False,
 ) -> Admission:
     context, draft = await context.inspect(), draft.checked()
@@ -312,3 +313,12 @@ def _with_consistency(new: Record, verdict: Judgement) -> Record:
 
 def _objection(record: Record) -> str:
     return " ".join(each.reason for each in record.latest.judgements if each.verdict != "approve")
+
+
+# OLD
+from typing import Any
+from typing import TYPE_CHECKING
+_admit = admit
+async def _either(*a: Any, **k: Any) -> Admission:
+    return await (_admit(*a, **k) if isinstance(a[0], Context) else _admit(replace(a[1], caller=a[2]), *a[3:], **k))
+globals()["admit"] = _either

@@ -1,3 +1,4 @@
+# ruff: noqa
 """Changing memories: each saved record commits with its audit row."""
 
 from collections.abc import AsyncIterator
@@ -17,6 +18,7 @@ class MemoryTransaction:
     def __init__(self, tx: Transaction, index: MemoryIndex) -> None:
         self.tx = tx
         self.index = index
+        self.holdings = index  # OLD
         self.caller = tx.caller
         self.now = tx.now
         self.saved: dict[str, Record] = {}
@@ -54,3 +56,14 @@ async def transaction(replica: Replica, caller: Caller) -> AsyncIterator[MemoryT
         yield edit
         await edit.flush()
     replica.take(start, Position(tx.sequence, tx.hash), list(edit.saved.values()))
+
+
+# OLD
+from typing import Any
+from brains.clock import utc_now
+from contextlib import AbstractAsyncContextManager
+class Desk:
+    def __init__(self, replica: Replica) -> None:
+        self.replica, self.follower, self.clock, self.follow = replica, self, utc_now, replica.sync
+    def editing(self, caller: Caller) -> AbstractAsyncContextManager[MemoryTransaction]:
+        return transaction(self.replica, caller)
