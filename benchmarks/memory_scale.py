@@ -25,7 +25,7 @@ import psutil
 
 from benchmarks.memory_search import read, said
 from brains.callers import Caller
-from brains.context import OpenBrain, View
+from brains.context import Context, OpenBrain
 from brains.files.roots import named_roots
 from brains.index.embedder import OnnxEmbedder
 from brains.index.index import Index
@@ -33,8 +33,9 @@ from brains.index.vectors import quantized
 from brains.ledger import audit
 from brains.ledger.ledger import Ledger
 from brains.memory.model import Draft, new_id, text_digest
-from brains.memory.replica import Holdings
+from brains.memory.replica import MemoryIndex
 from brains.memory.transaction import MemoryTransaction
+from brains.memory.writes import remember
 from brains.project_link import ProjectLink
 from brains.recall.answer import Question
 from brains.recall.recall import recall
@@ -86,21 +87,19 @@ class Bench:
         self._stack.push_async_callback(services.close)
         index = Index(state / "brain", named_roots([root]), services.readers)
         self._stack.callback(index.close)
-        knowledge = OpenBrain(services, ProjectLink(services, "brain", root, "project"), index)
-        return View(knowledge, index.checkout(index.ingest()))
+        brain = OpenBrain(services, ProjectLink(services, "brain", root, "project"), index)
+        return Context(brain, index.checkout(index.ingest()), AGENT)
 
-    async def write(self, view):
-        draft = Draft(self.text())
-        return await view.services.memories.remember(await view.viewpoint(), AGENT, draft)
+    async def write(self, context):
+        return await remember(context, Draft(self.text()))
 
-    async def stock(self, view, size):
+    async def stock(self, context, size):
         """Copies of one stored memory with other texts, which spares 100,000 passes of the gate."""
-        assert (await self.write(view)).status == "active"
-        project_id = (await view.viewpoint()).project_id
-        [model] = (await view.services.memories.records(project_id)).records
+        assert (await self.write(context)).status == "active"
+        [model] = (await context.replica.changes(context.project_id)).records
         for _ in range(size // 1000):
-            async with view.services.ledger.writing(AGENT) as tx:
-                edit = MemoryTransaction(tx, Holdings())
+            async with context.ledger.writing(AGENT) as tx:
+                edit = MemoryTransaction(tx, MemoryIndex())
                 for text in (self.text() for _ in range(1000)):
                     revision = replace(model.latest, text=text, digest=text_digest(text))
                     edit.stage(replace(model, id=new_id("m"), revisions=(revision,)), "remember")
@@ -155,15 +154,14 @@ def spread(times):
 
 async def size(bench):
     """Each size has a ledger of its own. They take turns, so that a busy machine slows both."""
-    views, stand_in, times = [], RandomEmbedder(), defaultdict(lambda: (Times(), Times()))
+    contexts, stand_in, times = [], RandomEmbedder(), defaultdict(lambda: (Times(), Times()))
     for count in SIZES:
         location = await bench.new_ledger()
         await bench.stock(await bench.daemon(location), count)
-        views.append(view := await bench.daemon(location))
-        memories = view.services.memories
+        contexts.append(context := await bench.daemon(location))
         before, first_read = psutil.Process().memory_info().rss, Times()
-        await first_read.of(memories.waiting((await view.viewpoint()).project_id))
-        while memories.embed_next(stand_in):
+        await first_read.of(context.replica.sync())
+        while context.replica.embed_next(stand_in):
             pass
         grown = (psutil.Process().memory_info().rss - before) / 1e6
         print(
@@ -172,9 +170,9 @@ async def size(bench):
         )
 
     def recalling(embedder):
-        def call(view, query):
-            view.services.embedder = embedder
-            return recall(view, AGENT, Question(query))
+        def call(context, query):
+            context.services.embedder = embedder
+            return recall(context, Question(query))
 
         return call
 
@@ -182,13 +180,13 @@ async def size(bench):
         "recall, with the model": recalling(OnnxEmbedder()),
         "recall, less the model's own time": recalling(stand_in),
         "recall, keywords alone": recalling(None),
-        "write": lambda view, _: bench.write(view),
+        "write": lambda context, _: bench.write(context),
     }
     print(f"ms: median (95th percentile) at {SIZES[0]:,} and at {SIZES[1]:,}; ratio of medians")
     for name, call in measures.items():
         for query in bench.random.sample(bench.queries, 300):
-            for view, taken in zip(views, times[name], strict=True):
-                await taken.of(call(view, query))
+            for context, taken in zip(contexts, times[name], strict=True):
+                await taken.of(call(context, query))
         for clock in ("wall", "cpu"):
             small, large = (getattr(each, clock) for each in times[name])
             ratio = statistics.median(large) / statistics.median(small)
@@ -198,29 +196,33 @@ async def size(bench):
 async def writers(bench, seconds=10):
     """Daemons that write without a pause, all in this one process."""
 
-    async def write_on(view, until, times):
+    async def write_on(context, until, times):
         while time.perf_counter() < until:
-            await times.of(bench.write(view))
+            await times.of(bench.write(context))
 
     print("round trip, daemons, writes a second; ms of a write, and of a recall after another's")
     for round_trip_ms, count in ((0, 1), (0, 4), (0, 8), (20, 1), (20, 4), (20, 8)):
         location = await bench.new_ledger()
         await bench.stock(near := await bench.daemon(location), 1000)
         url = await bench.delayed(location, round_trip_ms)
-        views, writes, recalls = [await bench.daemon(url) for _ in range(count)], Times(), Times()
-        for view in views:
-            await bench.write(view)
+        contexts, writes, recalls = (
+            [await bench.daemon(url) for _ in range(count)],
+            Times(),
+            Times(),
+        )
+        for context in contexts:
+            await bench.write(context)
         start = time.perf_counter()
-        await asyncio.gather(*(write_on(view, start + seconds, writes) for view in views))
+        await asyncio.gather(*(write_on(context, start + seconds, writes) for context in contexts))
         rate = len(writes.wall) / (time.perf_counter() - start)
         for query in bench.random.sample(bench.queries, 20):
             await bench.write(near)
-            await recalls.of(recall(views[0], AGENT, Question(query)))
-        assert (await audit.verify(near.services.ledger)).ok
+            await recalls.of(recall(contexts[0], Question(query)))
+        assert (await audit.verify(near.ledger)).ok
         taken = f"{spread(writes.wall):>20}{spread(recalls.wall):>18}"
         print(f"{round_trip_ms:>3} ms{count:>4}{rate:>8.1f}{taken}")
-        for view in (near, *views):
-            await view.services.ledger.close()
+        for context in (near, *contexts):
+            await context.ledger.close()
 
 
 async def main():

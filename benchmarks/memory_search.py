@@ -9,19 +9,21 @@ import json
 import statistics
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from brains.anchors.checker import FreshnessChecker
-from brains.anchors.checkouts import WorkTree
 from brains.callers import Caller
-from brains.files.roots import Root
+from brains.context import Context, OpenBrain
+from brains.files.roots import named_roots
 from brains.index.embedder import OnnxEmbedder, as_words
+from brains.index.index import Index
 from brains.ledger.ledger import Ledger
-from brains.ledger.projects import Projects
 from brains.memory.model import Draft
-from brains.memory.store import Memories
-from brains.memory.viewpoint import Viewpoint
+from brains.memory.search import search
+from brains.memory.writes import remember
+from brains.project_link import ProjectLink
+from brains.services import Services
 
 PERSON, READER = Caller("person", "operator"), Caller("reader")
 
@@ -34,38 +36,35 @@ def said(turn):
     return f"{turn['speaker']}: {turn['text']}"
 
 
-async def viewpoint(ledger, folder, name):
-    found = await Projects(ledger).register(
-        daemon_id="benchmark", brain_name=name, location=name, remote=None, project=name
-    )
-    (folder / name).mkdir(exist_ok=True)
-    tree = WorkTree([Root(name, folder / name)])
-    return Viewpoint(found.project_id, found.brain_id, tree, tree, FreshnessChecker())
+def empty_brain(services, folder, name):
+    """A person's context in a new project with no files."""
+    (root := folder / name).mkdir()
+    index = Index(services.indexes / name, named_roots([root]), services.readers)
+    brain = OpenBrain(services, ProjectLink(services, name, root, name), index)
+    return Context(brain, index.checkout(index.ingest()), PERSON)
 
 
-async def quality(data, folder, ledger, memories):
+async def quality(data, folder, services):
     """Each conversation is a project, and each turn a memory with the date of its session."""
-    views, turns_of, withheld = {}, defaultdict(set), 0
+    contexts, turns_of, withheld = {}, defaultdict(set), 0
     for turn in read(data / "turns.jsonl"):
         name = turn["conversation"]
-        views[name] = views.get(name) or await viewpoint(ledger, folder, name)
+        contexts[name] = contexts.get(name) or empty_brain(services, folder, name)
         date = datetime.strptime(turn["date"], "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
         draft = Draft(said(turn), origin="locomo", recorded_at=date)
-        memory = await memories.remember(views[name], PERSON, draft)
+        memory = await remember(contexts[name], draft)
         turns_of[memory.id].add(turn["id"])
         withheld += memory.status != "active"
     print(f"{len(turns_of):,} memories, {withheld} of them held back by the gate")
 
     embedder = OnnxEmbedder()
-    while memories.embed_next(embedder):
+    while services.replica.embed_next(embedder):
         pass
     for label, embed in (("keywords", lambda _: None), ("with the model", embedder.embed)):
         recalls = []
         for asked in read(data / "queries.jsonl"):
-            query, view = asked["query"], views[asked["conversation"]]
-            matches = await memories.search(
-                view, READER, query, vector=embed(as_words(query)), limit=10
-            )
+            query, context = asked["query"], replace(contexts[asked["conversation"]], caller=READER)
+            matches = await search(context, query, vector=embed(as_words(query)), limit=10)
             found = {turn for match in matches for turn in turns_of[match.memory.id]}
             recalls.append(len(found & set(asked["relevant"])) / len(set(asked["relevant"])))
         print(f"evidence recall@10, {label}: {statistics.mean(recalls):.3f}")
@@ -77,13 +76,11 @@ async def main():
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ledger = Ledger(folder / "ledger.db")
-        memories = Memories(ledger, folder / "copy.db")
+        services = Services(Ledger(folder / "ledger.db"), folder / "indexes", "benchmark")
         try:
-            await quality(data, folder, ledger, memories)
+            await quality(data, folder, services)
         finally:
-            await memories.close()
-            await ledger.close()
+            await services.close()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from brains.index.embedder import OnnxEmbedder
 from brains.index.index import Index
 from brains.ledger.ledger import Ledger
 from brains.memory.model import Draft, Kind, Memory
+from brains.memory.writes import remember
 from brains.project_link import ProjectLink
 from brains.recall.answer import DEFAULT_BUDGET, HitSource, Question, Recall
 from brains.recall.recall import recall

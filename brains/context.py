@@ -26,8 +26,10 @@ from brains.services import Services
 from typing import TYPE_CHECKING, Any
 from functools import cached_property
 from brains.callers import DAEMON
+
 if TYPE_CHECKING:
     from brains.reconcile.reconciler import Reconciler, Outcome
+
 
 class OpenBrain:
     """A brain's open index and its project, with what requests share for as long as it is open."""
@@ -44,8 +46,13 @@ class OpenBrain:
     def reconciler(self) -> "Reconciler":  # OLD
         from brains.reconcile.instructions import STALE_INSTRUCTION, InstructionInspector
         from brains.reconcile.reconciler import Reconciler
+
         self.instructions = InstructionInspector(())
-        return Reconciler(self.services.ledger, self.services.memories, inspectors={STALE_INSTRUCTION: self.instructions})
+        return Reconciler(
+            self.services.ledger,
+            self.services.memories,
+            inspectors={STALE_INSTRUCTION: self.instructions},
+        )
 
     async def registration(self) -> Registration:
         """Only the first call reads the ledger."""
@@ -159,21 +166,30 @@ class Context:
     async def viewpoint(self) -> Self:
         await self.project()
         return self
+
     async def reconcile(self) -> "Outcome":
         reconciler = self.brain.reconciler
         self.brain.instructions.extra_globs = self.instructions
         outcome = await reconciler.run(await self.viewpoint())
         self.brain.hints = await reconciler.hints(self.brain_id)
         return outcome
+
     @property
     def knowledge(self) -> OpenBrain:
         return self.brain
+
+    @property
+    def witness(self) -> IndexCheckout:
+        return self.citable
+
     @property
     def judge(self) -> FreshnessChecker:
         return self.brain.checker
+
     @property
     def brain_id(self) -> str:
         assert self.brain.link.known
         return self.brain.link.known.brain_id
+
 
 View = Context

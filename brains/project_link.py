@@ -12,7 +12,7 @@ from brains.services import Services
 
 
 class ProjectLink:
-    """A brain's registration in the ledger, asked for once, on first use. It needs no open index."""
+    """A brain's registration in the ledger, asked for on first use. It needs no open index."""
 
     def __init__(
         self, services: Services, name: str, first_root: Path, project: str | None

@@ -16,8 +16,10 @@ from brains.reconcile.alerts import AlertStore
 
 from typing import TYPE_CHECKING
 from functools import cached_property
+
 if TYPE_CHECKING:
     from brains.memory.store import Memories
+
 
 class Services:
     """The ledger, its replica, the parse workers and the embedding model."""
@@ -44,4 +46,5 @@ class Services:
     @cached_property
     def memories(self) -> "Memories":  # OLD
         from brains.memory.store import Memories
+
         return Memories(self.replica)

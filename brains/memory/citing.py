@@ -1,4 +1,5 @@
 """OLD"""
+
 from brains.memory.gate import cite
 
 __all__ = ["cite"]

@@ -8,6 +8,7 @@
 
 import asyncio
 import hashlib
+from typing import Any
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 

@@ -8,6 +8,7 @@ code. Refusals, repeats and consistency are then decided under the ledger's lock
 
 import asyncio
 import re
+from typing import Any
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -18,8 +19,8 @@ from brains.anchors.evidence import Evidence
 from brains.context import Context
 from brains.errors import Conflict, InvalidInput
 from brains.memory import consistency, lifecycle, refusals
-from brains.memory.checks.quality import judge_quality, judge_time
-from brains.memory.checks.safety import judge_safety
+from brains.memory.checks.quality import check_quality, check_time
+from brains.memory.checks.safety import check_safety
 from brains.memory.model import (
     AGENT_AUTHORITY,
     PERSON_AUTHORITY,
@@ -100,8 +101,8 @@ def screen(
     text: str, valid_from: datetime | None, valid_until: datetime | None, now: datetime
 ) -> tuple[str, tuple[Judgement, ...]]:
     """The text that may be stored, and what the checks that need no store say of it."""
-    text, safety = judge_safety(text)
-    return text, (safety, judge_quality(text), judge_time(valid_from, valid_until, now))
+    text, safety = check_safety(text)
+    return text, (safety, check_quality(text), check_time(valid_from, valid_until, now))
 
 
 def status_by(judgements: Sequence[Judgement]) -> Status:
@@ -176,7 +177,7 @@ def _screened(context: Context, draft: Draft, amendment: Amendment | None) -> Re
         supersedes=draft.supersedes,
         proposal=amendment.proposal if amendment else None,
         retires=amendment is not None and amendment.retires,
-        origin=draft.origin and judge_safety(draft.origin)[0],
+        origin=draft.origin and check_safety(draft.origin)[0],
     )
 
 
@@ -318,7 +319,16 @@ def _objection(record: Record) -> str:
 # OLD
 from typing import Any
 from typing import TYPE_CHECKING
+
 _admit = admit
+
+
 async def _either(*a: Any, **k: Any) -> Admission:
-    return await (_admit(*a, **k) if isinstance(a[0], Context) else _admit(replace(a[1], caller=a[2]), *a[3:], **k))
+    return await (
+        _admit(*a, **k)
+        if isinstance(a[0], Context)
+        else _admit(replace(a[1], caller=a[2]), *a[3:], **k)
+    )
+
+
 globals()["admit"] = _either

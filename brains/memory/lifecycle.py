@@ -75,7 +75,7 @@ async def archive(edit: MemoryTransaction, record: Record) -> Record:
 async def withdraw(
     edit: MemoryTransaction, copy: Record, digests: Collection[str], *, purge: bool
 ) -> None:
-    """Take these texts out of service. A memory that only used to say them keeps its present one."""
+    """Take these texts out of service. A memory that only used to say them keeps its own."""
     if all(each.digest in digests for each in copy.standing()):
         await end(edit, copy, "forgotten", purge=purge)
         await close_proposals(edit, copy.id)

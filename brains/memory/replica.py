@@ -232,7 +232,7 @@ class Position(NamedTuple):
 class Cursor(NamedTuple):
     """How far a reader of `Replica.changes` has come."""
 
-    index: object
+    identity: object  # of the index that it read
     sequence: int
 
 
@@ -243,7 +243,7 @@ class Changes(NamedTuple):
 
 
 class Replica:
-    """A `MemoryIndex` that follows a ledger, with the texts' vectors and when each was last used."""
+    """A `MemoryIndex` that follows a ledger, with each memory's vector and last use."""
 
     def __init__(self, ledger: Ledger, cache_path: Path) -> None:
         self.index = MemoryIndex()
@@ -281,7 +281,7 @@ class Replica:
     async def changes(self, project_id: str, since: Cursor | None = None) -> Changes:
         """A project's records of any status, oldest change first. Never for an agent."""
         index = await self.sync()
-        whole = since is None or since.index is not index.identity
+        whole = since is None or since.identity is not index.identity
         after = 0 if since is None or whole else since.sequence
         changed = [*index.changed_after(after)]
         cursor = Cursor(index.identity, changed[0].seq if changed else after)

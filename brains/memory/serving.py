@@ -65,5 +65,9 @@ def _within(start: datetime | None, moment: datetime, end: datetime | None) -> b
 # OLD
 from typing import Any
 from types import SimpleNamespace
+
+
 def Reading(caller: Any, project_id: str, now: datetime, inspecting: bool) -> Any:
-    return SimpleNamespace(caller=caller, project_id=project_id, now=now, inspecting=inspecting, all_projects=False)
+    return SimpleNamespace(
+        caller=caller, project_id=project_id, now=now, inspecting=inspecting, all_projects=False
+    )

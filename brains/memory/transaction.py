@@ -62,8 +62,11 @@ async def transaction(replica: Replica, caller: Caller) -> AsyncIterator[MemoryT
 from typing import Any
 from brains.clock import utc_now
 from contextlib import AbstractAsyncContextManager
+
+
 class Desk:
     def __init__(self, replica: Replica) -> None:
         self.replica, self.follower, self.clock, self.follow = replica, self, utc_now, replica.sync
+
     def editing(self, caller: Caller) -> AbstractAsyncContextManager[MemoryTransaction]:
         return transaction(self.replica, caller)

@@ -1,4 +1,5 @@
 """OLD"""
+
 from brains.context import Context
 
 Viewpoint = Context

@@ -2,6 +2,7 @@
 """Recall: one answer from code, documents and memories, which says what it may have missed."""
 
 import asyncio
+from typing import Any
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -192,5 +193,7 @@ def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit]) -> Iterator[Note]:
 
 # OLD
 from typing import Any
+
+
 async def query_vector(view: Context, query: str) -> tuple[Vector | None, None]:
     return await _vector(view, query), None

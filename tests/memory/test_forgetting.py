@@ -103,7 +103,7 @@ async def test_a_purge_leaves_the_text_in_no_table_and_no_file(world, shop, kept
     await shop.correct(PERSON, memory.id, 1, f"{GONE}, " + " ".join(f"stop{n}" for n in range(900)))
     await shop.correct(ANN, memory.id, 2, "Deploys avoid Zanzibar")
     embedder = WordEmbedder()
-    while world.memories.embed_next(embedder):
+    while world.replica.embed_next(embedder):
         pass
 
     purged = await shop.forget(PERSON, memory.id, purge=True)

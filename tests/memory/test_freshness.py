@@ -1,12 +1,11 @@
 """Verdicts on read, and upkeep that spoils no other checkout."""
 
-from dataclasses import replace
-
 import pytest
 
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.memory.freshness import revisit_due
 from brains.memory.model import Draft
+from brains.memory.writes import remember
 from tests.support.memories import ANN, BOB, FETCH, OTHER, PERSON
 
 THREE, FIVE = "Downloads are tried 3 times", "Downloads are tried 5 times"
@@ -63,7 +62,7 @@ async def test_verify_adds_evidence_and_keeps_the_old(world, shop, branch, cited
 async def test_verifying_fresh_code_again_piles_up_no_evidence(world, shop, cited):
     for _ in range(3):
         await shop.verify(ANN, cited.id, 1)
-    [record] = (await world.memories.records(shop.project_id)).records
+    [record] = (await world.replica.changes(shop.project_id)).records
     assert len(list(record.evidence())) == 1
 
 
@@ -163,12 +162,12 @@ async def test_anchors_are_judged_only_in_their_own_project(world, shop):
         await other.verify(PERSON, memory.id, 1)
 
 
-async def test_evidence_comes_from_the_witness(world, shop):
-    view = shop.view
-    view.checkout.file(next(iter(view.checkout.paths())))
+async def test_evidence_comes_from_the_citable_checkout(shop):
+    context = shop.context(ANN)
+    context.checkout.file(next(iter(context.checkout.paths())))
     shop.set_retries(5)
-    off = replace(view, witness=shop.view.witness)
-    await world.memories.remember(off, ANN, Draft(FIVE, anchors=["net.py::fetch"]))
+    context.checkout.as_citable = lambda: shop.context().checkout  # as in a brain that is off
+    await remember(context, Draft(FIVE, anchors=["net.py::fetch"]))
     assert await served(shop) == [(FIVE, 1, "fresh")]
 
 
@@ -187,8 +186,8 @@ async def test_a_decision_is_revisited_on_a_date_or_an_edit(world, shop, clock):
 
     async def due():
         await world.restart()
-        records = (await world.memories.records(shop.project_id)).records
-        return [revisit_due(record, shop.view, clock()) for record in records]
+        records = (await world.replica.changes(shop.project_id)).records
+        return [revisit_due(shop.context(), record) for record in records]
 
     for memory in (dated, edit):  # too early to count
         await shop.verify(ANN, memory.id, 1)

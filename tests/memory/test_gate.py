@@ -9,8 +9,8 @@ from sqlalchemy import Engine, event
 from brains.callers import Caller
 from brains.errors import Conflict, Forbidden, InvalidInput, TooLarge
 from brains.ledger import audit
-from brains.memory.limits import MAX_TEXT_CHARACTERS
-from brains.memory.model import Draft, Proposal, Waiting
+from brains.memory.model import MAX_TEXT_CHARACTERS, Draft, Proposal, Waiting
+from brains.memory.review import count_waiting
 from tests.support.memories import ANN, BOB, CAT, PERSON, World
 
 THREE, FIVE = "The retry limit is 3", "The retry limit is 5"
@@ -37,12 +37,12 @@ async def test_a_risky_write_waits_and_says_how_it_is_approved(world, shop, fiel
     memory = await shop.say(ANN, THREE, **fields)
     assert memory.status == "pending"
     assert f"gardener memory approve {memory.id}" in memory.note
-    assert await world.memories.waiting(shop.project_id) == Waiting(pending=1)
+    assert await count_waiting(world.replica, shop.project_id) == Waiting(pending=1)
     assert await shop.texts(BOB, "retry") == []
 
     await shop.approve(PERSON, memory.id, 1)
     assert await shop.texts(BOB, "retry") == [THREE]
-    assert await world.memories.waiting(shop.project_id) == Waiting()
+    assert await count_waiting(world.replica, shop.project_id) == Waiting()
 
 
 async def test_under_review_all_every_agent_write_waits(world):
@@ -77,7 +77,7 @@ async def test_a_secret_never_reaches_the_ledger(world, shop):
     secret = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
     memory = await shop.say(ANN, f"The deploy bot uses {secret} for releases")
     corrected = await shop.correct(ANN, memory.id, 1, f"The release bot uses {secret} for tags")
-    stored = repr((await world.memories.records(shop.project_id)).records)
+    stored = repr((await world.replica.changes(shop.project_id)).records)
     assert "release bot" in stored
     assert secret not in stored + memory.text + corrected.text
 
@@ -210,7 +210,7 @@ async def test_a_successor_from_a_later_date_leaves_no_gap(world, shop, clock):
     assert await shop.texts(BOB, "retry") == [THREE]
     clock.skip(days=2)
     assert await shop.texts(BOB, "retry") == [FIVE]
-    await world.memories.curate(clock())
+    await world.curate(clock())
     assert (await shop.get(BOB, three.id)).status == "superseded"
 
 

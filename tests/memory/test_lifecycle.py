@@ -6,6 +6,7 @@ from brains.callers import Caller
 from brains.ledger import audit
 from brains.memory.curation import Curated
 from brains.memory.model import Waiting
+from brains.memory.review import count_waiting
 from tests.support.memories import ANN, BOB, PERSON
 
 THREE, FIVE = "The retry limit is 3", "The retry limit is 5"
@@ -33,9 +34,9 @@ async def test_an_agent_only_sends_a_persons_memory_to_review(world, shop):
     for _ in range(10):
         doubted = await shop.feedback(ANN, memory.id, helpful=False)
     assert (doubted.status, doubted.authority) == ("active", memory.authority)
-    assert await world.memories.waiting(shop.project_id) == Waiting(disputed=1)
+    assert await count_waiting(world.replica, shop.project_id) == Waiting(disputed=1)
     await shop.keep(PERSON, memory.id)
-    assert await world.memories.waiting(shop.project_id) == Waiting()
+    assert await count_waiting(world.replica, shop.project_id) == Waiting()
     assert (await shop.feedback(PERSON, memory.id, helpful=False)).authority < memory.authority
 
 
@@ -77,7 +78,7 @@ async def test_curation_archives_the_expired_and_queues_near_duplicates(world, s
     await shop.say(BOB, "Invoices are kept for ten years")
     clock.skip(days=2)
 
-    assert await world.memories.curate(clock()) == Curated(archived=1, duplicates=1)
+    assert await world.curate(clock()) == Curated(archived=1, duplicates=1)
     assert (await shop.get(ANN, brief.id)).status == "archived"
     assert (await shop.get(ANN, one.id)).duplicates == (two.id,)
     assert (await shop.history(ANN, brief.id)).events[-1].actor == "gardener"
@@ -85,7 +86,7 @@ async def test_curation_archives_the_expired_and_queues_near_duplicates(world, s
     await shop.keep(PERSON, two.id)
     await world.restart()
     sequence = await world.ledger.sequence()
-    assert await world.memories.curate(clock()) == Curated(0, 0)
+    assert await world.curate(clock()) == Curated(0, 0)
     assert await world.ledger.sequence() == sequence
 
 
@@ -115,7 +116,7 @@ async def test_fates_tell_what_became_of_given_memories(shop):
     ]
     await shop.correct(ANN, corrected.id, 1, FIVE)
     await shop.forget(PERSON, gone.id)
-    fates = await shop.fates(BOB, [kept.id, corrected.id, gone.id, "m_none"])
+    fates = await shop.current_statuses(BOB, [kept.id, corrected.id, gone.id, "m_none"])
     assert [(each.status, each.memory and each.memory.revision) for each in fates] == [
         ("active", 1),
         ("active", 2),

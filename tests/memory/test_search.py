@@ -26,7 +26,7 @@ async def stocked(shop):
 
 
 def embed_all(world, embedder):
-    while world.memories.embed_next(embedder):
+    while world.replica.embed_next(embedder):
         pass
 
 
@@ -74,7 +74,7 @@ async def test_vectors_are_kept_across_restarts_and_never_mixed(world, stocked):
     await stocked.list(BOB)
     same = WordEmbedder()
     embed_all(world, same)
-    assert (same.embedded, world.memories.unembedded) == ([], 0)
+    assert (same.embedded, world.replica.unembedded) == ([], 0)
     for embedder in (same, WordEmbedder("other"), WordEmbedder("wide", width=200)):
         embed_all(world, embedder)
         assert (await stocked.texts(BOB, "?", vector=embedder.embed(RETRIES)))[0] == RETRIES
@@ -140,7 +140,7 @@ async def test_a_memory_is_stored_though_the_model_fails(world, stocked):
     for _ in range(2):
         with pytest.raises(RuntimeError):
             embed_all(world, Choking())
-    assert world.memories.unembedded == 1
+    assert world.replica.unembedded == 1
     await world.restart()
     assert await stocked.texts(BOB, "uploads") == [RETRIES]
 
@@ -177,7 +177,7 @@ async def test_the_copy_notices_a_restored_ledger(tmp_path, clock):
     await world.ledger.close()
     shutil.copy(path, backup)
     await shop.say(ANN, "Uploads are lost in the restore")
-    mark = (await world.memories.records(shop.project_id)).mark
+    mark = (await world.replica.changes(shop.project_id)).cursor
     elsewhere = await other.brain("shop")
     for text in ("Uploads are signed", "Cats purr"):
         await elsewhere.say(ANN, text)
@@ -188,17 +188,17 @@ async def test_the_copy_notices_a_restored_ledger(tmp_path, clock):
     source.close()
     target.close()
     assert sorted(await shop.texts(BOB, "uploads")) == [RETRIES, "Uploads are signed"]
-    assert (await world.memories.records(shop.project_id, mark)).whole
+    assert (await world.replica.changes(shop.project_id, mark)).whole
     await world.close()
 
 
 async def test_a_reader_of_records_gets_only_what_changed(world, stocked):
-    first = await world.memories.records(stocked.project_id)
+    first = await world.replica.changes(stocked.project_id)
     await stocked.pin(PERSON, first.records[1].id)
-    second = await world.memories.records(stocked.project_id, first.mark)
+    second = await world.replica.changes(stocked.project_id, first.cursor)
     assert (len(first.records), first.whole, second.whole) == (4, True, False)
     assert [record.id for record in second.records] == [first.records[1].id]
-    assert (await world.memories.records(stocked.project_id, second.mark)).records == []
+    assert (await world.replica.changes(stocked.project_id, second.cursor)).records == []
 
 
 def test_sketches_keep_the_nearest_of_many_vectors():

@@ -24,7 +24,7 @@ async def pending(shop):
 async def expired_while_pending(shop):
     clock = shop.world.clock
     memory = await decision(shop, kind="constraint", valid_until=clock() + timedelta(hours=1))
-    assert (await shop.world.memories.curate(clock() + timedelta(hours=2))).archived == 1
+    assert (await shop.world.curate(clock() + timedelta(hours=2))).archived == 1
     return memory
 
 
@@ -88,7 +88,7 @@ STATUSES = ["active", "pending", "quarantined", "superseded", "archived", "rejec
 
 def reads(shop, reader, ids, moment):
     embedder = WordEmbedder()
-    while shop.world.memories.embed_next(embedder):
+    while shop.world.replica.embed_next(embedder):
         pass
 
     async def by_id(method):
@@ -114,7 +114,7 @@ def reads(shop, reader, ids, moment):
         "check_plan": lambda: shop.check_plan(reader, query, ["net.py"]),
         "anchored_to": lambda: shop.anchored_to(reader, "net.py"),
         "governing": lambda: shop.governing(reader),
-        "fates": lambda: shop.fates(reader, ids),
+        "fates": lambda: shop.current_statuses(reader, ids),
         "worklist": lambda: shop.list(reader, freshness=["fresh"]),
         "list": every_status,
         "get": lambda: by_id(shop.get),
@@ -157,7 +157,7 @@ async def test_what_has_ended_appears_only_in_historical_reads(world, shop, cloc
     if ending == "superseded":
         await shop.supersede(ANN, ended.id, by=shown.id)
     clock.skip(hours=2)
-    await world.memories.curate(clock())
+    await world.curate(clock())
     historical = {"valid_at", "known_at", "list", "get", "history"}
     for path, read in reads(shop, BOB, [shown.id, ended.id], then).items():
         answer = repr(await read())

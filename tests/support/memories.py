@@ -9,16 +9,18 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from brains.anchors.checker import FreshnessChecker
 from brains.anchors.checkouts import WorkTree
 from brains.callers import Caller
+from brains.context import Context, OpenBrain
 from brains.files.roots import Root
 from brains.index.vectors import quantized
 from brains.ledger.ledger import Ledger
-from brains.ledger.projects import Projects
+from brains.memory import reads, refusals, review, search, writes
+from brains.memory.curation import Curator
 from brains.memory.model import Draft
-from brains.memory.store import Memories
-from brains.memory.viewpoint import Viewpoint
+from brains.memory.replica import Replica
+from brains.project_link import ProjectLink
+from brains.services import Services
 from tests.support.repos import write
 
 ANN, BOB, CAT = Caller("ann"), Caller("bob"), Caller("cat")
@@ -26,6 +28,20 @@ PERSON = Caller("olga", "operator")
 
 FETCH = "def fetch(url):\n    return get(url, retries=3)\n"
 OTHER = "\n\ndef parse(body):\n    return body.split()\n"
+
+_VERBS = {
+    "get": reads.get_memory,
+    "history": reads.memory_history,
+    "list": reads.list_memories,
+    "governing": reads.governing,
+    "current_statuses": reads.current_statuses,
+    "search": search.search,
+    "check_plan": search.check_plan,
+    "anchored_to": search.anchored_to,
+    "review": review.review_queue,
+    "refusals": refusals.list_refusals,
+    "lift": refusals.lift_refusal,
+}
 
 
 class Clock:
@@ -66,11 +82,13 @@ class World:
 
     def _open(self):
         self.ledger = Ledger(self.location, clock=self.clock)
-        self.memories = Memories(self.ledger, self.folder / "copy.db", clock=self.clock)
+        self.services = Services(self.ledger, self.folder / "indexes", "test")
+        self.replica = self.services.replica = Replica(self.ledger, self.folder / "copy.db")
+        self.curate = Curator(self.replica).curate
+        self.memories = self.services.memories  # OLD
 
     async def close(self):
-        await self.memories.close()
-        await self.ledger.close()
+        await self.services.close()
 
     async def restart(self):
         await self.close()
@@ -78,28 +96,47 @@ class World:
 
     async def brain(self, name, project=None, files=None, review="risky"):
         folder = write(self.folder / name, files or {"net.py": FETCH + OTHER})
-        found = await Projects(self.ledger).register(
+        found = await self.services.projects.register(
             daemon_id="test", brain_name=name, location=name, remote=None, project=project or name
         )
         return Brain(self, folder, found, review)
 
 
+class Files(WorkTree):
+    """The files as they are on disk, which spares these tests an index."""
+
+    def as_citable(self):
+        return self
+
+
 class Brain:
-    """Any method of `Memories` can be called on it, less the viewpoint."""
+    """Any memory verb can be called on it, with a caller in place of the context."""
 
     def __init__(self, world, folder, registration, review):
         self.world, self.folder, self.policy = world, folder, review
         self.project_id, self.brain_id = registration.project_id, registration.brain_id
-        self.judge = FreshnessChecker()
+        link = ProjectLink(world.services, folder.name, folder, None)
+        link.known = registration
+        self.open_brain = OpenBrain(world.services, link, index=None)
+
+    def context(self, caller=PERSON, **fields):
+        self.open_brain.services = self.world.services  # another one, after a restart
+        files = Files([Root(self.folder.name, self.folder)])
+        now = self.world.clock()
+        return Context(self.open_brain, files, caller, now=now, review=self.policy, **fields)
 
     @property
-    def view(self):
-        tree = WorkTree([Root(self.folder.name, self.folder)])
-        return Viewpoint(self.project_id, self.brain_id, tree, tree, self.judge, self.policy)
+    def view(self):  # OLD
+        return self.context()
 
     def __getattr__(self, name):
-        method = getattr(self.world.memories, name)
-        return lambda *arguments, **named: method(self.view, *arguments, **named)
+        verb = _VERBS.get(name) or getattr(writes, name)
+
+        def call(caller, *arguments, valid_at=None, known_at=None, all_projects=False, **named):
+            about = {"valid_at": valid_at, "known_at": known_at, "all_projects": all_projects}
+            return verb(self.context(caller, **about), *arguments, **named)
+
+        return call
 
     def save(self, files):
         write(self.folder, files)
