@@ -169,7 +169,7 @@ class Background:
             self.foreground.give_way(_LOAD_DEFERRED_S)
             self._load(settings)
             return True
-        if self._services.memories.embed_next(embedder) or self._first_with_work(
+        if self._services.replica.embed_next(embedder) or self._first_with_work(
             lambda index: index.loaded and index.embed_next(embedder, self.foreground.give_way)
         ):
             return True

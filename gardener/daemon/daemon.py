@@ -13,6 +13,7 @@ import structlog
 
 from brains.callers import Caller
 from brains.index.embedder import Embedder, OnnxEmbedder
+from brains.memory.curation import Curator
 from brains.recall.answer import Question, Recall
 from brains.recall.recall import recall
 from brains.services import Services
@@ -51,6 +52,7 @@ class Daemon:
         self.brain_config = BrainConfig(self.registry)
         self.schedules = Schedules()
         self.backups = Backups(self.registry)
+        self.curator = Curator(self.services.replica)
         self._under_way: dict[str, asyncio.Task[Any]] = {}
         self._patrolled_sequence: int | None = None
 
@@ -67,7 +69,7 @@ class Daemon:
             asyncio.create_task(contained(name, job))
             for name, job in (
                 ("warming", self.registry.start),
-                ("memories", self.services.memories.load),
+                ("memories", self.services.replica.sync),
                 ("schedules", self.schedules.run),
                 ("settings", self._follow_settings),
                 ("backups", self.backups.run),
@@ -97,8 +99,8 @@ class Daemon:
         self, name: str, caller: Caller, question: Question, deadline_ms: float | None = None
     ) -> Recall:
         started_at = time.perf_counter()
-        async with self.registry.use(name, caller, deadline_ms=deadline_ms) as view:
-            answer = await recall(view, caller, question)
+        async with self.registry.use(name, caller, deadline_ms=deadline_ms) as context:
+            answer = await recall(context, question)
         if supervisor := self.registry.supervisors.get(name):
             supervisor.stats.recall_seconds.observe(time.perf_counter() - started_at)
         return answer
@@ -125,7 +127,7 @@ class Daemon:
         before = await ledger.sequence()
         async with ledger.reading() as connection:
             now = await ledger.now(connection)
-        await self.services.memories.curate(now)
+        await self.curator.curate(now)
         if await ledger.sequence() != before:
             self._request_reconciles()
 

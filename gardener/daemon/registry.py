@@ -9,7 +9,7 @@ from difflib import get_close_matches
 import structlog
 
 from brains.callers import DAEMON, Caller
-from brains.context import View
+from brains.context import Context
 from brains.errors import Forbidden, GardenerError, NotFound, Unavailable
 from brains.index.embedder import Embedder, OnnxEmbedder
 from brains.index.index import Index
@@ -49,7 +49,7 @@ class Registry:
     @asynccontextmanager
     async def use(
         self, name: str, caller: Caller, *, deadline_ms: float | None = None, citing: bool = False
-    ) -> AsyncIterator[View]:
+    ) -> AsyncIterator[Context]:
         """The brain for one request: warm, watched if it is enabled, and past the barrier."""
         supervisor = await self.supervisor(name, caller)
         timeout_ms = self.settings.tending.barrier_timeout_ms * (_PATIENCE_TO_CITE if citing else 1)
@@ -60,7 +60,7 @@ class Registry:
                 async with supervisor.use(caller, timeout_ms / 1000) as context:
                     yield context
         finally:
-            if not was_warm or self.services.memories.unembedded:
+            if not was_warm or self.services.replica.unembedded:
                 self.background.wake()
             else:
                 self.background.rest_soon()

@@ -11,6 +11,7 @@ from brains.clock import utc_now
 from brains.disk import is_full
 from brains.errors import Unavailable
 from brains.memory.model import Waiting
+from brains.memory.review import count_waiting
 from brains.services import Services
 from gardener.daemon.stats import ReconcileOutcome
 from gardener.daemon.supervisor import State, Supervisor
@@ -65,7 +66,7 @@ async def status_of(supervisor: Supervisor, services: Services, caller: Caller) 
         registration = await supervisor.project.registration()
         project, brain_id = registration.project_name, registration.brain_id
         open_alerts = (await count_alerts(services.ledger, [brain_id], caller))[brain_id].total()
-        waiting = await services.memories.waiting(registration.project_id)
+        waiting = await count_waiting(services.replica, registration.project_id)
     except Unavailable as error:
         notes.append(f"Memory is unavailable. {error.message} {error.hint or ''}".strip())
 

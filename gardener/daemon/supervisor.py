@@ -10,9 +10,10 @@ from typing import Literal
 
 import structlog
 
+from brains.anchors.evidence import Freshness
 from brains.callers import DAEMON, Caller
 from brains.clock import utc_now
-from brains.context import OpenBrain, View
+from brains.context import Context, OpenBrain
 from brains.database import Damaged, discard
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
 from brains.index.index import INDEX_FILE, Applied, Index
@@ -146,7 +147,7 @@ class Supervisor:
             return "degraded"
         return "watching" if live.backend and live.caught_up else "catching_up"
 
-    async def peek(self, caller: Caller = DAEMON) -> View | None:
+    async def peek(self, caller: Caller = DAEMON) -> Context | None:
         """The brain as it stands, without the barrier. None unless it is warm and loaded."""
         live = self.live
         if not (self.warm and live and live.index.loaded):
@@ -158,7 +159,7 @@ class Supervisor:
     @asynccontextmanager
     async def use(
         self, caller: Caller, timeout_s: float | None, *, warm: bool = True
-    ) -> AsyncIterator[View]:
+    ) -> AsyncIterator[Context]:
         """The brain after the barrier, or after `timeout_s` if that comes first."""
         for last_try in (False, True):
             async with self._holding(warm=warm) as live:
@@ -304,6 +305,10 @@ class Supervisor:
             self.alerts.reconcile_overdue(overdue=False)
         self._log.debug("reconciled", outcome=outcome.outcome)
         return outcome
+
+    async def freshness(self, context: Context) -> dict[Freshness, int]:
+        """How many of the project's current memories have each verdict. It writes nothing."""
+        return await context.brain.reconciler.freshness(await context.viewpoint())
 
     async def _reconcile_when_quiet(self) -> None:
         try:
@@ -455,12 +460,13 @@ class Supervisor:
             backend = "polling" if self._distrusts_events else self._timing.backend
             live.watch(backend, self._on_change)
 
-    async def _context(self, live: LiveIndex, caller: Caller, *, caught_up: bool) -> View:
+    async def _context(self, live: LiveIndex, caller: Caller, *, caught_up: bool) -> Context:
         checkout = await live.checkout(caught_up=caught_up, off=not self.brain.enabled)
         failing = not caught_up and live.ticker.failures
-        return View(
+        return Context(
             live.brain,
             checkout,
+            caller,
             pending_files=0 if caught_up else len(live.ticker.pending()),
             trouble=self.stats.last_error if failing else None,
             review=self.brain.review,

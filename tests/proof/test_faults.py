@@ -122,7 +122,7 @@ async def test_an_evicted_brain_is_freed_at_once(garden, repo, tmp_path, backend
         assert await garden.finds("shop", "range(5)") == ["pay.py"]
         await garden.call("POST", f"{B}/reconcile")
         live = garden.supervisor("shop").live
-        parts = [live, live.index, live.index.snapshot().search, live.brain.judge]
+        parts = [live, live.index, live.index.snapshot().search, live.brain.checker]
         held = weakref.WeakValueDictionary(enumerate(parts))
         del live, parts
         assert len(held) == 4
