@@ -62,9 +62,9 @@ def measure(package: Package) -> Tally:
         _compare_hashes(tally, before, after)
         held = {}
         for form, cited in (("symbol", symbols), ("file", files), ("range", ranges)):
-            held |= _judge_formatted(product, tally, form, cited)
+            held |= _check_formatted(product, tally, form, cited)
         for _ in range(_ROUNDS):
-            _judge_edits(product, tally, after, held, chance)
+            _check_edits(product, tally, after, held, chance)
     return tally
 
 
@@ -123,14 +123,14 @@ def _compare_hashes(tally: Tally, before: list[SourceFile], after: list[SourceFi
     tally["text hash"] = sum(text != new.get(ref) for ref, text in old.items())
 
 
-def _judge_formatted(
+def _check_formatted(
     product: Trial, tally: Tally, form: str, cited: dict[str, Evidence]
 ) -> dict[str, Evidence]:
     """Returns those that are still fresh: only they can show that an edit is noticed."""
     fresh = {}
     for ref, evidence in cited.items():
         tally[form] += 1
-        verdict = product.judge(evidence)
+        verdict = product.check(evidence)
         if verdict.freshness == "fresh":
             fresh[ref] = evidence
         else:
@@ -139,7 +139,7 @@ def _judge_formatted(
     return fresh
 
 
-def _judge_edits(
+def _check_edits(
     product: Trial,
     tally: Tally,
     files: list[SourceFile],
@@ -173,7 +173,7 @@ def _try_edits(
     unknown: dict[SourceFile, list[Edit]] = {}
     for file, edits in batch.items():
         for edit in edits:
-            freshness = product.judge(cited[edit.ref]).freshness
+            freshness = product.check(cited[edit.ref]).freshness
             if freshness == "unknown":
                 unknown.setdefault(file, []).append(edit)
                 continue

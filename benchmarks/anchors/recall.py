@@ -1,10 +1,11 @@
-"""What judging its memories adds to the time of one recall, on Django.
+"""What checking its memories adds to the time of one recall, on Django.
 
     python -m benchmarks.anchors.recall
 
 Two projects share one index and hold the same texts: in one each memory cites its function, and in
 the other none does. Their recalls take turns. With no model, barrier or HTTP, a recall is as short
-as it can be, so the share of judging is at its largest. The figures are CPU time.
+as it can be, so the share of checking is at its largest. The figures are elapsed time, since
+the parsing is done in a worker process.
 """
 
 import asyncio
@@ -21,10 +22,11 @@ from benchmarks.hook import notes
 from benchmarks.reconcile import OPERATOR, record_of
 from benchmarks.trees import source_tree
 from brains.anchors.capture import capture
-from brains.context import OpenBrain, View
+from brains.context import Context, OpenBrain
 from brains.files.roots import Root
 from brains.index.index import Index
 from brains.ledger.ledger import Ledger
+from brains.memory.transaction import transaction
 from brains.project_link import ProjectLink
 from brains.recall.answer import Hit, Question
 from brains.recall.recall import recall
@@ -48,8 +50,10 @@ class Trial:
         self._checkout = index.checkout(index.ingest())
 
     async def remember(self, cited: Iterable[tuple[str, str]]) -> None:
-        anchored, plain = [await k.membership.project_id() for k in (self._anchored, self._plain)]
-        async with self._plain.services.memories.desk.editing(OPERATOR) as edit:
+        anchored, plain = [
+            (await brain.registration()).project_id for brain in (self._anchored, self._plain)
+        ]
+        async with transaction(self._plain.services.replica, OPERATOR) as edit:
             for text, ref in cited:
                 evidence = capture(self._checkout, text, [ref])
                 await edit.save(record_of(anchored, text, evidence, edit.now), "remember")
@@ -61,10 +65,10 @@ class Trial:
         self._checkout = self._index.checkout(self._index.ingest())
 
     async def ask(self, query: str, *, anchored: bool = True) -> tuple[float, list[Hit]]:
-        view = View(self._anchored if anchored else self._plain, self._checkout)
-        start = time.process_time()
-        answer = await recall(view, OPERATOR, Question(query))
-        return time.process_time() - start, [hit for hit in answer.hits if hit.source == "memory"]
+        context = Context(self._anchored if anchored else self._plain, self._checkout, OPERATOR)
+        start = time.perf_counter()
+        answer = await recall(context, Question(query))
+        return time.perf_counter() - start, [hit for hit in answer.hits if hit.source == "memory"]
 
     async def steady(self, case: str) -> None:
         """Every verdict has been reached before, by a recall or by the reconcile."""

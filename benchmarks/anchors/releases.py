@@ -1,4 +1,4 @@
-"""Every function of one Python release, judged in a later one. CPython's `ast` gives the truth."""
+"""Every function of one Python release, checked in a later one. CPython's `ast` gives the truth."""
 
 import ast
 from collections import defaultdict
@@ -58,7 +58,7 @@ def measure(upgrade: Upgrade) -> Tally:
         product.put(new_tree, new_tree.rglob("*.py"))
         product.ingest()
         for ref, evidence in cited.items():
-            verdict, was = product.judge(evidence), old[ref]
+            verdict, was = product.check(evidence), old[ref]
             moves = [] if ref in new else arrivals[was.name, was.trees]
             score(tally, ref, was, new.get(ref), moves, verdict)
             there = str(verdict.place)

@@ -1,4 +1,4 @@
-"""A scratch copy of a tree, cited and judged by the product over its own index."""
+"""A scratch copy of a tree, cited and checked by the product over its own index."""
 
 import shutil
 import tempfile
@@ -38,7 +38,7 @@ class Trial:
     def __init__(self, tree: Path, index: Index) -> None:
         self.tree = tree
         self._index = index
-        self._judge = FreshnessChecker()
+        self._checker = FreshnessChecker()
         self._checkout = index.checkout()
 
     def put(self, source: Path, files: Iterable[Path]) -> None:
@@ -66,8 +66,8 @@ class Trial:
                 tally.note("refused", f"{ref} ({error.message})")
         return cited
 
-    def judge(self, evidence: Evidence) -> Verdict:
-        return self._judge.judge(self._checkout, evidence, _MEMORY)
+    def check(self, evidence: Evidence) -> Verdict:
+        return self._checker.check(self._checkout, evidence, _MEMORY)
 
 
 @contextmanager

@@ -1,19 +1,19 @@
-"""Taking evidence."""
+"""Taking evidence: from a memory's references and text to what is stored for each anchor."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from brains.anchors import comparing
 from brains.anchors.citations import Mention, citations, constants
 from brains.anchors.comparing import SEPARATOR, view_of
-from brains.anchors.evidence import Evidence, Place, Verdict
-from brains.anchors.history import clone_id
-from brains.anchors.moves import outline, record_twins
-from brains.anchors.refs import Target, files_in, readable, resolve
+from brains.anchors.evidence import Evidence, Verdict
+from brains.anchors.moves import outline, record_copies
+from brains.anchors.references import Target, files_in, readable, resolve
 from brains.errors import InvalidInput, TooLarge, Unavailable
 from brains.files.checkout import Checkout, SourceFile
 from brains.files.git import Repository
-from brains.files.roots import FileKey
+from brains.files.roots import FileKey, Place
 
 MAX_ANCHORS = 32
 _FOLDER_SAMPLE = 12
@@ -36,7 +36,8 @@ def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence
     chosen = with_constants(checkout, text, [*given, *found])[:MAX_ANCHORS]
     heads = {root: _head(checkout, root) for root in {c.target.key.root for c in chosen}}
     return [
-        take(checkout, c.ref, c.target, *heads[c.target.key.root], given=c in given) for c in chosen
+        _take(checkout, c.ref, c.target, *heads[c.target.key.root], given=c in given)
+        for c in chosen
     ]
 
 
@@ -65,7 +66,7 @@ def recapture(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Evide
             "Correct the memory, with anchors to where the code is now.",
         )
     head = _head(checkout, target.key.root)
-    return take(checkout, evidence.ref, target, *head, given=evidence.given)
+    return _take(checkout, evidence.ref, target, *head, given=evidence.given)
 
 
 def target_of(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Target | None:
@@ -77,7 +78,7 @@ def target_of(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Targe
     return Target(evidence.form, key, verdict.symbol)
 
 
-def take(
+def _take(
     checkout: Checkout,
     ref: str,
     target: Target,
@@ -91,7 +92,7 @@ def take(
 
 
 def sketch(checkout: Checkout, ref: str, target: Target, *, given: bool) -> Evidence:
-    """Enough to judge code that stays in its place."""
+    """Enough to check code that stays in its place."""
     place = Place.of(checkout.roots, target.key)
     evidence = Evidence(ref=ref, form=target.form, given=given, root=place.root, path=place.path)
     if target.form == "mention":
@@ -103,7 +104,7 @@ def traceable(checkout: Checkout, sketched: Evidence) -> Evidence:
     """With what it takes to find the code elsewhere."""
     if sketched.form == "mention":
         sketched = replace(sketched, text=_sample(checkout, sketched.place.key(checkout.roots)))
-    return replace(sketched, twins=record_twins(checkout, sketched))
+    return replace(sketched, known_copies=record_copies(checkout, sketched))
 
 
 def _sample(checkout: Checkout, key: FileKey) -> str:
@@ -124,7 +125,8 @@ def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evide
         excerpts = [view.excerpt(span) for span in comparing.spans(view, target)]
         if not excerpts:
             raise Unavailable(f"{evidence.ref} changed while it was being cited.", "Try again.")
-        text, before, after = map(SEPARATOR.join, zip(*map(astuple, excerpts), strict=True))
+        text, before, after = map(SEPARATOR.join, zip(*excerpts, strict=True))
+    around = view.surroundings(target.symbol or "") if target.form == "symbol" else None
     return replace(
         evidence,
         symbol=view.around(view.trimmed(target.lines)) if target.lines else target.symbol,
@@ -133,6 +135,7 @@ def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evide
         text=text,
         before=before,
         after=after,
+        surroundings=None if around is None else json.dumps(around),
         file_digest=file.digest,
         flawed=view.broken(view.whole),
     )
@@ -143,3 +146,11 @@ def _head(checkout: Checkout, root_name: str) -> tuple[str | None, str | None]:
     folder = next(root.path for root in checkout.roots if root.name == root_name)
     repository = Repository.containing(folder)
     return (repository.head(), clone_id(repository)) if repository else (None, None)
+
+
+def clone_id(repository: Repository) -> str | None:
+    """What tells one clone from another. Its worktrees share it, and it outlasts a move."""
+    try:
+        return f"{repository.common_dir.stat().st_ino:x}"
+    except OSError:
+        return None

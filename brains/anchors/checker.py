@@ -3,18 +3,18 @@
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
+from threading import Lock
 from typing import NamedTuple
 
-from brains.anchors import comparing, wording
-from brains.anchors.diffs import difference
-from brains.anchors.evidence import HOLDS, STALE, CodeChange, Evidence, Place, Verdict
-from brains.anchors.history import GitHistory
+from cachetools import LRUCache
+
+from brains.anchors import comparing, history, wording
+from brains.anchors.evidence import HOLDS, STALE, CodeChange, Evidence, Verdict
 from brains.anchors.locating import Location, locate
-from brains.anchors.recent import Recent
-from brains.anchors.refs import witness
+from brains.anchors.references import NotParsed, file_in
 from brains.anchors.wording import words
 from brains.files.checkout import Checkout, Unchecked
-from brains.files.roots import FileKey
+from brains.files.roots import FileKey, Place
 
 _VERDICTS_KEPT = 50_000
 
@@ -28,14 +28,12 @@ class _CachedVerdict(NamedTuple):
 
 
 class FreshnessChecker:
-    """One for each brain. Safe in any thread."""
+    """Gives the verdict on evidence in a checkout. One for each brain; safe in any thread."""
 
     def __init__(self) -> None:
-        self._rulings: Recent[tuple[Evidence, str, Place | None], _CachedVerdict] = Recent(
-            _VERDICTS_KEPT
-        )
+        self._verdicts: LRUCache[Hashable, _CachedVerdict] = LRUCache(_VERDICTS_KEPT)
+        self._lock = Lock()
         self._untouched = lru_cache(_VERDICTS_KEPT)(_untouched)
-        self._history = GitHistory()
 
     def cached(
         self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
@@ -45,38 +43,45 @@ class FreshnessChecker:
         digest = checkout.digest(home)
         if digest is not None and digest == evidence.file_digest:
             return self._untouched(evidence)
-        ruling = self._rulings.get((evidence, text, hint))
-        if ruling is None:
+        with self._lock:
+            kept = self._verdicts.get((evidence, text, hint))
+        if kept is None:
             return None
-        if ruling.digests is None:
-            return ruling.verdict if ruling.version == checkout.version else None
-        for key, was in ruling.digests:
+        if kept.digests is None:
+            return kept.verdict if kept.version == checkout.version else None
+        for key, was in kept.digests:
             if was != (digest if key == home else checkout.digest(key)):
                 return None
-        return ruling.verdict
+        return kept.verdict
 
-    def judge(
+    def check(
         self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None = None
     ) -> Verdict:
         """`text` is the memory's. `hint` is where the code was last found, if it had moved."""
         if known := self.cached(checkout, evidence, text, hint):
             return known
         version = checkout.version
-        location = locate(checkout, evidence, hint)
-        verdict = _verdict(checkout, evidence, text, location)
-        if verdict.freshness in STALE and self._history.never_had(checkout.roots, evidence):
+        try:
+            location = locate(checkout, evidence, hint)
+            verdict = _verdict(checkout, evidence, text, location)
+        except NotParsed as failure:  # not kept: the parser decides when to try again
+            return Verdict("unknown", reason=failure.reason)
+        if verdict.freshness in STALE and history.never_had(checkout, evidence):
             verdict = replace(verdict, other_branch=True, reason="this branch never had this code")
         if version == checkout.version:
-            ruling = _CachedVerdict(verdict, _rests_on(checkout, evidence, location), version)
-            self._rulings.put((evidence, text, hint), ruling)
+            kept = _CachedVerdict(verdict, _rests_on(checkout, evidence, location), version)
+            with self._lock:
+                self._verdicts[evidence, text, hint] = kept
         return verdict
+
+    judge = check  # until its callers have followed
 
     def explain(self, checkout: Checkout, evidence: Evidence, verdict: Verdict) -> CodeChange:
         """What happened to the code. This may run git several times."""
-        change = difference(checkout, evidence, verdict)
+        change = history.difference(checkout, evidence, verdict)
         if verdict.freshness in ("fresh", "unknown") or verdict.other_branch:
             return change
-        commit, subject = self._history.culprit(checkout.roots, evidence, verdict) or (None, None)
+        commit, subject = history.changing_commit(checkout, evidence, verdict) or (None, None)
         return replace(change, commit=commit, subject=subject)
 
 
@@ -96,18 +101,17 @@ def _verdict(checkout: Checkout, evidence: Evidence, text: str, location: Locati
     view = comparing.view_for(evidence, location.file)
     if lines := comparing.lines_of(view, location.target):
         verdict = replace(verdict, start_line=lines[0], end_line=lines[1])
-    shape = None if location.freshness in HOLDS else comparing.present(view, location.target)
-    if shape is None:
+    now = None if location.freshness in HOLDS else comparing.present(view, location.target)
+    if now is None:
         return replace(verdict, seen=comparing.digest_of(evidence.text))
-    before, after = comparing.cited(evidence).words, shape.words
+    before, after = comparing.cited(view.parser, evidence).words, now.words
     if evidence.form == "symbol":  # a method states its class's name without holding it
         before, after = (
             before | {*words(evidence.symbol or "")},
             after | {*words(place.symbol or "")},
         )
-    return replace(
-        verdict, seen=shape.digest, lost=wording.lost(text, before, after, evidence.text)
-    )
+    seen = comparing.digest_of_change(evidence, view, location.target, now)
+    return replace(verdict, seen=seen, lost=wording.lost(text, before, after, evidence.text))
 
 
 def _rests_on(
@@ -115,7 +119,7 @@ def _rests_on(
 ) -> tuple[tuple[FileKey, str | Unchecked | None], ...] | None:
     home = evidence.place.key(checkout.roots)
     if location.freshness == "fresh" and home.path.endswith("/"):
-        keys = [witness(checkout, home) or home]
+        keys = [file_in(checkout, home) or home]
     elif location.searched or location.target is None:
         return None
     else:

@@ -18,8 +18,9 @@ from brains.files.git import git
 from brains.files.listing import Tree
 from brains.files.parsed import Skipped, Symbol, Unreadable
 from brains.files.roots import FileKey, Root
+from brains.languages.file_types import file_type, is_slow
 from brains.languages.table import language_of
-from brains.readers.reading import file_type, is_slow, read
+from brains.readers.reading import read
 
 _MAX_BYTES = 1_000_000
 _BYTES_PER_BATCH = 16_000_000
@@ -34,9 +35,7 @@ def blob_id(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
 
 
-def read_source(
-    key: FileKey, digest: str, data: bytes, parser: Parser = IN_PROCESS
-) -> SourceFile | Unchecked:
+def read_source(key: FileKey, digest: str, data: bytes, parser: Parser) -> SourceFile | Unchecked:
     if refusal := _refusal(key.path, len(data)):
         return refusal
     try:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from brains.anchors import refs, wording
+from brains.anchors import references, wording
 from brains.anchors.comparing import Span, spans, text_of, view_of, vocabulary
-from brains.anchors.refs import Target
+from brains.anchors.references import Target
 from brains.anchors.wording import Term, is_code_like, quoted, terms, words
 from brains.errors import GardenerError
 from brains.files.checkout import Checkout, SourceFile
 from brains.files.parsed import Symbol
+from brains.files.paths import key_of
 from brains.files.roots import FileKey
 from brains.languages.table import language_of
 
@@ -59,13 +60,13 @@ def citations(
 
 
 def _path(checkout: Checkout, term: Term, folder: str) -> Mention | None:
-    ref = refs.parse(term.text)
+    ref = references.parse(term.text)
     key = _key(checkout, term._replace(text=ref.path), folder)
     if key is None:
         return None
-    if ref != refs.Ref(ref.path) and isinstance(file := checkout.file(key), SourceFile):
+    if ref != references.Ref(ref.path) and isinstance(file := checkout.file(key), SourceFile):
         try:
-            return Mention(term.text, refs.inside(file, ref), ref.path)
+            return Mention(term.text, references.inside(file, ref), ref.path)
         except GardenerError:
             pass  # the file is still mentioned
     return Mention(term.text, Target("mention", key), ref.path)
@@ -80,16 +81,16 @@ def spellings(checkout: Checkout, term: Term, folder: str) -> list[FileKey]:
         paths.append(term.text.lstrip("/"))
     if term.kind == "link":
         paths = [term.text.lstrip("/") if term.text.startswith("/") else paths[0], term.text]
-    keys = (refs.key_of(checkout.roots, path) for path in dict.fromkeys(paths))
+    keys = (key_of(checkout.roots, path) for path in dict.fromkeys(paths))
     return [key for key in keys if key and key.path != "."]
 
 
 def _key(checkout: Checkout, term: Term, folder: str) -> FileKey | None:
     for key in spellings(checkout, term, folder):
-        if refs.exists(checkout, key) and not term.text.endswith("/"):
+        if references.exists(checkout, key) and not term.text.endswith("/"):
             return key
         as_folder = FileKey(key.root, key.path + "/")
-        if "/" in term.text and refs.witness(checkout, as_folder):
+        if "/" in term.text and references.file_in(checkout, as_folder):
             return as_folder
     ending = [] if term.kind == "link" else ending_in(checkout, term.text)
     below = [key for key in ending if key.path.startswith(f"{folder}/")]

@@ -1,9 +1,10 @@
 """Cited code and present code, each reduced to what is compared."""
 
 import hashlib
+import json
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -11,52 +12,27 @@ from operator import eq
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
-from brains.anchors.evidence import Evidence
-from brains.anchors.recent import Recent
-from brains.anchors.refs import Target
-from brains.errors import InvalidInput
-from brains.files.checkout import SourceFile
-from brains.files.parsed import Symbol
-from brains.languages import data
-from brains.languages.forms import Document, Excerpt, Form, form_of
-from brains.secrets import mask_secrets
+from cachetools import LRUCache, cached
 
-# MERGED How alike two texts or two paths are. Cheap enough to ask without parsing.
+from brains.anchors import parsing
+from brains.anchors.evidence import Evidence
+from brains.anchors.parsing import Fingerprint, KeyValue, Surrounding
+from brains.anchors.references import Target, parsed
+from brains.files.checkout import Parser, SourceFile
+from brains.files.parsed import Symbol
+from brains.languages.table import language_of
+from brains.languages.tokens import Excerpt
 
 T = TypeVar("T")
 
-_CLEAR_LEAD = 0.1
+# Stands between the definitions of one name, in an evidence's text and its context.
+SEPARATOR = "\n\x1e\n"
 
-
-def vocabulary(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text))
-
-
-def overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    """Dice's coefficient: 1 for the same words, 0 for none in common."""
-    return 2 * len(one & other) / (len(one) + len(other)) if one or other else 1.0
-
-
-def kinship(one: str, other: str) -> tuple[int, int]:
-    """How many segments two paths share at the end, and at the start."""
-    first, second = one.split("/"), other.split("/")
-    return shared_start(first[::-1], second[::-1]), shared_start(first, second)
-
-
-def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
-
-
-def leaders(scored: Sequence[tuple[float, T]]) -> list[T]:
-    """The best, and any that is too close to it to be ruled out."""
-    best = max((score for score, _ in scored), default=0.0)
-    return [item for score, item in scored if score > best - _CLEAR_LEAD]
-
-
-# MERGED One version of one file, parsed at most once and only when its normal form is asked for.
-
-# A syntax tree weighs some fifty times its text. Content is the key, so all brains can share.
-_views: Recent[tuple[str, str], "FileVersion"] = Recent(capacity=500_000)
+_MASK = re.compile(r"MASKED_[0-9a-f]{8}|\b1\d{11}\b")
+# Here a function never replaces an earlier one of its name, and their order decides nothing.
+_OVERLOADING = frozenset({"c", "cpp", "csharp", "java", "rust"})
+_ACCESSOR = re.compile(r"(?:(?:static|public|private|protected|override)\s+)*[gs]et\s")
+_CHARACTERS_KEPT = 2_000_000
 
 
 class Span(NamedTuple):
@@ -64,51 +40,41 @@ class Span(NamedTuple):
     end: int
 
 
-def view_of(file: SourceFile) -> "FileVersion":
-    key = (file.key.path, file.digest)
-    return _views.get(key) or _views.put(
-        key, FileVersion(file.key.path, file.text, tuple(file.symbols)), len(file.text) + 500
-    )
-
-
 class FileVersion:
-    def __init__(self, path: str, text: str, symbols: tuple[Symbol, ...]) -> None:
+    """One version of one file. `parser` does all its parsing, which may raise `NotParsed`."""
+
+    def __init__(self, parser: Parser, path: str, text: str, symbols: Sequence[Symbol]) -> None:
+        self.parser = parser
         self.path = path
         self.text = text
         self.symbols = symbols
         self.whole = Span(0, len(text))
-        self._lock = Lock()
-        self._forms: Recent[Span, Form] = Recent(capacity=8)
-        self._values: dict[str, data.Value | None] = {}
 
-    @cached_property
-    def _document(self) -> Document:
-        return Document(self.path, self.text)
+    def _ask(self, question: Callable[..., T], *args: object) -> T:
+        return parsed(self.parser, question, self.path, self.text, *args)
 
-    def form(self, span: Span) -> Form:
-        with self._lock:
-            return self._forms.get(span) or self._forms.put(span, self._document.form(*span))
+    # Spans go to the parser as plain tuples, so that a worker need not import this module.
+
+    def form(self, span: Span) -> Fingerprint:
+        return self._ask(parsing.fingerprint, tuple(span))
 
     def broken(self, span: Span) -> bool:
-        with self._lock:
-            return self._document.broken(*span)
+        return self._ask(parsing.is_broken, tuple(span))
 
     def excerpt(self, span: Span) -> Excerpt:
-        with self._lock:
-            return self._document.excerpt(*span)
+        return self._ask(parsing.excerpt, tuple(span))
 
-    def find(self, form: Form) -> list[Span]:
-        with self._lock:
-            return [Span(*found) for found in self._document.find(form)]
+    def copies_of(self, evidence: Evidence) -> list[tuple[int, int]]:
+        """The lines of each place that has the normal form of a cited range."""
+        found = self._ask(parsing.copies_of_excerpt, evidence.path, excerpts(evidence)[0])
+        return [self.lines_of(Span(*span)) for span in found]
 
-    def value(self, key: str) -> data.Value | None:
-        """What a key of a data file holds; None too if the file does not parse."""
-        if key not in self._values:
-            try:
-                self._values[key] = data.value_at(self.path, self.text, key)
-            except InvalidInput:
-                self._values[key] = None
-        return self._values[key]
+    def value(self, key: str) -> KeyValue | None:
+        return self._ask(parsing.value_at, key)
+
+    def surroundings(self, name: str) -> list[Surrounding]:
+        """The guards of a symbol's definitions, and the later assignments to its name."""
+        return self._ask(parsing.surroundings, name, list(map(tuple, self.spans_of(name))))
 
     def spans_of(self, name: str) -> list[Span]:
         """Every definition of the name: overloads, accessors and reopened classes have several."""
@@ -121,7 +87,8 @@ class FileVersion:
 
     def trimmed(self, lines: tuple[int, int]) -> tuple[int, int]:
         """The lines as a search finds them: without the comments and blank lines at their edges."""
-        copies = map(self.lines_of, self.find(self.form(self.span_of(lines))))
+        found = self._ask(parsing.copies_of_span, tuple(self.span_of(lines)))
+        copies = (self.lines_of(Span(*span)) for span in found)
         return next((c for c in copies if lines[0] <= c[0] and c[1] <= lines[1]), lines)
 
     @cached_property
@@ -144,10 +111,10 @@ class FileVersion:
 
     @cached_property
     def _masked(self) -> "FileVersion | None":
-        text = mask_secrets(self.text)
-        if text == self.text:
+        text = self._ask(parsing.masked)
+        if text is None:
             return None
-        masked = FileVersion(self.path, text, ())
+        masked = FileVersion(self.parser, self.path, text, ())
         masked.symbols = tuple(
             symbol._replace(
                 start=self._offset_in(masked, symbol.start), end=self._offset_in(masked, symbol.end)
@@ -166,60 +133,19 @@ class FileVersion:
         return max(new.start, new.end - (old.end - offset))
 
 
-# Stands between the definitions of an overloaded name, in an evidence's text and its context.
-SEPARATOR = "\n\x1e\n"
-
-_MASK = re.compile(r"MASKED_[0-9a-f]{8}|\b1\d{11}\b")
-
-_cited: Recent[Evidence, "Shape"] = Recent(capacity=1_000_000)
-
-
-@dataclass(frozen=True, slots=True)
-class Shape:
-    """The normal forms of something's definitions. Their order is layout, and does not count."""
-
-    forms: Sequence[Form]
-
-    @property
-    def digest(self) -> str:
-        return digest_of(" ".join(sorted(form.digest for form in self.forms)))
-
-    @property
-    def words(self) -> frozenset[str]:
-        return frozenset(word for form in self.forms for word in form.words)
-
-    @property
-    def is_distinctive(self) -> bool:
-        """False for the likes of `return None`, which turn up anywhere by chance."""
-        return len(self.words) >= 5
-
-
-def digest_of(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def cited(evidence: Evidence) -> Shape:
-    """Always made from the text, so that both sides pass through the same grammar."""
-    return _cited.get(evidence) or _cited.put(evidence, _shape(evidence), len(evidence.text) + 200)
-
-
-def _shape(evidence: Evidence) -> Shape:
-    if evidence.form == "key":
-        return Shape([data.form_of_value(evidence.text)])
-    return Shape([form_of(evidence.path, excerpt) for excerpt in excerpts(evidence)])
-
-
-def excerpts(evidence: Evidence) -> list[Excerpt]:
-    columns = (evidence.text, evidence.before, evidence.after)
-    if SEPARATOR not in evidence.before:
-        return [Excerpt(*columns)]
-    return [Excerpt(*row) for row in zip(*(c.split(SEPARATOR) for c in columns), strict=False)]
+@cached(
+    LRUCache(_CHARACTERS_KEPT, lambda view: len(view.text) + 500),
+    key=lambda file: (file.parser, file.key.path, file.digest),
+    lock=Lock(),
+)
+def view_of(file: SourceFile) -> FileVersion:
+    return FileVersion(file.parser, file.key.path, file.text, file.symbols)
 
 
 def view_for(evidence: Evidence, file: SourceFile) -> FileVersion:
-    """The file, treated as the evidence was."""
+    """The file, with its secrets masked if the evidence had any."""
     view = view_of(file)
-    return view.masked if _MASK.search(evidence.text) else view
+    return view.masked if _MASK.search(f"{evidence.text} {evidence.surroundings}") else view
 
 
 def spans(view: FileVersion, target: Target) -> list[Span]:
@@ -229,14 +155,6 @@ def spans(view: FileVersion, target: Target) -> list[Span]:
     if target.lines:
         return [view.span_of(target.lines)]
     return [view.whole] if target.symbol is None else view.spans_of(target.symbol)
-
-
-def present(view: FileVersion, target: Target) -> Shape | None:
-    """None if the file has no such thing."""
-    if value := _value(view, target):
-        return Shape([value.form])
-    found = spans(view, target)
-    return Shape([view.form(span) for span in found]) if found else None
 
 
 def text_of(view: FileVersion, target: Target) -> str:
@@ -252,8 +170,59 @@ def lines_of(view: FileVersion, target: Target) -> tuple[int, int] | None:
     return view.lines_of(Span(found[0].start, found[-1].end)) if found else None
 
 
-def _value(view: FileVersion, target: Target) -> data.Value | None:
+def _value(view: FileVersion, target: Target) -> KeyValue | None:
     return view.value(target.symbol or "") if target.form == "key" else None
+
+
+@dataclass(frozen=True, slots=True)
+class NormalForms:
+    """The normal form of each definition of something, in the order of the file."""
+
+    forms: Sequence[Fingerprint]
+
+    @property
+    def digest(self) -> str:
+        """The same in any order."""
+        return digest_of(" ".join(sorted(form.digest for form in self.forms)))
+
+    @property
+    def words(self) -> frozenset[str]:
+        return frozenset(word for form in self.forms for word in form.words)
+
+    @property
+    def is_distinctive(self) -> bool:
+        """False for the likes of `return None`, which turn up anywhere by chance."""
+        return len(self.words) >= 5
+
+
+def cited(parser: Parser, evidence: Evidence) -> NormalForms:
+    """Always made from the text, so that both sides pass through the same grammar."""
+    path = evidence.path
+    if evidence.form == "key":
+        return NormalForms([parsed(parser, parsing.fingerprint_of_value, path, evidence.text)])
+    parts = excerpts(evidence)
+    return NormalForms([parsed(parser, parsing.fingerprint, path, p.source, p.span) for p in parts])
+
+
+def present(view: FileVersion, target: Target) -> NormalForms | None:
+    """None if the file has no such thing."""
+    if value := _value(view, target):
+        return NormalForms([value.form])
+    found = spans(view, target)
+    return NormalForms([view.form(span) for span in found]) if found else None
+
+
+def excerpts(evidence: Evidence) -> list[Excerpt]:
+    columns = (evidence.text, evidence.before, evidence.after)
+    if SEPARATOR not in evidence.before:
+        return [Excerpt(*columns)]
+    return [Excerpt(*row) for row in zip(*(c.split(SEPARATOR) for c in columns), strict=False)]
+
+
+def was_broken(parser: Parser, evidence: Evidence) -> bool:
+    """Whether the grammar failed on the cited code itself."""
+    parts = excerpts(evidence)
+    return any(parsed(parser, parsing.is_broken, evidence.path, p.source, p.span) for p in parts)
 
 
 def stands_in(evidence: Evidence, file: SourceFile) -> bool:
@@ -262,12 +231,87 @@ def stands_in(evidence: Evidence, file: SourceFile) -> bool:
         return True
     view = view_for(evidence, file)
     if evidence.form == "range":
-        return bool(view.find(cited(evidence).forms[0]))
+        return bool(view.copies_of(evidence))
     return is_the_same(evidence, view, Target(evidence.form, file.key, evidence.symbol))
 
 
 def is_the_same(evidence: Evidence, view: FileVersion, target: Target) -> bool:
-    if evidence.text == text_of(view, target):  # most often so, and then nothing is parsed
+    return has_same_code(evidence, view, target) and has_same_surroundings(evidence, view, target)
+
+
+def has_same_code(evidence: Evidence, view: FileVersion, target: Target) -> bool:
+    if evidence.text == text_of(view, target):  # most often so, and then no form is needed
         return True
-    shape = present(view, target)
-    return shape is not None and shape.digest == cited(evidence).digest
+    now = present(view, target)
+    if now is None:
+        return False
+    then = cited(view.parser, evidence)
+    return now == then or (now.digest == then.digest and _are_overloads(view, target))
+
+
+def _are_overloads(view: FileVersion, target: Target) -> bool:
+    """Whether a name's definitions all hold at once, so that their order is only layout."""
+    symbols = [symbol for symbol in view.symbols if symbol.name == target.symbol]
+    functions = [symbol for symbol in symbols if symbol.kind in ("function", "method")]
+    if not functions or len(symbols) - len(functions) > 1:  # one field may share their name
+        return False
+    are_accessors = all(_ACCESSOR.match(view.text, symbol.start) for symbol in symbols)
+    if language_of(view.path) not in _OVERLOADING and not are_accessors:
+        return False
+    guards: list[list[tuple[str, str]]] = [[] for _ in symbols]
+    for each in view.surroundings(symbols[0].name):
+        guards[each.definition].append((each.label, each.digest))
+    return all(guard == guards[0] for guard in guards)
+
+
+def cited_surroundings(evidence: Evidence) -> list[Surrounding]:
+    return [Surrounding(*each) for each in json.loads(evidence.surroundings or "[]")]
+
+
+def has_same_surroundings(evidence: Evidence, view: FileVersion, target: Target) -> bool:
+    """True too of evidence that has none recorded, which can say nothing about them.
+
+    Equal texts are enough, since a stored digest may be of an earlier release's normal form.
+    """
+    if evidence.surroundings is None or target.symbol is None:
+        return True
+    before, after = cited_surroundings(evidence), view.surroundings(target.symbol)
+    return len(before) == len(after) and all(
+        (old.definition, old.label) == (new.definition, new.label)
+        and (old.text == new.text or old.digest == new.digest)
+        for old, new in zip(before, after, strict=True)
+    )
+
+
+def digest_of_change(
+    evidence: Evidence, view: FileVersion, target: Target, now: NormalForms
+) -> str:
+    """Names what changed code has become. Reviews and acceptances store it.
+
+    Order and surroundings go into it only where they changed, so those stored without them hold.
+    """
+    then = cited(view.parser, evidence)
+    is_reordered = now != then and now.digest == then.digest
+    if not is_reordered and has_same_surroundings(evidence, view, target):
+        return now.digest
+    around = view.surroundings(target.symbol or "")
+    parts = [form.digest for form in now.forms]
+    parts += (f"{each.definition} {each.label} {each.digest}" for each in around)
+    return digest_of(" ".join(parts))
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text))
+
+
+def overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    """Dice's coefficient: 1 for the same words, 0 for none in common."""
+    return 2 * len(one & other) / (len(one) + len(other)) if one or other else 1.0
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))

@@ -1,35 +1,13 @@
-"""What is kept about cited code, so that it can be recognised later."""
+"""Evidence, which is what is kept of cited code, and verdicts, which say what became of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from brains.files.roots import FileKey, Root
+from brains.files.roots import Place as Place  # OLD: until its users import it from there
 
 # A mention is a file or folder that only has to exist. The others are compared by content.
 AnchorForm = Literal["file", "symbol", "range", "heading", "key", "mention"]
-
-
-class Place(NamedTuple):
-    """A file, or something named in it. `root` is None for a brain's first root.
-
-    The first root goes unnamed because the worktrees of one project differ in their folders' names.
-    """
-
-    root: str | None
-    path: str
-    symbol: str | None = None
-
-    @classmethod
-    def of(cls, roots: Sequence[Root], key: FileKey, symbol: str | None = None) -> "Place":
-        return cls(None if key.root == roots[0].name else key.root, key.path, symbol)
-
-    def key(self, roots: Sequence[Root]) -> FileKey:
-        return FileKey(self.root or roots[0].name, self.path)
-
-    def __str__(self) -> str:
-        file = f"@{self.root}/{self.path}" if self.root else self.path
-        return f"{file}::{self.symbol}" if self.symbol else file
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,8 +29,9 @@ class Evidence:
     flawed: bool = False  # the file had syntax errors already, so errors prove no unfinished edit
     commit: str | None = None
     clone: str | None = None  # where it was taken, since the code may be in no commit yet
-    twins: tuple[str, ...] = ()  # copies and lookalikes that existed then; see `moves.KnownCopies`
-    surroundings: str | None = None  # a symbol's guards and later assignments, if they were taken
+    known_copies: tuple[str, ...] = ()  # lookalikes that existed then; see `moves.record_copies`
+    # The JSON of a symbol's `parsing.Surrounding`s. None if the release that took it kept none.
+    surroundings: str | None = None
 
     @property
     def is_named(self) -> bool:
@@ -64,9 +43,6 @@ class Evidence:
         return Place(self.root, self.path, self.symbol)
 
 
-# MERGED What became of cited code.
-
-
 Freshness = Literal["fresh", "moved", "changed", "missing", "unanchored", "unknown"]
 
 WORST_FIRST: tuple[Freshness, ...] = ("missing", "changed", "unknown", "moved", "fresh")
@@ -76,7 +52,7 @@ STALE: frozenset[Freshness] = frozenset({"changed", "missing"})
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """One anchor, judged against one checkout. The place is where the code is now, if anywhere.
+    """The state of one anchor in one checkout. The place is where the code is now, if anywhere.
 
     Unless `searched` or `unknown`, the verdict stands for as long as the cited file and the file
     at `path` keep their content, whatever happens to other files.

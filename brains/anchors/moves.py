@@ -1,4 +1,9 @@
-"""Lookalikes that existed when the code was cited, and so are never where it went."""
+"""The search for things that look like cited code, by which a move is followed.
+
+It runs twice. When code is cited, all that it finds are known copies, which can never be a
+destination. When the code has left its place, whatever else it finds is a candidate. The first
+search goes further than the second, so that an old copy cannot drift into view.
+"""
 
 import json
 import posixpath
@@ -11,36 +16,36 @@ from brains.anchors.comparing import (
     cited,
     digest_of,
     is_the_same,
-    kinship,
     overlap,
+    shared_start,
     view_for,
     vocabulary,
 )
-from brains.anchors.evidence import Evidence, Place
-from brains.anchors.refs import Target, files_in
+from brains.anchors.evidence import Evidence
+from brains.anchors.references import NotParsed, Target, files_in
 from brains.files.checkout import Checkout, SourceFile
-from brains.files.roots import FileKey
-
-# MERGED The search for things that look like cited code.
-#
-# It runs twice. When code is cited, all that it finds are twins, which can never be a destination.
-# When the code has left its place, what it finds beyond the twins are the possible successors.
-# The first search reaches further than the second, so that a twin cannot drift into view.
+from brains.files.roots import FileKey, Place
 
 _ENOUGH_WORDS = 3  # to recognise a file by, under another name
+_IDENTICAL = 0.5  # less alike than this, two texts are not worth parsing to compare
+_ANY = ""  # in place of a symbol: the file existed, under the same name or with the same symbol
 
 
-class Reach(NamedTuple):
-    crowd: int  # more files than this with one name are narrowed down, not all read
+class SearchLimits(NamedTuple):
+    """How far a search goes."""
+
+    most_files: int  # more files than this with one name are narrowed down, not all read
     resembling: int
     likeness: float  # what something under another name must have
 
 
-WIDE = Reach(crowd=48, resembling=12, likeness=0.55)
-NEAR = Reach(crowd=24, resembling=4, likeness=0.75)
+WIDE = SearchLimits(most_files=48, resembling=12, likeness=0.55)
+NEAR = SearchLimits(most_files=24, resembling=4, likeness=0.75)
 
 
 class Lookalike(NamedTuple):
+    """A place that has the cited name, or code like the cited code."""
+
     target: Target
     likeness: float
     same_name: bool
@@ -48,32 +53,32 @@ class Lookalike(NamedTuple):
 
 
 def lookalikes(
-    checkout: Checkout, evidence: Evidence, reach: Reach, also: Iterable[FileKey] = ()
+    checkout: Checkout, evidence: Evidence, limits: SearchLimits, also: Iterable[FileKey] = ()
 ) -> list[Lookalike]:
     """For a range, the cited lines themselves are among them. Files in `also` are always read."""
     home = evidence.place.key(checkout.roots)
     if evidence.is_named:
-        homes = [] if reach is WIDE else [home, *also]  # its neighbours are twins, alike or not
-        return list(_definitions(checkout, evidence, reach, homes))
+        likely = [] if limits is WIDE else [home, *also]  # its neighbours are ruled out anyway
+        return list(_definitions(checkout, evidence, limits, likely))
     if evidence.form == "range":
-        return list(_passages(checkout, evidence, reach, [home, *also]))
+        return list(_passages(checkout, evidence, limits, [home, *also]))
     if evidence.path.endswith("/"):
-        return list(_folders(checkout, evidence, reach))
-    return list(_files(checkout, evidence, reach, also))
+        return list(_folders(checkout, evidence, limits))
+    return list(_files(checkout, evidence, limits, also))
 
 
-def relatives(checkout: Checkout, evidence: Evidence, reach: Reach) -> list[FileKey]:
+def related_files(checkout: Checkout, evidence: Evidence, limits: SearchLimits) -> list[FileKey]:
     """For a part of a file, the other files of that name; for a range, those with its symbol."""
     if not evidence.is_named and evidence.form != "range":
         return []
     home = evidence.place.key(checkout.roots)
     by_symbol = evidence.form == "range" and checkout.defining(_split(evidence)[1])
-    groups = [by_symbol or (), _namesakes(checkout, evidence)]
-    keys = (key for group in groups if len(group) <= reach.crowd for key in group)
+    groups = [by_symbol or (), _same_named(checkout, evidence)]
+    keys = (key for group in groups if len(group) <= limits.most_files for key in group)
     return [key for key in dict.fromkeys(keys) if key != home]
 
 
-def _namesakes(checkout: Checkout, evidence: Evidence) -> list[FileKey]:
+def _same_named(checkout: Checkout, evidence: Evidence) -> list[FileKey]:
     """The other files with the cited file's name."""
     home = evidence.place.key(checkout.roots)
     return [key for key in checkout.named(posixpath.basename(home.path)) if key != home]
@@ -97,84 +102,86 @@ def _split(evidence: Evidence) -> tuple[str, str]:
     return owner.rpartition(".")[2], name
 
 
-def _defining(checkout: Checkout, evidence: Evidence, reach: Reach) -> list[FileKey]:
+def _defining(checkout: Checkout, evidence: Evidence, limits: SearchLimits) -> list[FileKey]:
     owner, name = _split(evidence)
     keys = list(checkout.defining(name))
-    if len(keys) <= reach.crowd:
+    if len(keys) <= limits.most_files:
         return keys
-    likely = set(checkout.defining(owner) if owner else _namesakes(checkout, evidence))
-    likely.update(checkout.resembling(evidence.text, reach.resembling))
-    return [key for key in keys if key in likely]
+    narrowed = set(checkout.defining(owner) if owner else _same_named(checkout, evidence))
+    narrowed.update(checkout.resembling(evidence.text, limits.resembling))
+    return [key for key in keys if key in narrowed]
 
 
 def _definitions(
-    checkout: Checkout, evidence: Evidence, reach: Reach, homes: list[FileKey]
+    checkout: Checkout, evidence: Evidence, limits: SearchLimits, likely: list[FileKey]
 ) -> Iterator[Lookalike]:
-    """Under the same name anywhere, and under any name in `homes`."""
+    """Under the same name anywhere, and under any name in `likely`."""
     _, name = _split(evidence)
     words = vocabulary(evidence.text) - vocabulary(name)
-    for file in _read(checkout, [*homes, *_defining(checkout, evidence, reach)]):
+    for file in _read(checkout, [*likely, *_defining(checkout, evidence, limits)]):
         texts: dict[tuple[str, str], str] = {}
         for symbol in file.symbols:
             same_sort = (symbol.kind == "section") == (evidence.form == "heading")
-            if same_sort and (file.key in homes or symbol.short_name == name):
+            if same_sort and (file.key in likely or symbol.short_name == name):
                 names = (symbol.name, symbol.short_name)
                 texts[names] = f"{texts.get(names, '')} {file.text[symbol.start : symbol.end]}"
         for (full, short), text in texts.items():
             likeness = overlap(words, vocabulary(text) - vocabulary(short))
-            if full == evidence.symbol or likeness >= reach.likeness:
+            if full == evidence.symbol or likeness >= limits.likeness:
                 target = Target(evidence.form, file.key, full)
                 yield Lookalike(target, likeness, full == evidence.symbol, file)
 
 
 def _passages(
-    checkout: Checkout, evidence: Evidence, reach: Reach, homes: list[FileKey]
+    checkout: Checkout, evidence: Evidence, limits: SearchLimits, likely: list[FileKey]
 ) -> Iterator[Lookalike]:
-    """The very same code: in `homes`, in a symbol of the same name, or anywhere if distinctive."""
-    shape = cited(evidence)
-    distinctive = shape.is_distinctive
-    keys = [*homes, *(_defining(checkout, evidence, reach) if evidence.symbol else ())]
+    """The very same code: in `likely`, in a symbol of the same name, or anywhere if distinctive."""
+    distinctive = cited(checkout.parser, evidence).is_distinctive
+    keys = [*likely, *(_defining(checkout, evidence, limits) if evidence.symbol else ())]
     if distinctive or not evidence.symbol:
-        keys += checkout.resembling(evidence.text, reach.resembling)
+        keys += checkout.resembling(evidence.text, limits.resembling)
     words = vocabulary(evidence.text)
     for file in _read(checkout, keys):
-        if file.key not in homes and len(words & vocabulary(file.text)) < len(words) / 2:
+        if file.key not in likely and len(words & vocabulary(file.text)) < len(words) / 2:
             continue
-        view = view_for(evidence, file)
-        for span in view.find(shape.forms[0]):
-            lines = view.lines_of(span)
+        try:
+            view = view_for(evidence, file)
+            copies = view.copies_of(evidence)
+        except NotParsed:  # passed over, as a file that could not be read is
+            continue
+        for lines in copies:
             around = view.around(lines)
             same_name = around == evidence.symbol and (
                 around is not None or _same_file_name(evidence, file.key)
             )
-            if same_name or distinctive or file.key in homes:
+            if same_name or distinctive or file.key in likely:
                 yield Lookalike(Target("range", file.key, around, lines), 1.0, same_name, file)
 
 
 def _files(
-    checkout: Checkout, evidence: Evidence, reach: Reach, also: Iterable[FileKey]
+    checkout: Checkout, evidence: Evidence, limits: SearchLimits, also: Iterable[FileKey]
 ) -> Iterator[Lookalike]:
     words = vocabulary(evidence.text)
-    keys = [*also, *_namesakes(checkout, evidence)]
+    keys = [*also, *_same_named(checkout, evidence)]
     if len(words) >= _ENOUGH_WORDS:
-        keys += checkout.resembling(evidence.text, reach.resembling)
+        keys += checkout.resembling(evidence.text, limits.resembling)
     for key in dict.fromkeys(keys):
         target = Target(evidence.form, key, evidence.symbol)
         same_name = _same_file_name(evidence, key)
-        if same_name and reach is WIDE:  # a twin by its name alone, so there is no need to read it
+        if same_name and limits is WIDE:  # a copy by its name alone: no need to read it
             yield Lookalike(target, 1.0, True)
         elif same_name or evidence.form != "key":
-            yield from _compared(checkout, evidence, target, same_name, reach)
+            yield from _compared(checkout, evidence, target, same_name, limits)
 
 
 def _compared(
-    checkout: Checkout, evidence: Evidence, target: Target, same_name: bool, reach: Reach
+    checkout: Checkout, evidence: Evidence, target: Target, same_name: bool, limits: SearchLimits
 ) -> Iterator[Lookalike]:
     file = checkout.file(target.key)
     if isinstance(file, SourceFile):
         text = outline(file) if evidence.form == "mention" else file.text
         likeness = overlap(vocabulary(evidence.text), vocabulary(text))
-        if same_name or likeness >= reach.likeness:
+        if same_name or likeness >= limits.likeness:
             yield Lookalike(target, likeness, same_name, file)
     elif file is not None and same_name:
         yield Lookalike(target, 1.0, True)
@@ -184,7 +191,7 @@ def _same_file_name(evidence: Evidence, key: FileKey) -> bool:
     return posixpath.basename(key.path) == posixpath.basename(evidence.path)
 
 
-def _folders(checkout: Checkout, evidence: Evidence, reach: Reach) -> Iterator[Lookalike]:
+def _folders(checkout: Checkout, evidence: Evidence, limits: SearchLimits) -> Iterator[Lookalike]:
     """A folder's evidence lists some of its files. Its lookalikes hold most of them."""
     members = evidence.text.split("\n")
     holding = Counter(
@@ -197,19 +204,15 @@ def _folders(checkout: Checkout, evidence: Evidence, reach: Reach) -> Iterator[L
     for folder, count in holding.items():
         same_name = f"/{folder.path}".endswith(f"/{name}/")
         share = count / len(members)
-        if share >= reach.likeness - 0.25 and (same_name or count > 1):
+        if share >= limits.likeness - 0.25 and (same_name or count > 1):
             yield Lookalike(Target("mention", folder), share, same_name)
 
 
-_IDENTICAL = 0.5  # less alike than this, two texts are not worth parsing to compare
-_ANY = ""  # in place of a symbol: the file existed, under the same name or with the same symbol
-
-
-def record_twins(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
+def record_copies(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
     """Each is the JSON of `[root, path, symbol, identical]`. The cited file's path is left empty.
 
     A range counts itself, since only their number tells equal lines within one symbol apart.
-    The other names in the cited file are all twins, and share one entry of short digests.
+    The other names in the cited file are all ruled out too, and share one entry of short digests.
     """
     home = evidence.place.key(checkout.roots)
     found = [
@@ -217,7 +220,7 @@ def record_twins(checkout: Checkout, evidence: Evidence) -> tuple[str, ...]:
         for alike in lookalikes(checkout, evidence, WIDE)
         if evidence.form == "range" or alike.target.key != home
     ]
-    found += [(Target("file", key, _ANY), False) for key in relatives(checkout, evidence, WIDE)]
+    found += [(Target("file", key, _ANY), False) for key in related_files(checkout, evidence, WIDE)]
     entries: list[object] = [
         [
             Place.of(checkout.roots, t.key).root,
@@ -245,11 +248,14 @@ def _is_identical(evidence: Evidence, alike: Lookalike) -> bool:
         return alike.same_name
     if not alike.same_name or alike.likeness < _IDENTICAL:
         return False
-    return is_the_same(evidence, view_for(evidence, alike.file), alike.target)
+    try:
+        return is_the_same(evidence, view_for(evidence, alike.file), alike.target)
+    except NotParsed:
+        return False
 
 
 class KnownCopies:
-    """An evidence's twins, in the checkout that it is judged against."""
+    """The lookalikes that existed when evidence was taken, in the checkout of today."""
 
     def __init__(self, checkout: Checkout, evidence: Evidence) -> None:
         self._checkout = checkout
@@ -257,7 +263,7 @@ class KnownCopies:
         self._counts: Counter[tuple[FileKey, str | None]] = Counter()
         self._identical: list[tuple[FileKey, str | None]] = []
         self._neighbours = ""
-        for entry in map(json.loads, evidence.twins):
+        for entry in map(json.loads, evidence.known_copies):
             if isinstance(entry, str):
                 self._neighbours = entry
                 continue
@@ -278,11 +284,11 @@ class KnownCopies:
     def was_neighbour(self, name: str | None) -> bool:
         return name is not None and _tag(name) in self._neighbours
 
-    def is_relative(self, key: FileKey) -> bool:
+    def was_related(self, key: FileKey) -> bool:
         return bool(self._counts[key, _ANY])
 
-    def newcomers(self, found: Sequence[Lookalike]) -> list[Lookalike]:
-        """Those that were not there before, and are not a twin that has moved as well."""
+    def candidates(self, found: Sequence[Lookalike]) -> list[Lookalike]:
+        """Those that were not there before, and are not a known copy that has moved as well."""
         is_range = self._evidence.form == "range"
         now = Counter((alike.target.key, alike.target.symbol) for alike in found)
         return [
@@ -291,17 +297,17 @@ class KnownCopies:
             if now[alike.target.key, alike.target.symbol]
             > self.count(alike.target.key, alike.target.symbol)
             and (alike.same_name or is_range or not self.was_neighbour(alike.target.symbol))
-            and not any(self._lead(alike, path) < 0 for path in self._departed)
+            and not any(self._closeness(alike, path) < 0 for path in self._departed)
         ]
 
     def contested(self, alike: Lookalike) -> bool:
-        """Whether a twin that also left has as good a claim to this place."""
-        return any(self._lead(alike, path) == 0 for path in self._departed)
+        """Whether a known copy that also left has as good a claim to this place."""
+        return any(self._closeness(alike, path) == 0 for path in self._departed)
 
-    def _lead(self, alike: Lookalike, twin_path: str) -> int:
-        """1 if the new path is closer to the cited one than to the twin's, -1 if it is further."""
-        ours = kinship(alike.target.key.path, self._evidence.path)
-        theirs = kinship(alike.target.key.path, twin_path)
+    def _closeness(self, alike: Lookalike, copy_path: str) -> int:
+        """1 if the new path is closer to the cited one than to the copy's, -1 if it is further."""
+        ours = _shared_segments(alike.target.key.path, self._evidence.path)
+        theirs = _shared_segments(alike.target.key.path, copy_path)
         return (ours > theirs) - (ours < theirs)
 
     @cached_property
@@ -317,3 +323,9 @@ class KnownCopies:
         if isinstance(file, SourceFile):
             return all(other.name != symbol for other in file.symbols)
         return file is None
+
+
+def _shared_segments(one: str, other: str) -> tuple[int, int]:
+    """How many segments two paths share at the end, and at the start."""
+    first, second = one.split("/"), other.split("/")
+    return shared_start(first[::-1], second[::-1]), shared_start(first, second)

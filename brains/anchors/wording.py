@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from brains.languages.forms import words_of
+from brains.languages.tokens import words_of
 
 
 class Term(NamedTuple):
@@ -97,9 +97,6 @@ def without_paths(text: str) -> str:
         return f" `{word.partition('::')[2]} ` " if is_path else piece[0]
 
     return re.sub(r"(?m)\b[Ll]ines? \d+(?:[-–]\d+)?|^[ #]*\d+[.)] ", " ", _PIECE.sub(kept, text))
-
-
-# MERGED What a memory states about cited code: its names and numbers, and which of them are gone.
 
 
 def stated(text: str, code_words: Iterable[str], source: str) -> list[str]:

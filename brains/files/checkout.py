@@ -91,7 +91,7 @@ class SourceFile:
     digest: str
     text: str
     symbols: Sequence[Symbol]
-    parser: Parser = field(default=IN_PROCESS, repr=False, compare=False)
+    parser: Parser = field(repr=False, compare=False)
 
     def parse(self, function: Callable[..., T], *args: Any) -> T:
         """`function(path, text, *args)`, as `Parser.run` gives it."""
@@ -124,6 +124,10 @@ class Checkout(Protocol):
     def settled(self) -> bool:
         """False while changes wait to be read, when finding nothing proves nothing."""
 
+    @property
+    def parser(self) -> Parser:
+        """What parses its files, and other versions of them."""
+
     def digest(self, key: FileKey) -> str | Unchecked | None:
         """The digest of the file's content, or None if there is no such file. Costs nothing."""
 
@@ -135,6 +139,9 @@ class Checkout(Protocol):
 
     def named(self, file_name: str) -> Sequence[FileKey]:
         """The files whose path ends in this name."""
+
+    def containing(self, word: str) -> Sequence[FileKey]:
+        """The files whose text may hold this word or identifier: all that do, and maybe more."""
 
     def defining(self, short_name: str) -> Sequence[FileKey]:
         """The files that hold a symbol with this `Symbol.short_name`."""

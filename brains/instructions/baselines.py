@@ -9,12 +9,13 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from brains.anchors import refs
+from cachetools import LRUCache
+
+from brains.anchors import references
 from brains.anchors.capture import sketch, traceable, with_constants
 from brains.anchors.checkouts import GitRevision, Readings
 from brains.anchors.citations import citations
 from brains.anchors.evidence import Evidence
-from brains.anchors.recent import Recent
 from brains.anchors.wording import Term, terms
 from brains.files.git import Repository, git, git_line
 from brains.files.roots import Root
@@ -103,9 +104,13 @@ class Baselines:
     def __init__(self, root: Root) -> None:
         self.head: str | None = None  # as of the last call
         self._root = root
-        self._blames: Recent[tuple[str, str], dict[str, str]] = Recent(500)
-        self._cited: Recent[tuple[str, str, str], tuple[Cited, ...]] = Recent(4_000_000)
-        self._traceable: Recent[tuple[str, Evidence], Evidence] = Recent(1_000_000)
+        self._blames: LRUCache[tuple[str, str], dict[str, str]] = LRUCache(500)
+        self._cited: LRUCache[tuple[str, str, str], tuple[Cited, ...]] = LRUCache(
+            4_000_000, lambda cited: min(100 + sum(len(c.evidence.text) for c in cited), 4_000_000)
+        )
+        self._traceable: LRUCache[tuple[str, Evidence], Evidence] = LRUCache(
+            2_000_000, lambda evidence: min(100 + len(evidence.text), 2_000_000)
+        )
 
     def lines(
         self, texts: Mapping[str, str], readings: Readings
@@ -128,9 +133,11 @@ class Baselines:
                 if (cited := self._cited.get(key)) is None:
                     revision = revision or GitRevision(self._root, commit, readings)
                     cited = tuple(_cited_in(revision, *key[1:]))
-                    self._cited.put(key, cited, 100 + sum(len(c.evidence.text) for c in cited))
+                    self._cited[key] = cited
                 given = {c.path for c in cited}
-                rest = tuple(t for t in line.unresolved if refs.parse(t.text).path not in given)
+                rest = tuple(
+                    t for t in line.unresolved if references.parse(t.text).path not in given
+                )
                 lines[path][position] = line._replace(cited=cited, unresolved=rest)
         return lines
 
@@ -139,7 +146,7 @@ class Baselines:
         evidence = self._traceable.get((commit, sketched))
         if evidence is None:
             evidence = traceable(GitRevision(self._root, commit, readings), sketched)
-            self._traceable.put((commit, sketched), evidence, 100 + len(evidence.text))
+            self._traceable[commit, sketched] = evidence
         return evidence
 
     def _dated(
@@ -147,7 +154,7 @@ class Baselines:
     ) -> Iterator[InstructionLine]:
         touched = self._blames.get((head, path)) if head else {}
         if head and touched is None:
-            touched = self._blames.put((head, path), last_touched(self._root.path, head, path))
+            touched = self._blames[head, path] = last_touched(self._root.path, head, path)
         written = text.split("\n")
         for number, statement in statements(text).items():
             if not (found := terms(statement)):

@@ -7,17 +7,17 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, cast
 
+from cachetools import LRUCache
+
 from brains.anchors.checker import FreshnessChecker
 from brains.anchors.checkouts import Readings
 from brains.anchors.comparing import digest_of
-from brains.anchors.diffs import difference
-from brains.anchors.evidence import CodeChange, Evidence, Place, Verdict
-from brains.anchors.history import GitHistory
+from brains.anchors.evidence import CodeChange, Evidence, Verdict
+from brains.anchors.history import changing_commit, difference
 from brains.anchors.locating import is_at_home
-from brains.anchors.recent import Recent
 from brains.errors import InvalidInput
 from brains.files.checkout import Checkout
-from brains.files.roots import FileKey, Root
+from brains.files.roots import FileKey, Place, Root
 from brains.files.text import decode
 from brains.instructions import baselines
 from brains.instructions.accepted import Acceptance, read_accepted
@@ -57,11 +57,11 @@ class LineFinding:
 
 class Checker:
     def __init__(self, root: Root) -> None:
-        self._judge = FreshnessChecker()
+        self._freshness = FreshnessChecker()
         self._folder = root.path
         self._baselines = Baselines(root)
-        self._existed: Recent[tuple[str, str], bool] = Recent(5_000)
-        self._renames: Recent[str, str] = Recent(5_000)
+        self._existed: LRUCache[tuple[str, str], bool] = LRUCache(5_000)
+        self._renames: LRUCache[str, str] = LRUCache(5_000)
 
     def check(
         self, checkout: Checkout, paths: Sequence[str], acceptances: Sequence[Acceptance]
@@ -69,7 +69,7 @@ class Checker:
         """The root must be the checkout's first."""
         accepted = {entry[:3]: entry for entry in acceptances}
         texts = {path: text for path in paths if (text := self._read(path))}
-        readings = Readings()
+        readings = Readings(checkout.parser)
         for path, lines in self._baselines.lines(texts, readings).items():
             present = Present(checkout, posixpath.dirname(path))
             for line in lines:
@@ -97,13 +97,13 @@ class Checker:
         self, checkout: Checkout, present: Present, path: str, line: InstructionLine, cited: Cited
     ) -> LineFinding | None:
         evidence = cited.evidence
-        verdict = self._judge.judge(checkout, evidence, line.text)
+        verdict = self._freshness.check(checkout, evidence, line.text)
         problem = present.problem(line, cited, verdict)
         is_file_gone = checkout.digest(evidence.place.key(checkout.roots)) is None
         is_lost_track_of = problem and is_file_gone and verdict.place is None
         if is_lost_track_of and (renamed := self._renamed_to(evidence.path)):
             hint = evidence.place._replace(path=renamed)
-            verdict = self._judge.judge(checkout, evidence, line.text, hint)
+            verdict = self._freshness.check(checkout, evidence, line.text, hint)
             problem = present.problem(line, cited, verdict)
         if problem is None:
             return None
@@ -131,13 +131,14 @@ class Checker:
         known = self._existed.get((line.commit, path))
         if known is None:
             known = baselines.deleted_by(self._folder, line.commit, path) is not None
-        return self._existed.put((line.commit, path), known)
+            self._existed[line.commit, path] = known
+        return known
 
     def _renamed_to(self, path: str) -> str | None:
         key = f"{self._baselines.head} {path}"
         known = self._renames.get(key)
         if known is None:
-            known = self._renames.put(key, baselines.renamed_to(self._folder, path) or "")
+            known = self._renames[key] = baselines.renamed_to(self._folder, path) or ""
         return known if known and (self._folder / known).exists() else None
 
 
@@ -175,7 +176,6 @@ class Instructions:
 
     def __init__(self) -> None:
         self._by_root: dict[Root, Checker] = {}
-        self._history = GitHistory()
         self._lock = Lock()
 
     def findings(self, checkout: Checkout, extra_globs: Sequence[str] = ()) -> list[LineFinding]:
@@ -221,7 +221,10 @@ class Instructions:
             if finding.kind in ("gone", "moved")
             else replace(verdict, lost=finding.lost)
         )
-        commit, subject = self._history.culprit([root], evidence, reported) or (None, None)
+        commit, subject = changing_commit(_seen_from(root, checkout), evidence, reported) or (
+            None,
+            None,
+        )
         return replace(change, commit=commit, subject=subject)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from brains.anchors import refs, wording
+from brains.anchors import references, wording
 from brains.anchors.capture import target_of
 from brains.anchors.citations import defined_in, ending_in, spellings
 from brains.anchors.comparing import FileVersion, Span, text_of, view_of, vocabulary
@@ -193,7 +193,9 @@ class Present:
         if any(os.path.exists(self._top / key.path) for key in self._spellings(term)):
             return True
         may_be_an_ending = term.kind != "link" and not in_full
-        return may_be_an_ending and bool(ending_in(self._checkout, refs.parse(term.text).path))
+        return may_be_an_ending and bool(
+            ending_in(self._checkout, references.parse(term.text).path)
+        )
 
     def absent(self, line: InstructionLine) -> Iterator[tuple[Term, list[str]]]:
         """The line's paths that named nothing then and name nothing now, with where they point."""
@@ -209,7 +211,7 @@ class Present:
         """The line's refs like `a.py::name` whose file is there, and does not hold the name."""
         taken = {cited.evidence.ref for cited in line.cited if cited.evidence.form != "mention"}
         for term in terms(line.text):
-            name = refs.parse(term.text).symbol
+            name = references.parse(term.text).symbol
             if name and term.kind == "path" and term.text not in taken:
                 files = map(self._checkout.file, self._spellings(term))
                 text = next((file.text for file in files if isinstance(file, SourceFile)), None)
@@ -223,7 +225,7 @@ class Present:
         return "." in name and os.path.isdir(self._top / folder)
 
     def _spellings(self, term: Term) -> list[FileKey]:
-        plain = term._replace(text=refs.parse(term.text).path)
+        plain = term._replace(text=references.parse(term.text).path)
         return spellings(self._checkout, plain, self._folder)
 
 
@@ -237,7 +239,7 @@ def _binds(file: SourceFile, name: str) -> bool:
 
 def _term(line: InstructionLine, cited: Cited) -> Term:
     """The line's words for the cited file. A link is the most exact."""
-    found = [t for t in terms(line.text) if refs.parse(t.text).path == cited.path]
+    found = [t for t in terms(line.text) if references.parse(t.text).path == cited.path]
     return min(found, key=lambda term: term.kind != "link")
 
 

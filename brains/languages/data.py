@@ -9,9 +9,7 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from brains.errors import InvalidInput
-from brains.languages.form import Form
-
-# MERGED Reading JSON, TOML and YAML into plain values, and finding the line of one.
+from brains.languages.tokens import Form
 
 Path = tuple[str, ...]
 
@@ -27,87 +25,6 @@ _TOML_LINE = re.compile(
 # A few lines of YAML aliases can stand for billions of values, or for themselves.
 _MOST_VALUES = 1_000_000
 _DEEPEST = 200
-
-
-@lru_cache(maxsize=8)
-def load(format_name: str, file_name: str, text: str) -> object:
-    """A file's data, which callers share and must not change."""
-    text = text.removeprefix("\ufeff")
-    try:
-        if format_name == "YAML":
-            from brains.languages import yaml_format
-
-            data = yaml_format.load(text)
-        else:
-            data = tomllib.loads(text) if format_name == "TOML" else json.loads(_strict_json(text))
-        _check_size(data)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(
-            f"{file_name} cannot be read as {format_name}: {' '.join(str(error).split())}",
-            hint="Mend the file, or cite its lines instead of a key.",
-        ) from error
-    return data
-
-
-def line_of(format_name: str, text: str, path: Path) -> int | None:
-    """The line of a key, or of the nearest key around it that has a line of its own."""
-    if format_name == "TOML":
-        return _toml_line(text, path)
-    from brains.languages import yaml_format
-
-    # JSON is YAML too, but for its tabs.
-    as_yaml = text if format_name == "YAML" else _strict_json(text).replace("\t", " ")
-    return yaml_format.line_of(as_yaml, path)
-
-
-def _strict_json(text: str) -> str:
-    """Blank the comments and last commas that tsconfig.json and its kin allow."""
-    for extra in (_JSON_COMMENT, _JSON_LAST_COMMA):
-        text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
-    return text
-
-
-def _check_size(data: object) -> None:
-    level, count = [data], 0
-    for _ in range(_DEEPEST):
-        containers = [item for item in level if isinstance(item, dict | list | tuple)]
-        count += sum(map(len, containers))
-        if not containers:
-            return
-        if count > _MOST_VALUES:
-            raise ValueError(f"it holds over {_MOST_VALUES:,} values")
-        level = [
-            item
-            for each in containers
-            for item in (each.values() if isinstance(each, dict) else each)
-        ]
-    raise ValueError(f"it is nested over {_DEEPEST} deep")
-
-
-def _toml_line(text: str, path: Path) -> int | None:
-    table: Path = ()
-    last_index: dict[Path, int] = {}  # of each array of tables
-    nearest = None
-    for match in _TOML_LINE.finditer(text):
-        if not match["key"]:
-            continue
-        names = [name.strip("'\"") for name in re.findall(_TOML_NAME, match["key"])]
-        here: Path = () if match["table"] else table
-        for at, name in enumerate(names, 1):
-            here += (name,)
-            if match["table"] == "[[" and at == len(names):
-                last_index[here] = last_index.get(here, -1) + 1
-            if here in last_index:
-                here += (str(last_index[here]),)
-        if match["table"]:
-            table = here
-        if here[: len(path)] == path or path[: len(here)] == here:
-            nearest = text.count("\n", 0, match.start()) + 1
-            if len(here) >= len(path):
-                break
-    return nearest
-
-
 _FORMATS = {".json": "JSON", ".jsonc": "JSON", ".toml": "TOML", ".yaml": "YAML", ".yml": "YAML"}
 _BRACKETED_INDEX = re.compile(r"\[(\d+)\]")
 
@@ -152,7 +69,7 @@ def value_at(file_name: str, text: str, dotted_key: str) -> Value | None:
     for key in (dotted_key, _BRACKETED_INDEX.sub(r".\1", dotted_key).removeprefix(".")):
         for path, value in _matches(data, key):
             canonical = _canonical(value)
-            line = line_of(_format(file_name) or "", text, path)
+            line = _line_of(_format(file_name) or "", text, path)
             return Value(canonical, form_of_value(canonical), line)
     return None
 
@@ -178,10 +95,6 @@ def _readable(token: str) -> str:
 
 def _format(file_name: str) -> str | None:
     return _FORMATS.get(PurePosixPath(file_name).suffix.lower())
-
-
-def _load(file_name: str, text: str) -> object:
-    return load(_format(file_name) or "JSON", file_name, text)
 
 
 def _canonical(value: object) -> str:
@@ -213,3 +126,83 @@ def _matches(data: object, key: str) -> Iterator[tuple[Path, object]]:
             if rest.startswith(spelling)
         ]
         pending += sorted(steps, key=lambda step: len(step[2]))
+
+
+@lru_cache(maxsize=2)
+def _load(file_name: str, text: str) -> object:
+    """A file's data, which callers share and must not change."""
+    format_name = _format(file_name) or "JSON"
+    text = text.removeprefix("\ufeff")
+    try:
+        if format_name == "YAML":
+            from brains.languages import yaml_format
+
+            data = yaml_format.load(text)
+        else:
+            data = tomllib.loads(text) if format_name == "TOML" else json.loads(_strict_json(text))
+        _check_size(data)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(
+            f"{file_name} cannot be read as {format_name}: {' '.join(str(error).split())}",
+            hint="Fix the file, or cite its lines instead of a key.",
+        ) from error
+    return data
+
+
+def _line_of(format_name: str, text: str, path: Path) -> int | None:
+    """The line of a key, or of the nearest key around it that has a line of its own."""
+    if format_name == "TOML":
+        return _toml_line(text, path)
+    from brains.languages import yaml_format
+
+    # JSON is YAML too, but for its tabs.
+    as_yaml = text if format_name == "YAML" else _strict_json(text).replace("\t", " ")
+    return yaml_format.line_of(as_yaml, path)
+
+
+def _strict_json(text: str) -> str:
+    """Blank the comments and last commas that tsconfig.json and the like allow."""
+    for extra in (_JSON_COMMENT, _JSON_LAST_COMMA):
+        text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
+    return text
+
+
+def _check_size(data: object) -> None:
+    level, count = [data], 0
+    for _ in range(_DEEPEST):
+        containers = [item for item in level if isinstance(item, dict | list | tuple)]
+        count += sum(map(len, containers))
+        if not containers:
+            return
+        if count > _MOST_VALUES:
+            raise ValueError(f"it holds over {_MOST_VALUES:,} values")
+        level = [
+            item
+            for each in containers
+            for item in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise ValueError(f"it is nested over {_DEEPEST} deep")
+
+
+def _toml_line(text: str, path: Path) -> int | None:
+    table: Path = ()
+    last_index: dict[Path, int] = {}  # of each array of tables
+    nearest = None
+    for match in _TOML_LINE.finditer(text):
+        if not match["key"]:
+            continue
+        names = [name.strip("'\"") for name in re.findall(_TOML_NAME, match["key"])]
+        here: Path = () if match["table"] else table
+        for at, name in enumerate(names, 1):
+            here += (name,)
+            if match["table"] == "[[" and at == len(names):
+                last_index[here] = last_index.get(here, -1) + 1
+            if here in last_index:
+                here += (str(last_index[here]),)
+        if match["table"]:
+            table = here
+        if here[: len(path)] == path or path[: len(here)] == here:
+            nearest = text.count("\n", 0, match.start()) + 1
+            if len(here) >= len(path):
+                break
+    return nearest

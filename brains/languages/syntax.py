@@ -2,15 +2,14 @@
 
 A rule is given a node and its children, and returns what stands for them: nodes to walk on,
 finished tokens, and marks. A node with no rule keeps every token, so a construct that nobody
-thought of costs a false alarm at worst.
+thought of costs a false alarm at worst. A language needs no rules at all: see `nested`.
 """
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
@@ -25,84 +24,8 @@ from brains.languages.tokens import (
     UNORDERED,
     UNORDERED_END,
     Lexeme,
+    number,
 )
-
-# MERGED Numbers and strings by their value, whatever their spelling.
-
-_NUMBER = re.compile(
-    r"(?P<based>0x[0-9a-f]+|0b[01]+|0o[0-7]+)(?P<based_suffix>[g-oq-z]\w*)?"
-    r"|(?P<decimal>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)(?P<suffix>[a-df-z]\w*)?"
-)
-_WORD = re.compile(
-    r"[^\W\d]\w*|0[xX][0-9a-fA-F_]+|\d+(?:\.\d+){2,}"
-    r"|\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:_\d+)*(?:\.\d+)?(?:[eE][-+]?\d{1,3}\b)?"
-)
-_ESCAPE = re.compile(
-    r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]{1,6}\}|U[0-9a-fA-F]{8}|N\{[^}]+\}"
-    r"|[0-7]{1,3}|.)",
-    re.DOTALL,
-)
-_COMMON_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\n": "", "\\": "\\", "'": "'", '"': '"'}
-_PYTHON_ESCAPES = {**_COMMON_ESCAPES, "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
-# Stands for the backslash of an escape that is left as written, which `\\` must not equal.
-_UNDECODED = "\udc5c"
-
-
-def number(spelling: str, *, one_type: bool = False) -> str:
-    """`0X10` is `16` and `1.50` is `1.5`. `1` is not `1.0`, unless numbers have `one_type`."""
-    plain = spelling.lower().replace("_", "").replace("'", "")
-    match = _NUMBER.fullmatch(plain)
-    if not match or re.fullmatch(r"0\d+[a-z]*", plain):  # octal in some languages, not in all
-        return plain
-    if match["based"]:
-        return f"{Decimal(int(match['based'], 0))}{match['based_suffix'] or ''}"
-    whole, _, fraction = f"{Decimal(match['decimal']):f}".partition(".")
-    fraction = fraction.rstrip("0")
-    if not fraction and not one_type and not match["decimal"].isdigit():
-        fraction = "0"
-    return f"{whole}.{fraction}".rstrip(".") + (match["suffix"] or "")
-
-
-def words_of(text: str) -> frozenset[str]:
-    """The names and numbers in any text, spelled as `Form.words` spells them."""
-    return frozenset(
-        number(word.replace(",", ""), one_type=True) if word[0].isdigit() else word
-        for word in _WORD.findall(text)
-    )
-
-
-def unescape(body: str) -> str:
-    """Decode the escapes on which the languages agree. Others equal only themselves."""
-
-    def decode(match: re.Match[str]) -> str:
-        escape = match[1]
-        if escape[0] in "uU" and (character := _code_point(escape)):
-            return character
-        return _COMMON_ESCAPES.get(escape, _UNDECODED + escape)
-
-    return _ESCAPE.sub(decode, body)
-
-
-def unescape_python(body: str, *, is_bytes: bool) -> str:
-    """Decode as Python does, which keeps the backslash of an escape that it does not know."""
-
-    def decode(match: re.Match[str]) -> str:
-        escape = match[1]
-        if escape[0] in "01234567":
-            return chr(int(escape, 8))
-        if escape[0] in ("x" if is_bytes else "xuUN") and (character := _code_point(escape)):
-            return character
-        return _PYTHON_ESCAPES.get(escape, match[0])
-
-    return _ESCAPE.sub(decode, body)
-
-
-def _code_point(escape: str) -> str | None:
-    name = escape[1:].strip("{}")
-    with suppress(KeyError, ValueError, OverflowError):
-        return unicodedata.lookup(name) if escape[0] == "N" else chr(int(name, 16))
-    return None
-
 
 Child = Node | Lexeme
 Part = Node | Lexeme | str
@@ -114,26 +37,59 @@ _DIRECTIVE = re.compile(
 )
 _OPENERS = frozenset("([{<")
 _ASSOCIATIVE = frozenset({"&&", "||", "??"})
+_LITERAL_TEXT = re.compile(r"string|char|heredoc|regex")
+
+_ESCAPE = re.compile(
+    r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]{1,6}\}|U[0-9a-fA-F]{8}|N\{[^}]+\}"
+    r"|[0-7]{1,3}|.)",
+    re.DOTALL,
+)
+_COMMON_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\n": "", "\\": "\\", "'": "'", '"': '"'}
+_PYTHON_ESCAPES = {**_COMMON_ESCAPES, "a": "\a", "b": "\b", "f": "\f", "v": "\v"}
+# Stands for the backslash of an escape that is left as written, which `\\` must not equal.
+_UNDECODED = "\udc5c"
+
+
+def nested(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """The default rule, which suits any grammar: every token, and the node that it is in.
+
+    Each node is marked as a statement is, so that a span's form does not depend on what holds it.
+    """
+    if _LITERAL_TEXT.search(node.type):
+        return exact(node, kids)
+    if not kids:
+        return [spelled(" ".join(text_of(node).split()), node)] if text_of(node).strip() else []
+    return [
+        part
+        for kid in kids
+        for part in ([STATEMENT, kid, STATEMENT_END] if named([kid]) else [kid])
+    ]
 
 
 @dataclass(frozen=True)
-class Grammar:
-    """One language's rules, by node type, and the punctuation that its marks make redundant."""
+class FormatterRules:
+    """What a language's formatters may change. With no arguments, only layout and comments.
 
-    rules: Mapping[str, Rule]
+    `redundant` is the punctuation that the rules' marks make needless. Rules that mark all of
+    their language's nesting themselves can leave the other nodes to `plain`.
+    """
+
+    by_node_type: Mapping[str, Rule] = field(default_factory=dict)
     redundant: frozenset[str] = frozenset()
+    otherwise: Rule = nested
 
 
 def each(rule: Rule, node_types: str) -> dict[str, Rule]:
     return dict.fromkeys(node_types.split(), rule)
 
 
-def walk(root: Node, grammar: Grammar, start: int, end: int) -> Iterator[Lexeme | str]:
+def walk(root: Node, rules: FormatterRules, start: int, end: int) -> Iterator[Lexeme | str]:
     """A tree's tokens and marks. Statements outside the span of bytes are left empty.
 
     White space counts only in the tokens that rules make: `#  define` is `#define`.
     """
     pending: list[Part] = [root]
+    for_leaves = None if rules.otherwise is plain else rules.otherwise
     after_statement_mark = False
     while pending:
         part = pending.pop()
@@ -144,10 +100,10 @@ def walk(root: Node, grammar: Grammar, start: int, end: int) -> Iterator[Lexeme 
         if after_statement_mark and (part.end_byte <= start or part.start_byte >= end):
             continue
         after_statement_mark = False
-        rule = grammar.rules.get(part.type) if part.is_named else None
+        rule = rules.by_node_type.get(part.type, for_leaves) if part.is_named else None
         if rule or part.child_count:
-            pending.extend(reversed((rule or plain)(part, children(part))))
-        elif (text := "".join(text_of(part).split())) and text not in grammar.redundant:
+            pending.extend(reversed((rule or rules.otherwise)(part, children(part))))
+        elif (text := "".join(text_of(part).split())) and text not in rules.redundant:
             yield Lexeme(text, part.start_byte, part.end_byte)
 
 
@@ -204,7 +160,7 @@ def unwrapped(node: Node) -> Node:
 
 
 def plain(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """The rule for nodes without one: mark the items of what looks like a list."""
+    """Keep every token, and mark only the items of what looks like a list."""
     types = [type_of(kid) for kid in kids]
     is_list = len(types) > 1 and (types[0] in _OPENERS or "," in types) and not node.is_error
     return operands(node, kids) if is_list else kids
@@ -300,7 +256,7 @@ def unordered(node: Node, kids: list[Child]) -> list[Part]:
 
 
 def control(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """`if`, `for` and their kin, whose bodies need no braces and whose semicolons count."""
+    """`if`, `for` and the like, whose bodies need no braces and whose semicolons count."""
     parts: list[Part] = []
     for kid in kids:
         kind = type_of(kid)
@@ -317,6 +273,39 @@ def control(node: Node, kids: list[Child]) -> Sequence[Part]:
 
 def number_literal(node: Node, kids: list[Child]) -> Sequence[Part]:
     return [spelled(number(text_of(node)), node)]
+
+
+def unescape(body: str) -> str:
+    """Decode the escapes on which the languages agree. Others equal only themselves."""
+
+    def decode(match: re.Match[str]) -> str:
+        escape = match[1]
+        if escape[0] in "uU" and (character := _code_point(escape)):
+            return character
+        return _COMMON_ESCAPES.get(escape, _UNDECODED + escape)
+
+    return _ESCAPE.sub(decode, body)
+
+
+def unescape_python(body: str, *, is_bytes: bool) -> str:
+    """Decode as Python does, which keeps the backslash of an escape that it does not know."""
+
+    def decode(match: re.Match[str]) -> str:
+        escape = match[1]
+        if escape[0] in "01234567":
+            return chr(int(escape, 8))
+        if escape[0] in ("x" if is_bytes else "xuUN") and (character := _code_point(escape)):
+            return character
+        return _PYTHON_ESCAPES.get(escape, match[0])
+
+    return _ESCAPE.sub(decode, body)
+
+
+def _code_point(escape: str) -> str | None:
+    name = escape[1:].strip("{}")
+    with suppress(KeyError, ValueError, OverflowError):
+        return unicodedata.lookup(name) if escape[0] == "N" else chr(int(name, 16))
+    return None
 
 
 def string(value: str, first: Child, last: Child | None = None, *, prefix: str = "") -> Lexeme:

@@ -30,7 +30,7 @@ _ROWS = (
         grammar="tree_sitter_python",
         queries="python",
         line_comment="#",
-        formatter="python:GRAMMAR",
+        formatter="python:RULES",
     ),
     Language(
         "javascript",
@@ -38,7 +38,7 @@ _ROWS = (
         grammar="tree_sitter_javascript",
         queries="ecmascript javascript",
         hook="javascript",
-        formatter="javascript:GRAMMAR",
+        formatter="javascript:RULES",
     ),
     Language(
         "typescript",
@@ -46,7 +46,7 @@ _ROWS = (
         grammar="tree_sitter_typescript:language_typescript",
         queries="ecmascript typescript",
         hook="javascript",
-        formatter="javascript:GRAMMAR",
+        formatter="javascript:RULES",
     ),
     Language(
         "tsx",
@@ -54,11 +54,11 @@ _ROWS = (
         grammar="tree_sitter_typescript:language_tsx",
         queries="ecmascript typescript",
         hook="javascript",
-        formatter="javascript:GRAMMAR",
+        formatter="javascript:RULES",
     ),
-    Language("go", files=".go", grammar="tree_sitter_go", queries="go", formatter="go:GRAMMAR"),
+    Language("go", files=".go", grammar="tree_sitter_go", queries="go", formatter="go:RULES"),
     Language(
-        "rust", files=".rs", grammar="tree_sitter_rust", queries="rust", formatter="rust:GRAMMAR"
+        "rust", files=".rs", grammar="tree_sitter_rust", queries="rust", formatter="rust:RULES"
     ),
     Language(
         "java",
@@ -98,7 +98,7 @@ _ROWS = (
         queries="ruby",
         line_comment="#",
         hook="ruby",
-        formatter="ruby:GRAMMAR",
+        formatter="ruby:RULES",
     ),
 )
 # Source code that has no row, and so is read by lines.

@@ -1,12 +1,18 @@
-"""A file as one flat run of tokens, so that any span has a form and any form can be looked for.
+"""The normal form: a flat run of tokens, so that any span has one and any can be looked for.
 
 Between the tokens stand marks, which have no place in the text. They say where statements and
 operands begin and end. That is all that is kept of the tree's shape, and it is what makes commas,
 semicolons, grouping parentheses and indentation redundant.
 """
 
+import hashlib
+import json
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -20,7 +26,50 @@ HEADER_END = "⊣ "
 _OPENING = frozenset({STATEMENT, OPERAND, GROUP, UNORDERED})
 _CLOSING = frozenset({STATEMENT_END, OPERAND_END, GROUP_END, UNORDERED_END, HEADER_END})
 
+_NUMBER = re.compile(
+    r"(?P<based>0x[0-9a-f]+|0b[01]+|0o[0-7]+)(?P<based_suffix>[g-oq-z]\w*)?"
+    r"|(?P<decimal>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)(?P<suffix>[a-df-z]\w*)?"
+)
+_WORD = re.compile(
+    r"[^\W\d]\w*|0[xX][0-9a-fA-F_]+|\d+(?:\.\d+){2,}"
+    r"|\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:_\d+)*(?:\.\d+)?(?:[eE][-+]?\d{1,3}\b)?"
+)
+_STRING_PREFIX = re.compile(r'^\w*"')
+
 Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Form:
+    """A normal form. Equal tokens mean the same code. They may change with any release."""
+
+    tokens: tuple[str, ...]
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.blake2b(json.dumps(self.tokens).encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The names, numbers (by value) and words of strings that the code holds."""
+        return words_of(" ".join(_STRING_PREFIX.sub("", token) for token in set(self.tokens)))
+
+
+class Excerpt(NamedTuple):
+    """Cited text, with what must stand around it for its form to be computed again."""
+
+    text: str
+    before: str = ""
+    after: str = ""
+
+    @property
+    def source(self) -> str:
+        return self.before + self.text + self.after
+
+    @property
+    def span(self) -> Span:
+        """Where `text` stands in `source`."""
+        return len(self.before), len(self.before) + len(self.text)
 
 
 class Lexeme(NamedTuple):
@@ -114,3 +163,26 @@ def _in_order(texts: Sequence[str]) -> tuple[str, ...]:
 def _sort_tail(done: list[str], row: list[list[str]]) -> None:
     tail = [text for item in sorted(row) for text in item]
     done[len(done) - len(tail) :] = tail
+
+
+def number(spelling: str, *, one_type: bool = False) -> str:
+    """`0X10` is `16` and `1.50` is `1.5`. `1` is not `1.0`, unless numbers have `one_type`."""
+    plain = spelling.lower().replace("_", "").replace("'", "")
+    match = _NUMBER.fullmatch(plain)
+    if not match or re.fullmatch(r"0\d+[a-z]*", plain):  # octal in some languages, not in all
+        return plain
+    if match["based"]:
+        return f"{Decimal(int(match['based'], 0))}{match['based_suffix'] or ''}"
+    whole, _, fraction = f"{Decimal(match['decimal']):f}".partition(".")
+    fraction = fraction.rstrip("0")
+    if not fraction and not one_type and not match["decimal"].isdigit():
+        fraction = "0"
+    return f"{whole}.{fraction}".rstrip(".") + (match["suffix"] or "")
+
+
+def words_of(text: str) -> frozenset[str]:
+    """The names and numbers in any text, spelled as `Form.words` spells them."""
+    return frozenset(
+        number(word.replace(",", ""), one_type=True) if word[0].isdigit() else word
+        for word in _WORD.findall(text)
+    )

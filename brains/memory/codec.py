@@ -52,17 +52,8 @@ REVISION = names(
 )
 EVIDENCE = names(
     *("ref", "form", "given", "root", "path", "symbol", "start_line", "end_line"),
-    *(
-        "text",
-        "before",
-        "after",
-        "file_digest",
-        "flawed",
-        "commit",
-        "clone",
-        "twins",
-        "surroundings",
-    ),
+    *("text", "before", "after", "file_digest", "flawed", "commit", "clone", "surroundings"),
+    twins="known_copies",
 )
 LINK = names("other_id", "kind")
 REFUSAL = names("id", "digest", "scope", "owner", "memory_id", "reason", "refused_by", "refused_at")

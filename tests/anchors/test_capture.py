@@ -209,7 +209,7 @@ def test_no_secret_reaches_evidence_or_a_diff(project, ref):
     assert project.verdict(evidence).freshness == "fresh"
     project.edit(evidence.path, "hunter2-Zq8", "hunter3-Zq8")
     verdict = project.verdict(evidence)
-    change = project.judge.explain(project.checkout, evidence, verdict)
+    change = project.checker.explain(project.checkout, evidence, verdict)
     assert verdict.freshness == "changed"
     assert change.diff.count("MASKED_") == 2
     assert "hunter" not in f"{evidence} {verdict} {change}"
@@ -226,6 +226,6 @@ def test_any_text_is_taken_and_any_ref_is_taken_or_refused(checkout, text):
     taken = capture(checkout, text, ["src/net.py::retry"])
     with suppress(InvalidInput):
         taken += capture(checkout, "", [text])
-    assert {FreshnessChecker().judge(checkout, evidence, text).freshness for evidence in taken} == {
+    assert {FreshnessChecker().check(checkout, evidence, text).freshness for evidence in taken} == {
         "fresh"
     }

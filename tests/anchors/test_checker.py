@@ -3,8 +3,9 @@ from textwrap import indent
 import pytest
 
 from brains.anchors.capture import capture
-from brains.anchors.evidence import Place, Verdict, worst
+from brains.anchors.evidence import Verdict, worst
 from brains.files.checkout import Unchecked
+from brains.files.roots import Place
 from tests.support.anchoring import PARSE, RETRY, Project
 
 NET = f"{RETRY}\n\n{PARSE}"
@@ -132,7 +133,7 @@ def test_a_neighbour_that_took_over_the_body_is_not_a_rename(project, retry, pat
 
 
 @pytest.mark.parametrize("part", ["", "::retry", ":2-6"])
-def test_twins_in_a_renamed_folder_each_follow_their_own(project, part):
+def test_copies_in_a_renamed_folder_each_follow_their_own(project, part):
     project.write({"src/a/m.py": RETRY, "src/b/m.py": RETRY})
     evidence = project.cite(f"src/a/m.py{part}")
     project.move("src", "lib")
@@ -203,7 +204,7 @@ def test_finding_nothing_proves_nothing_while_changes_wait(project, retry):
     project.write({"src/net.py": PARSE})
     checkout = project.checkout
     checkout.settled = False
-    verdicts = [project.judge.judge(checkout, evidence, "") for evidence in (retry, parse)]
+    verdicts = [project.checker.check(checkout, evidence, "") for evidence in (retry, parse)]
     assert [verdict.freshness for verdict in verdicts] == ["unknown", "fresh"]
     assert project.verdict(retry).freshness == "missing"
 
@@ -213,21 +214,21 @@ def test_what_cannot_be_checked_is_unknown(project, ref):
     evidence = project.cite(ref)
     checkout = project.checkout
     checkout.digest = lambda key: Unchecked("the root is unreachable")
-    verdict = project.judge.judge(checkout, evidence, "")
+    verdict = project.checker.check(checkout, evidence, "")
     assert (verdict.freshness, verdict.reason) == ("unknown", "the root is unreachable")
 
 
 def test_only_a_verdict_that_searched_depends_on_other_files(project, retry):
     parse = project.cite("src/net.py::parse")
-    assert project.judge.cached(project.checkout, parse, "").freshness == "fresh"
+    assert project.checker.cached(project.checkout, parse, "").freshness == "fresh"
     project.write({"src/net.py": PARSE})
     checkout = project.checkout
-    assert project.judge.cached(checkout, parse, "") is None
-    verdicts = [project.judge.judge(checkout, evidence, "") for evidence in (parse, retry)]
-    assert [project.judge.cached(checkout, e, "") for e in (parse, retry)] == verdicts
+    assert project.checker.cached(checkout, parse, "") is None
+    verdicts = [project.checker.check(checkout, evidence, "") for evidence in (parse, retry)]
+    assert [project.checker.cached(checkout, e, "") for e in (parse, retry)] == verdicts
     project.write({"src/other.py": RETRY})
-    assert project.judge.cached(project.checkout, parse, "") == verdicts[0]
-    assert project.judge.cached(project.checkout, retry, "") is None
+    assert project.checker.cached(project.checkout, parse, "") == verdicts[0]
+    assert project.checker.cached(project.checkout, retry, "") is None
 
 
 def test_a_file_is_followed_to_a_new_name_and_through_an_edit(project):
@@ -290,6 +291,6 @@ def test_the_diff_is_short(project):
     project.write({"a.py": "".join(f"a{n} = {n}\n" for n in range(200))})
     evidence = project.cite("a.py")
     project.write({"a.py": "".join(f"a{n} = -{n}\n" for n in range(200))})
-    diff = project.judge.explain(project.checkout, evidence, project.verdict(evidence)).diff
+    diff = project.checker.explain(project.checkout, evidence, project.verdict(evidence)).diff
     assert diff.split("\n")[1] == "-a0 = 0"
     assert diff.count("\n") == 40

@@ -78,7 +78,7 @@ def test_the_commit_that_changed_the_code_is_named(project):
     project.write({"net.py": EDITED + PARSE})
 
     def change():
-        return project.judge.explain(project.checkout, evidence, project.verdict(evidence))
+        return project.checker.explain(project.checkout, evidence, project.verdict(evidence))
 
     assert change().commit is None
     culprit = commit(project.folder, message="Try harder")

@@ -6,6 +6,7 @@ import pytest
 
 from brains.anchors.capture import capture
 from brains.anchors.checker import FreshnessChecker
+from brains.anchors.checkouts import GitRevision
 from brains.files.roots import Root
 from brains.index.index import Index
 from brains.index.intake import Readers
@@ -45,7 +46,7 @@ def test_both_checkouts_agree(project, index):
     project.edit("docs/a.md", "10", "20")
     index.ingest()
     for checkout in (index.checkout(), project.checkout):
-        verdicts = [FreshnessChecker().judge(checkout, one, "") for one in evidence]
+        verdicts = [FreshnessChecker().check(checkout, one, "") for one in evidence]
         assert [(verdict.freshness, verdict.path) for verdict in verdicts] == [
             ("moved", "lib/net.py"),
             ("moved", "lib/net.py"),
@@ -56,3 +57,21 @@ def test_both_checkouts_agree(project, index):
             "`src/net.py` is now lib/net.py",
             "`docs/a.md#limits` in docs/a.md no longer has `10`",
         ]
+
+
+def test_every_checkout_finds_the_files_that_hold_a_word(project, index):
+    revision = GitRevision(Root("shop", project.folder), "HEAD")
+    for checkout in (index.checkout(), project.checkout, revision):
+        assert {key.path for key in checkout.containing("backoff_delay")} == {
+            "src/net.py",
+            "old/net.py",
+        }
+        assert [key.path for key in checkout.defining("parse")] == ["src/headers.py"]
+        assert not checkout.defining("backoff_delay")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+def test_a_definition_is_found_in_any_encoding_and_layout(tmp_path, encoding):
+    code = "# Die Größe der Datei\nx = 1; größe = 2\n"
+    (tmp_path / "a.py").write_bytes(code.encode(encoding))
+    assert [key.path for key in Project(tmp_path).checkout.defining("größe")] == ["a.py"]

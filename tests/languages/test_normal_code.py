@@ -3,6 +3,7 @@
 import pytest
 
 from brains.languages.forms import Document
+from brains.languages.syntax import FormatterRules
 
 # Each case is put where its language allows statements.
 FRAMES = {
@@ -195,3 +196,37 @@ def test_formatting_is_no_change(kind, before, after):
 @pytest.mark.parametrize(("kind", "before", "after"), DIFFERENT)
 def test_an_edit_is_a_change(kind, before, after):
     assert form(kind, before).digest != form(kind, after).digest
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "laid_out", "edited"),
+    [
+        (
+            "a.py",
+            "if a:\n  b()\n  c()\n",
+            "if a :  # why\n\n    b( )\n    # more\n    c()\n",
+            "if a:\n  b()\nc()\n",
+        ),
+        ("a.py", "x = 'a b'", "x='a b'", "x = 'a  b'"),
+        (
+            "a.js",
+            "function f() { return a }",
+            "function f(){\nreturn a}",
+            "function f(){return\na}",
+        ),
+        ("a.rb", "a -b\n", "a  -b # why\n", "a - b\n"),
+        ("a.go", 'var a = f(" b")', 'var a=f(\n/* c */ " b")', 'var a = f("b")'),
+    ],
+)
+def test_without_rules_nesting_and_strings_count_and_layout_does_not(name, code, laid_out, edited):
+    forms = [Document(name, text, FormatterRules()).form() for text in (code, laid_out, edited)]
+    assert forms[0] == forms[1] != forms[2]
+
+
+def test_without_rules_a_span_keeps_its_form_among_other_neighbours():
+    method = "def f():\n        return 1"
+    old, new = f"class A:\n    {method}\n", f"class A:\n    x = 1\n    {method}\n    y = 2\n"
+    document = Document("a.py", old, FormatterRules())
+    form = document.form(old.index(method))
+    found = Document("a.py", new, FormatterRules()).find(form)
+    assert [new[start:end] for start, end in found] == [method]

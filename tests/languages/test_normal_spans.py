@@ -6,7 +6,8 @@ import textwrap
 
 import pytest
 
-from brains.languages.forms import Document, form_of, words_of
+from brains.languages.forms import Document, form_of
+from brains.languages.tokens import words_of
 
 
 def span(text, part):

@@ -1,4 +1,4 @@
-"""A folder whose code can be cited, edited and judged."""
+"""A folder whose code can be cited, edited and checked."""
 
 from textwrap import dedent
 
@@ -27,7 +27,7 @@ PARSE = dedent("""\
 class Project:
     def __init__(self, folder, files=None):
         self.folder = write(folder, files or {})
-        self.judge = FreshnessChecker()
+        self.checker = FreshnessChecker()
 
     @property
     def checkout(self):
@@ -57,7 +57,7 @@ class Project:
         return {(e.form, str(e.place)) for e in capture(self.checkout, text, refs) if not e.given}
 
     def verdict(self, evidence, text="", hint=None):
-        return self.judge.judge(self.checkout, evidence, text, hint)
+        return self.checker.check(self.checkout, evidence, text, hint)
 
     def outcome(self, evidence, hint=None):
         verdict = self.verdict(evidence, hint=hint)

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from brains.languages import syntax
 from brains.languages.syntax import Child, Part, each, named, text_of, type_of
-from brains.languages.tokens import Lexeme
+from brains.languages.tokens import Lexeme, number
 
 _IMPORTS = ("preproc_include", "import_declaration", "using_directive")
 _MACRO_TOKEN = re.compile(
@@ -38,7 +38,7 @@ def _signed_number(node: Node, kids: list[Child]) -> Sequence[Part]:
     if text[0] not in "+-":
         return syntax.number_literal(node, kids)
     sign = Lexeme(text[0], node.start_byte, node.start_byte + 1)
-    return [sign, *syntax.operand(Lexeme(syntax.number(text[1:]), sign.end, node.end_byte))]
+    return [sign, *syntax.operand(Lexeme(number(text[1:]), sign.end, node.end_byte))]
 
 
 def _string(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -136,7 +136,7 @@ _SHARED = {
     ),
 }
 
-NATIVE = syntax.Grammar(
+NATIVE = syntax.FormatterRules(
     {
         **_SHARED,
         "number_literal": _signed_number,
@@ -144,9 +144,10 @@ NATIVE = syntax.Grammar(
         "binary_expression": syntax.binary,
         "call_expression": _call,
         "new_expression": syntax.operands,
-    }
+    },
+    otherwise=syntax.plain,
 )
-MANAGED = syntax.Grammar(
+MANAGED = syntax.FormatterRules(
     {
         **_SHARED,
         "binary_expression": _managed_binary,
@@ -159,5 +160,6 @@ MANAGED = syntax.Grammar(
             "decimal_integer_literal hex_integer_literal binary_integer_literal integer_literal"
             " decimal_floating_point_literal real_literal",
         ),
-    }
+    },
+    otherwise=syntax.plain,
 )

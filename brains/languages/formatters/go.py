@@ -46,7 +46,7 @@ def _for_clause(node: Node, kids: list[Child]) -> Sequence[Part]:
     return syntax.verbatim(node, kids)
 
 
-GRAMMAR = syntax.Grammar(
+RULES = syntax.FormatterRules(
     {
         "source_file": _file,
         "import_spec_list": _sort_imports,
@@ -69,4 +69,5 @@ GRAMMAR = syntax.Grammar(
         **each(syntax.operands, "unary_expression pointer_type channel_type"),
     },
     redundant=frozenset({";"}),
+    otherwise=syntax.plain,
 )

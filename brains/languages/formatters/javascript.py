@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from brains.languages import syntax
 from brains.languages.syntax import Child, Part, children, each, named, text_of, type_of
-from brains.languages.tokens import GROUP, GROUP_END, Lexeme
+from brains.languages.tokens import GROUP, GROUP_END, Lexeme, number
 
 _BARE_KEY = re.compile(r"(?:[^\W\d]|\$)[\w$]*|0|[1-9]\d*(?:\.\d*[1-9])?")
 _ACCESSES = ("member_expression", "subscript_expression", "call_expression")
@@ -35,7 +35,7 @@ def _regex(node: Node, kids: list[Child]) -> Sequence[Part]:
 
 
 def _number(node: Node, kids: list[Child]) -> Sequence[Part]:
-    return [syntax.spelled(syntax.number(text_of(node), one_type=True), node)]
+    return [syntax.spelled(number(text_of(node), one_type=True), node)]
 
 
 def _keyed(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -133,7 +133,7 @@ def _jsx_attribute(node: Node, kids: list[Child]) -> Sequence[Part]:
     return [*kids[:-1], syntax.string(text, value)]
 
 
-GRAMMAR = syntax.Grammar(
+RULES = syntax.FormatterRules(
     {
         "string": _string,
         "regex": _regex,
@@ -168,4 +168,5 @@ GRAMMAR = syntax.Grammar(
         ),
     },
     redundant=frozenset({";"}),
+    otherwise=syntax.plain,
 )

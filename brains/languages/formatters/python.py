@@ -129,7 +129,7 @@ def _with_items(node: Node, kids: list[Child]) -> Sequence[Part]:
     return syntax.operands(node, items)
 
 
-GRAMMAR = syntax.Grammar(
+RULES = syntax.FormatterRules(
     {
         "module": _module,
         **each(syntax.statements, "block decorated_definition"),
@@ -158,4 +158,5 @@ GRAMMAR = syntax.Grammar(
         ),
     },
     redundant=frozenset({";"}),
+    otherwise=syntax.plain,
 )

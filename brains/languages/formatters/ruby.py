@@ -98,7 +98,7 @@ def _words(node: Node, kids: list[Child]) -> Sequence[Part]:
     return [syntax.spelled("[", kids[0]), *items, syntax.spelled("]", kids[-1])]
 
 
-GRAMMAR = syntax.Grammar(
+RULES = syntax.FormatterRules(
     {
         "pair": _pair,
         "do_block": _block,
@@ -123,4 +123,5 @@ GRAMMAR = syntax.Grammar(
         ),
     },
     redundant=frozenset({";"}),
+    otherwise=syntax.plain,
 )

@@ -156,7 +156,7 @@ def _inside_braces(kid: Child) -> list[Child]:
     return [] if any(type_of(token) == ";" for token in inside) else inside
 
 
-GRAMMAR = syntax.Grammar(
+RULES = syntax.FormatterRules(
     {
         "use_list": _use_list,
         "expression_statement": _expression_statement,
@@ -180,5 +180,6 @@ GRAMMAR = syntax.Grammar(
             " assignment_expression compound_assignment_expr return_expression break_expression"
             " let_condition where_clause closure_parameters tuple_struct_pattern struct_pattern",
         ),
-    }
+    },
+    otherwise=syntax.plain,
 )
