@@ -70,8 +70,8 @@ class Brain:
             for step in (services.replica.embed_next, index.embed_next):
                 while await asyncio.to_thread(step, embedder):
                     pass
-        await asyncio.to_thread(index.tidy)
-        return index.catalogue.states["indexed"]
+        await asyncio.to_thread(index.compact)
+        return index.states["indexed"]
 
     async def remember(
         self, text: str, *, anchors: Sequence[str] = (), kind: Kind = "fact"

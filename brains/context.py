@@ -9,10 +9,11 @@ from typing import Literal, Self
 from sqlalchemy import select
 
 from brains.anchors.checker import FreshnessChecker
-from brains.anchors.evidence import CodeChange, Evidence, Place, Verdict
+from brains.anchors.evidence import CodeChange, Evidence, Verdict
 from brains.callers import Caller
 from brains.clock import utc_now
 from brains.errors import Forbidden
+from brains.files.roots import Place
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
 from brains.ledger.ledger import Ledger
@@ -136,7 +137,7 @@ class Context:
 
     @property
     def up_to_date(self) -> bool:
-        return self.checkout.lag.up_to_date and not self.index.catalogue.damage
+        return self.checkout.lag.up_to_date and not self.index.damage
 
     @property
     def historical(self) -> bool:

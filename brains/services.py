@@ -7,7 +7,7 @@ from pathlib import Path
 from brains.blocks.leases import Leases
 from brains.blocks.store import Blocks
 from brains.index.embedder import Embedder
-from brains.index.intake import Readers
+from brains.index.parsing import Readers
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects
 from brains.memory.replica import Replica

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from brains.anchors.evidence import Evidence
-from brains.index.terms import STOP_WORDS, count_terms
 from brains.memory.checks.contradiction import contradiction, subjects
 from brains.memory.model import LIVE, Citation, Record, Revision, ScopeKey
+from brains.memory.relevance import content_terms, likeness
 from brains.memory.replica import IndexKey, MemoryIndex
 
-_STOP_TERMS = frozenset(count_terms(" ".join(STOP_WORDS)))
 _CANDIDATES = 16  # from each scope
 _NEAR_DUPLICATE = 0.75  # the share of their terms that two texts have in common
 
@@ -89,14 +88,6 @@ def near_duplicates(index: MemoryIndex, record: Record) -> list[Record]:
         and _overlap_in_time(record, other)
         and not contradiction(text, other.latest.text)
     ]
-
-
-def content_terms(text: str) -> set[int]:
-    return count_terms(text).keys() - _STOP_TERMS
-
-
-def likeness(ours: set[int], theirs: set[int]) -> float:
-    return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
 def _candidates(

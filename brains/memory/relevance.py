@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brains.index.postings import Scores, Slots, rarity
-from brains.index.terms import query_terms
+from brains.index.terms import STOP_WORDS, count_terms, query_terms
 from brains.index.vectors import Vector
 from brains.memory.replica import ScopeIndex, TextKey, highest
 
+_STOP_TERMS = frozenset(count_terms(" ".join(STOP_WORDS)))
 _UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet
 # Nor can a small store tell that these say little. They are what requests are phrased in.
 _EVERYDAY = frozenset(
@@ -109,6 +110,15 @@ def most_relevant(
     return sorted(found, key=lambda each: -each.relevance)[:wanted]
 
 
+def content_terms(text: str) -> set[int]:
+    return count_terms(text).keys() - _STOP_TERMS
+
+
+def likeness(ours: set[int], theirs: set[int]) -> float:
+    """The share of their terms that two texts have in common."""
+    return len(ours & theirs) / (len(ours | theirs) or 1)
+
+
 def _coverage(scopes: Sequence[ScopeIndex], terms: Sequence[int]) -> list[Scores]:
     """BM25 as a share of what the query asks for: about 1 for a text that has all of it."""
     texts = sum(scope.postings.living for scope in scopes) + _UNSEEN_TEXTS
@@ -132,14 +142,14 @@ def _scored(
     scope: ScopeIndex, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
 ) -> tuple[Slots, Scores]:
     """These slots and the vector's neighbours, less those that are not relevant to the query."""
-    neighbours = scope.neighbours
-    if vector is None or neighbours is None or neighbours.width != len(vector):
+    vectors = scope.vectors
+    if vector is None or vectors.width != len(vector):
         slots = np.sort(slots)
         scores = coverage[slots]
     else:
-        slots = np.union1d(slots, neighbours.near(vector))
+        slots = np.union1d(slots, vectors.near(vector))
         slots = slots[scope.postings.alive[slots]]
-        scores = _fused(coverage[slots], neighbours.cosines(vector, slots))
+        scores = _fused(coverage[slots], vectors.cosines_at(vector, slots))
     relevant = scores >= _LEAST_RELEVANCE
     slots, scores = slots[relevant], scores[relevant]
     recorded = scope.recorded[slots]

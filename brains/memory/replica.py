@@ -5,7 +5,7 @@ Every read is served from it, once it has caught up with the ledger. It can alwa
 
 import asyncio
 import threading
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -15,16 +15,15 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from brains.index.embedder import Embedder, as_words
+from brains.index.embedder import Embedder, EmbedQueue, as_words
 from brains.index.postings import Postings, Scores, Slots
 from brains.index.terms import TermCounts, count_terms
-from brains.index.vectors import Vector
+from brains.index.vectors import Vectors
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables import audit, head
 from brains.memory import codec
 from brains.memory.model import WAITING, Record, Revision, ScopeKey
-from brains.memory.neighbours import Neighbours
-from brains.memory.vector_cache import Cache
+from brains.memory.vector_cache import VectorCache
 
 _PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
 _EMBEDDED_AT_ONCE = 8
@@ -45,7 +44,7 @@ class ScopeIndex:
         self.postings = Postings()
         self.entries: list[TextKey] = []  # by slot
         self.slots: dict[TextKey, int] = {}  # of the living
-        self.neighbours: Neighbours | None = None
+        self.vectors = Vectors(sketched=True)
         self.mean_length = 1.0
         self.recorded = np.zeros(0, "datetime64[s]")  # by slot
 
@@ -64,11 +63,6 @@ class ScopeIndex:
 
     def most_like(self, terms: Iterable[int], limit: int) -> list[TextKey]:
         return [self.entries[slot] for slot in highest(self.postings.scores(terms), limit)]
-
-    def put_vector(self, slot: int, vector: Vector) -> None:
-        if self.neighbours is None:
-            self.neighbours = Neighbours(len(vector))
-        self.neighbours.put(slot, vector)
 
 
 def highest(scores: Scores, limit: int) -> Slots:
@@ -91,7 +85,9 @@ class IndexKey(NamedTuple):
     current: bool  # past texts have indexes of their own, which only historical reads open
 
 
-class Unembedded(NamedTuple):
+class PendingText(NamedTuple):
+    """A text that has no vector yet."""
+
     scope: ScopeIndex
     entry: TextKey
     text: str
@@ -107,7 +103,7 @@ class MemoryIndex:
         self.identity = object()  # tells it from a rebuilt copy, without keeping it alive
         self.records: dict[str, Record] = {}  # in the order of their last change
         self.scopes: dict[IndexKey, ScopeIndex] = {}
-        self.unembedded: deque[Unembedded] = deque()
+        self.unembedded: EmbedQueue[tuple[ScopeIndex, TextKey], PendingText] = EmbedQueue()
         self.cited_paths: dict[str, Counter[tuple[str | None, str]]] = defaultdict(Counter)
         self._tagged: dict[Hashable, set[str]] = {}
         self._by_digest: dict[str, tuple[str, ...]] = {}
@@ -131,10 +127,15 @@ class MemoryIndex:
             scope = self.scopes.get(key) or ScopeIndex()
             scope.update(added[key], removed[key])
             self.scopes[key] = scope
-            self.unembedded.extend(
-                Unembedded(scope, TextKey(record.id, revision.number), revision.text)
-                for record, revision in added[key]
-            )
+            for entry in removed[key]:
+                self.unembedded.discard((scope, entry))
+            self._queue(scope, (TextKey(record.id, each.number) for record, each in added[key]))
+
+    def drop_vectors(self) -> None:
+        """Queue every text again, so that the vectors of two models never meet."""
+        for scope in list(self.scopes.values()):
+            scope.vectors = Vectors(sketched=True)
+            self._queue(scope, list(scope.slots))
 
     def restore_order(self) -> None:
         """After records were applied in batches that did not follow their last changes."""
@@ -166,6 +167,11 @@ class MemoryIndex:
             if record.seq <= seq:
                 return
             yield record
+
+    def _queue(self, scope: ScopeIndex, entries: Iterable[TextKey]) -> None:
+        for entry in entries:
+            text = self.records[entry.id].revision(entry.revision).text
+            self.unembedded.put((scope, entry), PendingText(scope, entry, text))
 
     def _with_tag(self, tag: Hashable) -> list[Record]:
         return sorted((self.records[id] for id in self._tagged.get(tag, ())), key=_age)
@@ -251,7 +257,7 @@ class Replica:
         self.last_used: dict[str, datetime] = {}
         self._unsaved_uses: dict[str, datetime] = {}
         self.ledger = ledger
-        self._cache = Cache(cache_path)
+        self._cache = VectorCache(cache_path)
         self._syncing = asyncio.Lock()
         self._model: tuple[str, MemoryIndex] | None = None
         self._vector_lock = threading.Lock()  # so that no vector is kept after its text is gone
@@ -307,30 +313,27 @@ class Replica:
         """For one thread: embed a few texts that lack this model's vector. True if more do."""
         index, model = self.index, embedder.identity
         if self._model is not None and self._model[1] is index and self._model[0] != model:
-            _start_over(index)
+            index.drop_vectors()
         self._model = model, index
         embedded = 0
         for _ in range(_LOADED_AT_ONCE):
-            if not index.unembedded or embedded == _EMBEDDED_AT_ONCE:
-                break
-            try:
-                embedded += self._embed(embedder, index.unembedded[0])
-            except Exception:
-                index.unembedded.rotate(-1)  # one bad text must not hold up the rest
-                raise
-            index.unembedded.popleft()
+            with index.unembedded.next() as job:
+                if job is None or embedded == _EMBEDDED_AT_ONCE:
+                    break
+                embedded += self._embed(embedder, job)
+            index.unembedded.discard((job.scope, job.entry), job)
         return bool(index.unembedded)
 
-    def _embed(self, embedder: Embedder, waiting: Unembedded) -> bool:
+    def _embed(self, embedder: Embedder, job: PendingText) -> bool:
         """True if the model had to run."""
-        scope, entry, text = waiting
+        scope, entry, text = job
         if entry not in scope.slots:
             return False
         cached = self._cache.vector(embedder.identity, text)
         vector = embedder.embed(as_words(text)) if cached is None else cached
         with self._vector_lock:
             if (slot := scope.slots.get(entry)) is not None:
-                scope.put_vector(slot, vector)
+                scope.vectors.add([slot], [vector])
                 if cached is None:
                     self._cache.keep_vector(embedder.identity, text, vector)
         return cached is None
@@ -355,7 +358,7 @@ class Replica:
             page = await codec.created_between(connection, after + 1, after + _PAGE)
             await asyncio.to_thread(take_in, page)
         index.restore_order()
-        texts = [each.text for each in index.unembedded]
+        texts = [each.text for each in index.unembedded.jobs()]
         await asyncio.to_thread(self._cache.drop_vectors_except, texts)
         self.last_used = await asyncio.to_thread(self._cache.uses) | self.last_used
         self.index = index
@@ -380,13 +383,3 @@ async def _leads_to(connection: AsyncConnection, position: Position) -> bool:
         return True
     query = select(audit.c.hash).where(audit.c.sequence == position.sequence)
     return bool(await connection.scalar(query) == position.hash)
-
-
-def _start_over(index: MemoryIndex) -> None:
-    """Vectors of two models never meet."""
-    for scope in list(index.scopes.values()):
-        scope.neighbours = None
-        index.unembedded.extend(
-            Unembedded(scope, entry, index.records[entry.id].revision(entry.revision).text)
-            for entry in list(scope.slots)
-        )

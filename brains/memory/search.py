@@ -4,20 +4,18 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from fnmatch import fnmatchcase
 
-from brains.anchors.evidence import STALE, Evidence, Place
-from brains.anchors.refs import key_of
+from brains.anchors.evidence import STALE, Evidence
 from brains.context import Context
 from brains.files.checkout import SourceFile
-from brains.files.roots import FileKey
+from brains.files.paths import PathMatcher, key_of
+from brains.files.roots import FileKey, Place
 from brains.index.embedder import as_words
 from brains.index.vectors import Vector
-from brains.memory.consistency import content_terms, likeness
 from brains.memory.freshness import Assessment, assess_all
 from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text
 from brains.memory.reads import show
-from brains.memory.relevance import most_relevant
+from brains.memory.relevance import content_terms, likeness, most_relevant
 from brains.memory.replica import MemoryIndex, TextKey
 from brains.memory.serving import admits, in_scope
 
@@ -227,32 +225,15 @@ def _present_places(assessed: Assessment) -> Iterable[Place]:
 
 
 def _patterns(context: Context, paths: Iterable[str]) -> list[FileKey]:
-    """A relative path without `@name/` in front holds in every root."""
+    """A relative path with no `@name/` holds in every root. One outside the roots is left out."""
     roots = context.checkout.roots
-    return list(
-        {
-            key: None
-            for path in paths
-            for at in range(len(roots))
-            if (key := key_of([*roots[at:], *roots[:at]], path))
-        }
-    )
+    keys = (key_of([first, *roots], path) for path in paths for first in roots)
+    return list(dict.fromkeys(filter(None, keys)))
 
 
 def _place_filter(context: Context, patterns: Sequence[FileKey]) -> _PlaceFilter:
-    roots = context.checkout.roots
-    return lambda place: any(_covers(each, place.key(roots)) for each in patterns)
-
-
-def _covers(pattern: FileKey, cited: FileKey) -> bool:
-    """A cited folder, whose path ends in "/", also covers what lies in it."""
-    return pattern.root == cited.root and (
-        pattern.path in (".", cited.path)
-        or cited.path.startswith(f"{pattern.path}/")
-        or (cited.path.endswith("/") and pattern.path.startswith(cited.path))
-        or fnmatchcase(cited.path, pattern.path)
-        or fnmatchcase(cited.path, pattern.path.replace("**/", ""))
-    )
+    matcher, roots = PathMatcher.for_keys(patterns), context.checkout.roots
+    return lambda place: matcher.overlaps(place.key(roots))
 
 
 def _weight(context: Context, record: Record, assessed: Assessment) -> float:

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from brains.files.roots import FileKey
 from brains.index.postings import Scores
-from brains.index.search import IndexedFile, Role, Search
-from brains.index.snapshot import IndexCheckout
+from brains.index.snapshot import IndexCheckout, IndexedFile, Role, SearchIndex
 from brains.index.terms import STOP_WORDS, in_name, split_identifier, words
 from brains.index.vectors import Vector
 from brains.recall.answer import Hit, Question
@@ -101,7 +100,7 @@ def search_files(
 
 
 def chunk_scores(
-    search: Search,
+    search: SearchIndex,
     query: str,
     terms: Sequence[int],
     vector: Vector | None,
@@ -145,7 +144,7 @@ def chunk_scores(
 
 
 def _meaning(
-    search: Search, vector: Vector | None, in_words: Scores
+    search: SearchIndex, vector: Vector | None, in_words: Scores
 ) -> tuple[Scores, NDArray[np.bool_]]:
     """How close each chunk is to the query, and whether that alone makes it a hit."""
     if vector is None:
@@ -161,7 +160,7 @@ def _meaning(
     return meaning, related
 
 
-def _pooled(search: Search, of_chunks: Scores) -> Scores:
+def _pooled(search: SearchIndex, of_chunks: Scores) -> Scores:
     """For each file, between its best chunk's score and the sum of all: their 6-norm."""
     powers = np.square(of_chunks)
     powers *= np.square(powers)
@@ -195,7 +194,9 @@ def _qualified(name: str) -> str:
     return name.replace("::", ".").replace("#", ".")
 
 
-def _spread(search: Search, scores: Scores, most: int) -> Iterator[tuple[float, IndexedFile, int]]:
+def _spread(
+    search: SearchIndex, scores: Scores, most: int
+) -> Iterator[tuple[float, IndexedFile, int]]:
     """The best chunks, so ordered that one file does not crowd out the rest.
 
     Ties go by path, so the order does not depend on when each file was read.

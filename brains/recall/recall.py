@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from brains.anchors.evidence import Place
 from brains.blocks.model import BlockMap
 from brains.context import Context
 from brains.errors import NotFound, Unavailable
-from brains.files.roots import FileKey
+from brains.files.paths import PathMatcher
+from brains.files.roots import FileKey, Place
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.model import MEMORY_ID, Memory, in_utc
@@ -19,7 +19,6 @@ from brains.memory.reads import get_memory
 from brains.memory.search import query_vector as _vector, search
 from brains.recall.answer import Hit, Note, Question, Recall, RecallById
 from brains.recall.budget import within_budget
-from brains.recall.paths import path_filter
 from brains.recall.ranking import search_files
 
 # A clearly relevant memory scores 0.5, and should stand with the best code.
@@ -122,7 +121,9 @@ def _file_filters(
     context: Context, question: Question, blocks: BlockMap
 ) -> list[Callable[[FileKey], bool]]:
     roots = context.checkout.roots
-    filters = [path_filter(question.paths, roots)] if question.paths else []
+    filters: list[Callable[[FileKey], bool]] = []
+    if question.paths:
+        filters.append(PathMatcher.for_search(question.paths, roots).__contains__)
     if question.block:
         patterns = blocks.named(question.block).patterns
         filters.append(lambda key: Place.of(roots, key) in patterns)
@@ -150,7 +151,7 @@ def _merged(memories: Sequence[Hit], files: Sequence[Hit], limit: int) -> list[H
 
 def _index_notes(context: Context) -> Iterator[Note]:
     """How the index falls short of the files."""
-    lag, catalogue = context.checkout.lag, context.index.catalogue
+    lag, index = context.checkout.lag, context.index
     for root in sorted(lag.unreachable):
         yield Note(
             "root_unavailable",
@@ -171,11 +172,11 @@ def _index_notes(context: Context) -> Iterator[Note]:
         pending = context.pending_files
         waiting = f"{pending:,} files wait, and" if pending else "changed files"
         yield Note("indexing", f"Still indexing: {waiting} are left out. Ask again in a moment.")
-    if catalogue.damage:
+    if index.damage:
         yield Note(
             "index_damaged", "The index is damaged, and is being rebuilt. Ask again in a moment."
         )
-    if converting := catalogue.states["pending"]:
+    if converting := index.states["pending"]:
         yield Note("converting", f"Documents still being converted, and left out: {converting:,}.")
 
 

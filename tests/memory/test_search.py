@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from brains.errors import DiskFull
-from brains.index.vectors import quantized
+from brains.index.vectors import Vectors, quantized
 from brains.memory import codec
-from brains.memory.neighbours import Neighbours
 from brains.memory.relevance import period_in
 from tests.support.memories import ANN, BOB, PERSON, WordEmbedder, World
 
@@ -38,7 +37,7 @@ async def test_scores_are_absolute(stocked):
     assert await stocked.search(BOB, "what is the colour of the button?") == []
 
 
-async def test_an_everyday_word_alone_does_not_make_a_memory_bear(stocked):
+async def test_an_everyday_word_alone_does_not_make_a_memory_relevant(stocked):
     await stocked.say(ANN, "The frontend uses Vue")
     [match] = await stocked.search(BOB, "which database do we use?")
     assert match.score < 0.3
@@ -204,14 +203,14 @@ async def test_a_reader_of_records_gets_only_what_changed(world, stocked):
 def test_sketches_keep_the_nearest_of_many_vectors():
     random = np.random.default_rng(0)
     points = random.standard_normal((6000, 384), np.float32)
-    neighbours = Neighbours(384)
+    neighbours = Vectors(sketched=True)
     for slot, point in enumerate(points):
-        neighbours.put(slot, quantized(point))
+        neighbours.add([slot], [quantized(point)])
     for slot in range(0, 6000, 200):
         query = quantized(points[slot] + 2.5 * random.standard_normal(384, np.float32))
         near = neighbours.near(query)
         assert len(near) < 1500
-        assert near[neighbours.cosines(query, near).argmax()] == slot
+        assert near[neighbours.cosines_at(query, near).argmax()] == slot
 
 
 @pytest.mark.parametrize("when", ["in March", "on 4th March, 2024", "March 4", "2024-03"])
