@@ -13,7 +13,7 @@ from brains.anchors.evidence import CodeChange, Evidence, Verdict
 from brains.callers import Caller
 from brains.clock import utc_now
 from brains.errors import Forbidden
-from brains.files.roots import Place
+from brains.anchors.evidence import Place
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
 from brains.ledger.ledger import Ledger
