@@ -62,7 +62,7 @@ class Shop:
 @pytest.fixture
 async def shop(garden, tmp_path, monkeypatch):
     # A file that was new when it was read is read again, which would hide damage to its record.
-    monkeypatch.setattr("brains.index.scan._COARSEST_TIMESTAMP_NS", 0)
+    monkeypatch.setattr("brains.index.parsing.is_racy", lambda *_: False)
     shop = Shop(garden, write(tmp_path / "shop", FILES))
     await garden.start(embedder=WordEmbedder())
     await garden.add("shop", shop.root)
@@ -97,7 +97,7 @@ def read_only_by_its_header(file):
 
 
 def without_its_free_list(file):
-    """Only a write that needs a new page, or a compact, meets this."""
+    """Only a write that needs a new page, or a compaction, meets this."""
     data = bytearray(file.read_bytes())
     data[32:40] = (9999).to_bytes(4) + (1).to_bytes(4)
     file.write_bytes(data)
