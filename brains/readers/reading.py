@@ -13,24 +13,11 @@ from brains.files.text import decode
 from brains.languages.file_types import (
     LINES,
     MINIFIED,
-    file_type,
-    is_ignored_name,
     is_slow,
-    size_limit,
     source_of,
 )
 from brains.languages.table import LANGUAGES
 from brains.readers.chunks import read_lines
-
-__all__ = [
-    "READER_VERSION",
-    "file_type",
-    "is_ignored_name",
-    "is_slow",
-    "read",
-    "size_limit",
-    "source_of",
-]
 
 # Raise this when a reader's output changes, so that cached readings are made anew. It is part of
 # the `file_digest` in stored evidence, so anchors cited before are then checked by parsing.
