@@ -1,24 +1,22 @@
 """What Gardener shows to programs, as lines of `subject | trait | trait`.
 
-At each release, `python tests/contracts/surface.py` adds what is new to the files in `released/`.
+At each release, `python -m tests.contracts.surface` adds what is new to `released/`.
 It refuses if something there was broken. Prose, such as descriptions and help, is no part of a
 contract, and neither are bounds on lengths and numbers.
 """
 
+import asyncio
 import dataclasses
 import inspect
 import json
-import os
 import re
 import shlex
-import subprocess
 import sys
 import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
 import typer
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -26,10 +24,10 @@ import brains
 import gardener
 from brains import errors
 from gardener.cli.main import build
-from gardener.clients.http import daemon_url
 from gardener.clients.systemd import unit_text
-from gardener.home import Home
 from gardener.settings import Settings
+from tests.contracts.installation import BRAIN, Installation
+from tests.support.daemons import until
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -65,54 +63,18 @@ def write(name, contract):
     (RELEASED / f"{name}.txt").write_text("".join(lines))
 
 
-class Installation:
-    """A daemon with one brain and one memory, reached only as a user's programs reach it."""
-
-    def __init__(self, folder):
-        self.folder, self.root, self.home = folder, folder / "shop", Home.at(folder / "home")
-        inherited = {key: value for key, value in os.environ.items() if "GARDENER_" not in key}
-        self.environment = inherited | {
-            "GARDENER_HOME": str(folder / "home"),
-            "CODEX_HOME": str(folder / "codex"),
-        }
-
-    def run(self, *arguments, input=""):
-        done = subprocess.run(
-            [Path(sys.executable).with_name("gardener"), *arguments],
-            cwd=self.root,
-            env=self.environment,
-            input=input,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def request(self, method, path, body=None):
-        token = (self.home.tokens / "operator").read_text()
-        headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, */*"}
-        url = daemon_url(self.home) + path
-        return httpx.request(
-            method, url, json=body, headers=headers, timeout=None, trust_env=False, verify=False
-        ).raise_for_status()
-
-
 @contextmanager
 def installed(folder):
+    """A running installation with one memory, and every client connected."""
     installation = Installation(folder)
     installation.root.mkdir()
     (installation.root / "net.py").write_text("RETRIES = 3\n")
-    installation.home.create()
-    installation.home.settings.write_text("[server]\nport = 0\n[embedding]\nenabled = false\n")
-    try:
-        installation.run("up")
+    with installation.running():
         rule = {"text": "Never log a card number.", "kind": "constraint"}
-        installation.request("POST", "/v1/brains/shop/memories", rule)
+        installation.call("POST", f"{BRAIN}/memories", rule)
         for client in ("claude", "codex", "cursor"):
             installation.run("connect", client)
         yield installation
-    finally:
-        installation.run("down")
 
 
 def _types(schema):
@@ -167,7 +129,7 @@ def _content(part):
 
 
 def http(installation):
-    document = installation.request("GET", "/openapi.json").json()
+    document = installation.call("GET", "/openapi.json")
     requests, responses = [], []
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
@@ -196,14 +158,19 @@ def http(installation):
 
 def mcp(installation):
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
-    for tool in installation.request("POST", "/mcp", listing).json()["result"]["tools"]:
+    for tool in installation.call("POST", "/mcp", listing)["result"]["tools"]:
         yield from _fields(tool["name"], tool["inputSchema"])
         hints = [f"{name} {json.dumps(value)}" for name, value in tool["annotations"].items()]
         yield f"{tool['name']} (annotations)", hints
 
 
 def metrics(installation):
-    for family in text_string_to_metric_families(installation.request("GET", "/metrics").text):
+    def scrape():
+        return installation.request("GET", "/metrics").text
+
+    # The audit chain is first checked a moment after the start.
+    asyncio.run(until(lambda: "\ngardener_audit_chain_ok " in scrape()))
+    for family in text_string_to_metric_families(scrape()):
         traits = [family.type]
         for sample in family.samples:
             # One trait for all the labels, since a further label would split each series.
