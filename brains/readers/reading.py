@@ -10,12 +10,7 @@ from collections.abc import Callable
 
 from brains.files.parsed import Parsed, Skipped
 from brains.files.text import decode
-from brains.languages.file_types import (
-    LINES,
-    MINIFIED,
-    is_slow,
-    source_of,
-)
+from brains.languages.file_types import LINES, MINIFIED, is_slow, source_of
 from brains.languages.table import LANGUAGES
 from brains.readers.chunks import read_lines
 
