@@ -13,7 +13,7 @@ from brains.anchors.evidence import CodeChange, Evidence, Verdict
 from brains.callers import Caller
 from brains.clock import utc_now
 from brains.errors import Forbidden
-from brains.anchors.evidence import Place
+from brains.files.roots import Place
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
 from brains.ledger.ledger import Ledger
@@ -150,7 +150,7 @@ class Context:
 
     def verdict(self, evidence: Evidence, text: str) -> Verdict:
         """Whether the code that a text cites still holds here. This may parse files and run git."""
-        return self.brain.checker.judge(self.checkout, evidence, text, self._hint(evidence))
+        return self.brain.checker.check(self.checkout, evidence, text, self._hint(evidence))
 
     def cached_verdict(self, evidence: Evidence, text: str) -> Verdict | None:
         return self.brain.checker.cached(self.checkout, evidence, text, self._hint(evidence))

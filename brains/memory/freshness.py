@@ -96,7 +96,7 @@ def revisit_due(context: Any, record: Any, now: Any = None) -> str | None:
     if record.revisit_at is not None and record.revisit_at <= context.now:
         return f"its date, {record.revisit_at:%Y-%m-%d}, has come"
     if record.revisit_on is not None and record.project_id == context.project_id:
-        verdict = context.brain.checker.judge(context.checkout, record.revisit_on, "")
+        verdict = context.brain.checker.check(context.checkout, record.revisit_on, "")
         if verdict.freshness in STALE and not verdict.other_branch:
             happened = "has changed" if verdict.freshness == "changed" else "is gone"
             return f"{record.revisit_on.place} {happened}"

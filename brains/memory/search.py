@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from brains.anchors.evidence import STALE, Evidence, Place
+from brains.anchors.evidence import STALE, Evidence
 from brains.context import Context
 from brains.files.checkout import SourceFile
 from brains.files.paths import PathMatcher, key_of
-from brains.files.roots import FileKey
+from brains.files.roots import FileKey, Place
 from brains.index.embedder import as_words
 from brains.index.vectors import Vector
 from brains.memory.freshness import Assessment, assess_all

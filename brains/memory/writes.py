@@ -10,9 +10,10 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from brains.anchors.capture import recapture
-from brains.anchors.evidence import STALE, Evidence, Place, Verdict
+from brains.anchors.evidence import STALE, Evidence, Verdict
 from brains.context import Context
 from brains.errors import Conflict, InvalidInput, Unavailable
+from brains.files.roots import Place
 from brains.memory import gate, lifecycle, refusals
 from brains.memory.freshness import Assessment, assess_all, revisit_due
 from brains.memory.model import WAITING, Citation, Draft, Memory, MemoryLink, Proposal, Record

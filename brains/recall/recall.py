@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from brains.blocks.model import BlockMap
 from brains.context import Context
+from brains.files.roots import Place
 from brains.errors import NotFound, Unavailable
 from brains.files.paths import PathMatcher
 from brains.files.roots import FileKey
-from brains.anchors.evidence import Place
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.model import MEMORY_ID, Memory, in_utc

@@ -1,6 +1,7 @@
 """Recall through the library's public `Brain`, which needs no daemon."""
 
 import pytest
+import pytest_asyncio
 
 from brains import Brain, GardenerError
 from brains.index.embedder import DEFAULT_MODEL, OnnxEmbedder
@@ -20,14 +21,30 @@ SHOP = {
     "docs/guide.md": "# Guide\n\n## Refunds\n\nMoney goes back within a week.\n",
 }
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    return make_repo(tmp_path_factory.mktemp("recall") / "shop", SHOP)
+
 
 @pytest.fixture
-def root(tmp_path):
-    return make_repo(tmp_path / "shop", SHOP)
+def root(repository):
+    yield repository
+    git(repository, "clean", "-fdq")
+    write(repository, SHOP)
 
 
-@pytest.fixture
-async def brain(root, tmp_path):
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def brain(repository):
+    """Shared by the tests that store no memory. It sees each test's files, as any brain does."""
+    async with Brain.open(repository, state=repository.parent / "state") as brain:
+        yield brain
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def own_brain(root, tmp_path):
     async with Brain.open(root, state=tmp_path / "state") as brain:
         yield brain
 
@@ -107,11 +124,13 @@ async def test_a_file_reads_the_same_however_it_was_saved(brain, root, encoding,
     assert (hit.symbol, hit.start_line, hit.text) == ("greet", 4, text[12:-1])
 
 
-async def test_memories_stand_beside_code_and_know_when_it_changed(brain, root):
-    memory = await brain.remember("The total ignores tax.", anchors=["shop/cart.py::Cart.total"])
+async def test_memories_stand_beside_code_and_know_when_it_changed(own_brain, root):
+    memory = await own_brain.remember(
+        "The total ignores tax.", anchors=["shop/cart.py::Cart.total"]
+    )
 
     async def freshness():
-        hits = (await brain.recall("cart total tax")).hits
+        hits = (await own_brain.recall("cart total tax")).hits
         assert "Cart.total" in [hit.symbol for hit in hits]
         return next(hit.freshness for hit in hits if hit.id == memory.id)
 
@@ -142,13 +161,13 @@ async def test_one_file_does_not_crowd_out_the_rest(brain, root):
     assert "small.py" in await paths(brain, "widget", limit=5)
 
 
-async def test_the_watched_tree_is_never_written(brain, root):
+async def test_the_watched_tree_is_never_written(own_brain, root):
     def stamps():
         return {file: file.stat().st_mtime_ns for file in root.rglob("*")}
 
     before = stamps()
-    await brain.remember("Refunds take a week.", anchors=["docs/guide.md#Refunds"])
-    assert await paths(brain, "refunds", sources=["document"]) == ["docs/guide.md"]
+    await own_brain.remember("Refunds take a week.", anchors=["docs/guide.md#Refunds"])
+    assert await paths(own_brain, "refunds", sources=["document"]) == ["docs/guide.md"]
     assert stamps() == before
     assert git(root, "status", "--porcelain") == ""
 
@@ -161,7 +180,7 @@ async def test_the_real_model_finds_by_meaning_and_invents_nothing(root, tmp_pat
         assert (await brain.recall("volcanic eruptions")).hits == []
 
 
-def test_a_model_that_is_cut_short_is_refused(tmp_path):
+async def test_a_model_that_is_cut_short_is_refused(tmp_path):
     write(tmp_path, {"model.onnx": b"\x08\x07", "tokenizer.json": "{}"})
     with pytest.raises(GardenerError, match="cannot be loaded"):
         OnnxEmbedder(str(tmp_path))
