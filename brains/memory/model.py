@@ -422,9 +422,9 @@ class Record:
             and (each.retired_at is None or known_at < each.retired_at)
         ]
 
-    def evidence(self) -> Iterator[Evidence]:
+    def evidence(self, known_at: datetime | None = None) -> Iterator[Evidence]:
         """All that its standing revisions rest on."""
-        for revision in self.standing():
+        for revision in self.standing(known_at):
             for citation in revision.citations:
                 yield from citation.evidence
 

@@ -242,7 +242,7 @@ class Cursor(NamedTuple):
     sequence: int
 
 
-class Changes(NamedTuple):
+class ChangedRecords(NamedTuple):
     records: list[Record]
     cursor: Cursor
     whole: bool  # these are all the records, so the reader starts afresh
@@ -284,14 +284,16 @@ class Replica:
             self._apply(written)
             self.position = end
 
-    async def changes(self, project_id: str, since: Cursor | None = None) -> Changes:
+    async def changes(self, project_id: str, since: Cursor | None = None) -> ChangedRecords:
         """A project's records of any status, oldest change first. Never for an agent."""
         index = await self.sync()
         whole = since is None or since.identity is not index.identity
         after = 0 if since is None or whole else since.sequence
         changed = [*index.changed_after(after)]
         cursor = Cursor(index.identity, changed[0].seq if changed else after)
-        return Changes([r for r in reversed(changed) if r.project_id == project_id], cursor, whole)
+        return ChangedRecords(
+            [r for r in reversed(changed) if r.project_id == project_id], cursor, whole
+        )
 
     def use(self, ids: Iterable[str], now: datetime) -> None:
         for id in ids:

@@ -210,7 +210,8 @@ def _may_cite(context: Context, record: Record, within: _PlaceFilter) -> bool:
         return digest is None or digest != evidence.file_digest
 
     return record.project_id == context.project_id and any(
-        within(evidence.place) or may_have_moved(evidence) for evidence in record.evidence()
+        within(evidence.place) or may_have_moved(evidence)
+        for evidence in record.evidence(context.known_at)
     )
 
 

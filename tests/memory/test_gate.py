@@ -64,7 +64,7 @@ async def test_under_review_all_every_agent_write_waits(world):
         (Draft(THREE, valid_until=datetime(2001, 1, 1, tzinfo=UTC)), "time", "rejected"),
     ],
 )
-async def test_a_judges_verdict_binds_everyone(world, shop, caller, draft, judge, status):
+async def test_a_checks_verdict_binds_everyone(world, shop, caller, draft, judge, status):
     memory = await shop.remember(caller, draft)
     await world.restart()
     stored = await shop.get(PERSON, memory.id)

@@ -116,8 +116,8 @@ async def test_fates_tell_what_became_of_given_memories(shop):
     ]
     await shop.correct(ANN, corrected.id, 1, FIVE)
     await shop.forget(PERSON, gone.id)
-    fates = await shop.current_statuses(BOB, [kept.id, corrected.id, gone.id, "m_none"])
-    assert [(each.status, each.memory and each.memory.revision) for each in fates] == [
+    statuses = await shop.current_statuses(BOB, [kept.id, corrected.id, gone.id, "m_none"])
+    assert [(each.status, each.memory and each.memory.revision) for each in statuses] == [
         ("active", 1),
         ("active", 2),
         ("forgotten", None),

@@ -114,7 +114,7 @@ def reads(shop, reader, ids, moment):
         "check_plan": lambda: shop.check_plan(reader, query, ["net.py"]),
         "anchored_to": lambda: shop.anchored_to(reader, "net.py"),
         "governing": lambda: shop.governing(reader),
-        "fates": lambda: shop.current_statuses(reader, ids),
+        "statuses": lambda: shop.current_statuses(reader, ids),
         "worklist": lambda: shop.list(reader, freshness=["fresh"]),
         "list": every_status,
         "get": lambda: by_id(shop.get),
