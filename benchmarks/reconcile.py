@@ -16,24 +16,22 @@ import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import get_args
 
 from brains.anchors.capture import capture
-from brains.anchors.checker import FreshnessChecker
 from brains.anchors.evidence import Evidence
 from brains.blocks.model import checked
-from brains.blocks.store import Blocks
+from brains.blocks.store import dumps, import_blocks
 from brains.callers import Caller
+from brains.context import Context, OpenBrain
 from brains.files.roots import Root
 from brains.index.index import Index
-from brains.index.intake import Readers
 from brains.ledger.ledger import Ledger
-from brains.ledger.projects import Projects, Registration
+from brains.ledger.tables import JUDGES
 from brains.memory.model import Citation, Judgement, Record, Revision, new_id, text_digest
-from brains.memory.model import Judge as JudgeName
-from brains.memory.store import Memories
-from brains.memory.viewpoint import Viewpoint
+from brains.memory.transaction import transaction
+from brains.project_link import ProjectLink
 from brains.reconcile.reconciler import Reconciler
+from brains.services import Services
 
 FILES, FUNCTIONS, PACKAGES, ROUNDS = 1000, 10, 10, 7
 OPERATOR = Caller("benchmark", "operator")
@@ -65,7 +63,7 @@ def record_of(project_id: str, text: str, cited: list[Evidence], now: datetime) 
         digest=text_digest(text),
         author=OPERATOR.name,
         recorded_at=now,
-        judgements=tuple(Judgement(judge, "approve", "") for judge in get_args(JudgeName)),
+        judgements=tuple(Judgement(check, "approve", "") for check in JUDGES),
         citations=tuple(Citation((evidence,)) for evidence in cited),
     )
     return Record(
@@ -85,37 +83,37 @@ def record_of(project_id: str, text: str, cited: list[Evidence], now: datetime) 
 
 
 class Trial:
-    def __init__(self, tree: Path, index: Index, ledger: Ledger, brain: Registration) -> None:
-        self.tree, self.index, self.ledger, self.brain = tree, index, ledger, brain
-        self.memories = Memories(ledger, tree.parent / "copy.db")
+    def __init__(self, tree: Path, index: Index, services: Services) -> None:
+        self.tree, self.index, self.services = tree, index, services
+        self.link = ProjectLink(services, "tree", tree, None)
         self.restart()
 
     def restart(self) -> None:
-        self.judge, self.reconciler = FreshnessChecker(), Reconciler(self.ledger, self.memories)
+        self.brain, self.reconciler = OpenBrain(self.services, self.link, self.index), Reconciler()
 
-    def view(self) -> Viewpoint:
-        checkout = self.index.checkout(self.index.ingest())
-        return Viewpoint(self.brain.project_id, self.brain.brain_id, checkout, checkout, self.judge)
+    def context(self) -> Context:
+        return Context(self.brain, self.index.checkout(self.index.ingest()), OPERATOR)
 
     async def remember(self, numbers: range) -> None:
-        checkout = self.view().checkout
-        async with self.memories.desk.editing(OPERATOR) as edit:
+        context = self.context()
+        checkout, project = context.checkout, await context.project()
+        async with transaction(context.replica, OPERATOR) as edit:
             for number in numbers:
                 function, file = divmod(number, FILES)
                 text = f"The {word((number, 'a'))} step needs a {word((number, 'b'))} first."
                 cited = capture(checkout, text, [f"{path_of(file)}::{word((file, function))}"])
-                await edit.save(record_of(self.brain.project_id, text, cited, edit.now), "remember")
+                await edit.save(record_of(project.project_id, text, cited, edit.now), "remember")
 
     async def timed(self, *, alerts: int = 0) -> float:
-        view = self.view()
+        context = self.context()
         start = time.process_time()
-        outcome = await self.reconciler.run(view)
+        outcome = await self.reconciler.run(context)
         elapsed = time.process_time() - start
         assert outcome.alerts_raised == alerts, outcome
         return elapsed
 
     async def after_editing(self, count: int, turn: int) -> float:
-        """Each turn edits other files, or the judge's cache would answer."""
+        """Each turn edits other files, or the checker's cache would answer."""
         files = range(turn * count, (turn + 1) * count)
         for file in files:
             write_file(self.tree, file, edited=True)
@@ -137,18 +135,15 @@ class Trial:
         return [statistics.median(column) for column in columns]
 
 
-async def run(folder: Path, readers: Readers, sizes: list[int]) -> None:
+async def run(folder: Path, sizes: list[int]) -> None:
     tree = folder / "tree"
     for file in range(FILES):
         write_file(tree, file)
-    index = Index(folder / "index", [Root("tree", tree)], readers)
-    ledger = Ledger(folder / "ledger.db")
-    brain = await Projects(ledger).register(
-        daemon_id="here", brain_name="tree", location=str(tree), remote=None, project=None
-    )
+    services = Services(Ledger(folder / "ledger.db"), folder / "indexes", "here")
+    index = Index(services.indexes / "tree", [Root("tree", tree)], services.readers)
+    trial = Trial(tree, index, services)
     blocks = [checked(f"part{n}", "A part.", [f"package{n}/"], "ratified") for n in range(PACKAGES)]
-    await Blocks(ledger).load(OPERATOR, brain.project_id, blocks, store_version=0)
-    trial = Trial(tree, index, ledger, brain)
+    await import_blocks(trial.context(), dumps(blocks), store_version=0)
 
     print("| Memories | First pass | No change | 1 edit | 10 edits | 100 edits |")
     print("|---" * 6 + "|")
@@ -156,9 +151,8 @@ async def run(folder: Path, readers: Readers, sizes: list[int]) -> None:
         await trial.remember(range(written, size))
         cells = [f"{seconds * 1000:.1f} ms" for seconds in await trial.measure()]
         print(f"| {size:,} | {' | '.join(cells)} |", flush=True)
-    await trial.memories.close()
-    await ledger.close()
     index.close()
+    await services.close()
 
 
 def main() -> None:
@@ -167,12 +161,8 @@ def main() -> None:
     sizes = sorted(parser.parse_args().sizes)
     if sizes[0] < FILES or sizes[-1] > FILES * FUNCTIONS:
         parser.error(f"sizes run from {FILES} to {FILES * FUNCTIONS}")
-    readers = Readers()
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            asyncio.run(run(Path(folder), readers, sizes))
-    finally:
-        readers.close()
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(run(Path(folder), sizes))
 
 
 if __name__ == "__main__":

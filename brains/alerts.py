@@ -18,7 +18,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from brains.callers import DAEMON, Caller
 from brains.errors import NotFound
 from brains.ledger.ledger import Ledger, Transaction
-from brains.ledger.tables import alert_drops, alerts
+from brains.ledger.tables import alert_drops, alerts, memories
 
 # The kinds of alert whose subject is the id of a memory.
 STALE_MEMORY = "stale_memory"
@@ -193,6 +193,12 @@ def _storable(text: str, limit: int) -> str:
 
 _FIELDS = [field.name for field in fields(StoredAlert)]
 _SELECT = select(*(alerts.c[name] for name in _FIELDS))
+_OF_CHANGED_MEMORIES = (
+    select(alerts.c.kind, alerts.c.subject)
+    .join(memories, memories.c.id == alerts.c.subject)
+    .where(alerts.c.brain_id == bindparam("brain_id"), memories.c.seq > alerts.c.sequence)
+    .where(or_(alerts.c.kind == STALE_MEMORY, alerts.c.kind == REVISIT))
+)
 
 
 async def raise_alert(
@@ -274,6 +280,13 @@ async def count_alerts(
         for brain_id, kind, count in await connection.execute(query.group_by(*group)):
             counts[brain_id][kind] = count
     return counts
+
+
+async def alerts_of_changed_memories(ledger: Ledger, brain_id: str) -> list[Topic]:
+    """The alerts about a memory that has been changed since they were last raised."""
+    async with ledger.reading() as connection:
+        rows = await connection.execute(_OF_CHANGED_MEMORIES, {"brain_id": brain_id})
+        return [Topic(*row) for row in rows]
 
 
 async def read_alerts(connection: AsyncConnection, brain_id: str) -> dict[Topic, StoredAlert]:

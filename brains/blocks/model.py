@@ -1,103 +1,27 @@
-"""System blocks as values: what one is, and which one a file belongs to."""
+"""System blocks as values: what one is, and which files of a checkout it holds."""
 
+import heapq
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 from uuid import uuid4
 
-from pathspec import PathSpec
-
-from brains.anchors.evidence import Place
 from brains.errors import InvalidInput, NotFound, TooLarge
+from brains.files.checkout import Checkout
+from brains.files.paths import PathMatcher
+from brains.files.roots import Place
 from brains.secrets import redact
 
-# MERGED The paths and globs that say which files a block holds.
-
-MAX_PATTERN_CHARACTERS = 1000
-MAX_WILDCARDS = 6  # each one multiplies the time that a mismatch can take
-
-_PARTS = re.compile(r"(!?)(?:@([^/]+)/)?((?:\./+)*)(.*)", re.S)
-
-
-class _Rule:
-    def __init__(self, pattern: str) -> None:
-        parts = _PARTS.fullmatch(pattern)
-        assert parts is not None
-        negated, self.root, at_the_top, path = parts.groups()
-        path = "**" if path in ("", ".") else path
-        _check(pattern, path)
-        self.includes = not negated
-        self.depth = len(re.split(r"[*?]", path.rstrip("/"), maxsplit=1)[0])
-        self._folder = path.rstrip("/") + "/"
-        self._glob = None
-        if re.search(r"[*?\[]", path):
-            anywhere = not at_the_top and "*" in path and "/" not in path.rstrip("/")
-            try:
-                self._glob = PathSpec.from_lines(
-                    "gitignore", [f"{'/**/' if anywhere else '/'}{path}"]
-                )
-            except (ValueError, re.error):
-                raise _refused(pattern, "is not a valid glob") from None
-
-    def matches(self, file: Place) -> bool:
-        if file.root != self.root:
-            return False
-        # Taken literally first, since `app/[id]/` is a common name for a folder.
-        if f"{file.path}/".startswith(self._folder):
-            return True
-        return self._glob is not None and self._glob.match_file(file.path)
-
-
-class BlockPatterns:
-    """A block's paths, compiled. The last one that matches a file decides."""
-
-    def __init__(self, patterns: Sequence[str]) -> None:
-        self._last_first = [_Rule(pattern) for pattern in reversed(patterns)]
-
-    def closeness(self, file: Place) -> int | None:
-        """How much of the file's path its pattern spells out, or None if it is not a member."""
-        for rule in self._last_first:
-            if rule.matches(file):
-                return rule.depth if rule.includes else None
-        return None
-
-    def __contains__(self, file: Place) -> bool:
-        return self.closeness(file) is not None
-
-
-@lru_cache(maxsize=1024)
-def compiled(patterns: tuple[str, ...]) -> BlockPatterns:
-    return BlockPatterns(patterns)
-
-
-def _check(pattern: str, path: str) -> None:
-    if len(pattern) > MAX_PATTERN_CHARACTERS:
-        raise TooLarge(f"A block's path is longer than {MAX_PATTERN_CHARACTERS} characters.")
-    if not pattern.strip("! ") or not pattern.isprintable():
-        raise _refused(pattern, "is empty or holds a control character")
-    if path.startswith(("/", "~/")) or ".." in path.split("/"):
-        raise _refused(pattern, "leaves the brain's root")
-    if "\\" in path:
-        raise _refused(pattern, "holds a backslash")
-    if len(re.findall(r"\*+", path)) > MAX_WILDCARDS:
-        raise _refused(pattern, f"has more than {MAX_WILDCARDS} wildcards")
-
-
-def _refused(pattern: str, why: str) -> InvalidInput:
-    return InvalidInput(
-        f"The path {pattern!r} {why}.",
-        "Write it relative to the root, with `/`: `src/billing/` or `src/**/*.sql`.",
-    )
-
-
 State = Literal["candidate", "ratified"]
+Paths = tuple[str, ...]
 
 MAX_BLOCKS = 500
 MAX_PATHS = 500
 MAX_NAME_CHARACTERS = 64
 MAX_PURPOSE_CHARACTERS = 1000
+MAX_UNMAPPED = 500
 
 _NAME = re.compile(rf"\w[\w.-]{{0,{MAX_NAME_CHARACTERS - 1}}}")
 
@@ -114,12 +38,17 @@ class Block:
     id: str = field(default_factory=lambda: uuid4().hex, compare=False)
 
     @property
-    def patterns(self) -> BlockPatterns:
-        return compiled(self.paths)
+    def patterns(self) -> PathMatcher:
+        return _matcher(self.paths)
 
     @property
     def ratified(self) -> bool:
         return self.state == "ratified"
+
+
+@lru_cache(maxsize=1024)
+def _matcher(paths: Paths) -> PathMatcher:
+    return PathMatcher.for_block(paths)
 
 
 def checked(name: str, purpose: str, paths: list[str], state: State = "candidate") -> Block:
@@ -142,7 +71,7 @@ def checked(name: str, purpose: str, paths: list[str], state: State = "candidate
     block = Block(name, redact(purpose)[0], tuple(path.strip() for path in paths), state)
     if all(path.startswith("!") for path in block.paths):
         raise InvalidInput(f"{name} has no paths.", "Give at least one folder, file or glob.")
-    compiled(block.paths)
+    _matcher(block.paths)
     return block
 
 
@@ -164,6 +93,64 @@ class BlockMap:
 
     def of(self, file: Place) -> Block | None:
         """The ratified block that names this file most closely."""
-        claims = {block: block.patterns.closeness(file) for block in self.ratified}
-        held = [block for block, closeness in claims.items() if closeness is not None]
-        return max(held, key=lambda block: claims[block] or 0, default=None)
+        closeness = {block: block.patterns.closeness(file) for block in self.ratified}
+        holding = [block for block in closeness if closeness[block] is not None]
+        return max(holding, key=lambda block: closeness[block] or 0, default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Unmapped:
+    """The first files that no ratified block holds, and how many there are."""
+
+    first: tuple[str, ...] = ()
+    total: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class BlockCoverage:
+    members: Mapping[Paths, frozenset[str]]  # by a block's paths
+    unmapped: Unmapped
+
+
+class BlockMembers:
+    """The files of each block. It matches only the files and paths that are new to it."""
+
+    def __init__(self) -> None:
+        self._version: Hashable = None
+        self._files: frozenset[Place] = frozenset()
+        self._coverage = BlockCoverage({}, Unmapped())
+
+    def resolve(self, checkout: Checkout, blocks: Iterable[Block]) -> BlockCoverage:
+        wanted = {block.paths for block in blocks}
+        if not wanted:  # where nobody drew a map, nothing is missing from it
+            return BlockCoverage({}, Unmapped())
+        known, version = self._coverage.members, checkout.version
+        files = self._files if version == self._version else files_of(checkout)
+        if files != self._files or wanted != known.keys():
+            new, gone = files - self._files, {_name(file) for file in self._files - files}
+            members = {
+                paths: (known[paths] - gone) | matching(paths, new)
+                if paths in known
+                else matching(paths, files)
+                for paths in wanted
+            }
+            loose = {_name(file) for file in files}.difference(*members.values())
+            unmapped = Unmapped(tuple(heapq.nsmallest(MAX_UNMAPPED, loose)), len(loose))
+            self._coverage = BlockCoverage(members, unmapped)
+        self._version, self._files = version, files
+        return self._coverage
+
+
+def files_of(checkout: Checkout) -> frozenset[Place]:
+    roots = checkout.roots
+    return frozenset(Place.of(roots, key) for key in checkout.paths())
+
+
+def matching(paths: Paths, files: Iterable[Place]) -> frozenset[str]:
+    patterns = _matcher(paths)
+    return frozenset(_name(file) for file in files if file in patterns)
+
+
+def _name(file: Place) -> str:
+    """Bytes that are not UTF-8 are spelled out."""
+    return str(file).encode(errors="surrogateescape").decode(errors="backslashreplace")

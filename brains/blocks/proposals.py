@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from brains.anchors.evidence import Place
 from brains.blocks.model import MAX_BLOCKS, MAX_NAME_CHARACTERS, Block, checked
 from brains.errors import InvalidInput
 from brains.files.checkout import Checkout, SourceFile
+from brains.files.roots import Place
+from brains.languages.table import is_source_code
 
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|c|h|[ch]pp|cc|cxx|cs|rb|php|swift|scala)$")
 _MANIFESTS = {"package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml"}
 _CONTAINERS = {"src", "lib", "libs", "apps", "packages", "crates", "services", "pkg", "internal"}
 _SUPPORTING = {"test", "tests", "spec", "doc", "docs", "examples", "benchmarks", "vendor"}
@@ -54,7 +54,7 @@ def propose(checkout: Checkout, settled: Collection[Block]) -> list[Block]:
     """A candidate for each package, unless the `settled` blocks hold all its code already."""
     files = defaultdict(list)
     for key in checkout.paths():
-        if _CODE.search(key.path) or key.path.rpartition("/")[2] in _MANIFESTS:
+        if is_source_code(key.path) or key.path.rpartition("/")[2] in _MANIFESTS:
             files[Place.of(checkout.roots, key).root].append(key.path)
 
     taken = {block.name for block in settled}

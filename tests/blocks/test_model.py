@@ -1,9 +1,9 @@
 import pytest
 
-from brains.anchors.evidence import Place
 from brains.blocks import store
-from brains.blocks.model import BlockMap, BlockPatterns, checked
+from brains.blocks.model import BlockMap, checked
 from brains.errors import InvalidInput
+from brains.files.roots import Place
 
 
 @pytest.mark.parametrize(
@@ -28,14 +28,16 @@ from brains.errors import InvalidInput
     ],
 )
 def test_patterns(patterns, member, outsider):
-    assert Place(None, member) in BlockPatterns(patterns)
-    assert Place(None, outsider) not in BlockPatterns(patterns)
+    assert Place(None, member) in checked("core", "", patterns).patterns
+    assert Place(None, outsider) not in checked("core", "", patterns).patterns
 
 
 def test_equal_paths_in_two_roots_stay_apart():
     first, second = Place(None, "src/a.py"), Place("web", "src/a.py")
     for pattern, expected in {"src": [first], "@web/src": [second], "@web/": [second]}.items():
-        assert [file for file in (first, second) if file in BlockPatterns([pattern])] == expected
+        assert [
+            file for file in (first, second) if file in checked("core", "", [pattern]).patterns
+        ] == expected
 
 
 @pytest.mark.parametrize(

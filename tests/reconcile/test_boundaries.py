@@ -1,6 +1,7 @@
 import pytest
 
 from brains.alerts import acknowledge_alerts
+from brains.blocks.store import remove_block
 from brains.callers import Caller
 from brains.index.snapshot import Lag
 
@@ -9,8 +10,8 @@ FILES = {"api/a.py": "a = 1\n", "api/b.py": "b = 1\n", "db/c.py": "c = 1\n"}
 
 
 @pytest.fixture
-async def shop(plant):
-    shop = await plant(FILES)
+async def shop(new_brain):
+    shop = await new_brain(FILES)
     await shop.draw("api", "api/")
     await shop.draw("db", "db/", ratify=False)
     assert (await shop.reconcile()).outcome == "applied"
@@ -64,7 +65,7 @@ async def test_redrawing_a_block_is_no_news_to_whoever_did_it(shop):
 async def test_removing_a_block_closes_its_alert_and_a_namesake_starts_afresh(shop):
     shop.save({"api/a.py": None})
     assert (await shop.reconcile()).alerts_raised == 1
-    await shop.blocks.remove(ADA, shop.project_id, "api", store_version=4)
+    await remove_block(shop.context(), "api", store_version=4)
     assert (await shop.reconcile()).alerts_closed == 1
     await shop.draw("api", "db/")
     await shop.reconcile()
@@ -72,8 +73,8 @@ async def test_removing_a_block_closes_its_alert_and_a_namesake_starts_afresh(sh
     assert (api.members, api.boundary_version) == (["db/c.py"], 1)
 
 
-async def test_members_belong_to_the_brain(plant, shop):
-    worktree = await plant(FILES | {"api/extra.py": "e = 1\n"}, "worktree")
+async def test_members_belong_to_the_brain(new_brain, shop):
+    worktree = await new_brain(FILES | {"api/extra.py": "e = 1\n"}, "worktree")
     await worktree.reconcile()
     assert (await shop.reconcile()).outcome == "unchanged"
     assert len((await worktree.overview()).blocks[0].members) == 3

@@ -1,31 +1,33 @@
 """Real edits land between a reconcile's plan and its commit, from an inspector."""
 
-import anyio.from_thread
+import asyncio
+
 import pytest
 
 from brains.alerts import Finding
 from brains.blocks.leases import release_lease, take_lease
 from brains.callers import Caller
 from brains.index.snapshot import Lag
+from brains.memory.writes import verify
 
 ADA = Caller("ada", "operator")
 
 
 @pytest.fixture
-async def shop(plant):
+async def shop(new_brain):
     """Its next reconcile has an alert to raise."""
-    shop = await plant({"a.py": "def f():\n    return 1\n"})
+    shop = await new_brain({"a.py": "def f():\n    return 1\n"})
     shop.memory = await shop.remember("It is a constant function.", "a.py::f")
     shop.save({"a.py": "def f():\n    return 2\n"})
     return shop
 
 
 def while_planning(shop, *edits):
-    waiting = list(edits)
+    waiting, loop = list(edits), asyncio.get_running_loop()
 
-    def interfere(view):
+    def interfere(context):
         if waiting:
-            anyio.from_thread.run(waiting.pop(0))
+            asyncio.run_coroutine_threadsafe(waiting.pop(0)(), loop).result()
         return {}
 
     shop.restart(interference=interfere)
@@ -66,8 +68,7 @@ async def test_a_second_conflict_raises_an_alert_that_the_next_pass_closes(shop)
 
 
 async def test_a_memory_verified_meanwhile_gets_no_alert(shop):
-    view = await shop.view()
-    while_planning(shop, lambda: shop.memories.verify(view, ADA, shop.memory.id))
+    while_planning(shop, lambda: verify(shop.context(), shop.memory.id))
     outcome = await shop.reconcile()
     assert (outcome.outcome, outcome.attempts) == ("unchanged", 2)
 
@@ -80,7 +81,7 @@ async def test_another_memory_written_meanwhile_is_no_conflict(shop):
 
 async def test_an_inspector_s_findings_stand_until_it_no_longer_finds_them(shop):
     found = [Finding("lint", "a.py:1", "Odd.")]
-    shop.restart(lint=lambda view: {finding.topic: finding for finding in found})
+    shop.restart(lint=lambda context: {finding.topic: finding for finding in found})
     await shop.reconcile()
     found.clear()
     await shop.reconcile(Lag(behind=True))

@@ -1,14 +1,12 @@
-from brains.reconcile.instructions import InstructionInspector
 from tests.support.repos import make_repo
 
 LINE = "`retry` in `net.py` makes 3 attempts.\n"
 RETRY = "def retry(call):\n    for attempt in range(3):\n        call(attempt)\n"
 
 
-async def test_a_stale_line_is_one_alert_until_it_is_mended(plant):
-    shop = await plant({"AGENTS.md": LINE, "net.py": RETRY})
+async def test_a_stale_line_is_one_alert_until_it_is_corrected(new_brain):
+    shop = await new_brain({"AGENTS.md": LINE, "net.py": RETRY})
     make_repo(shop.folder)
-    shop.restart(stale_instruction=InstructionInspector())
     assert (await shop.reconcile()).outcome == "unchanged"
 
     shop.save({"net.py": RETRY.replace("3", "5")})

@@ -3,10 +3,12 @@ from datetime import timedelta
 import pytest
 
 from brains.alerts import acknowledge_alerts
-from brains.anchors.evidence import Place
 from brains.callers import Caller
+from brains.files.roots import Place
 from brains.index.snapshot import Lag
 from brains.ledger.audit import verify
+from brains.memory import writes
+from brains.memory.reads import get_memory
 from tests.support.repos import commit, git, make_repo
 
 ADA, BOT = Caller("ada", "operator"), Caller("bot")
@@ -15,8 +17,8 @@ TAX = "def tax(price):\n    return price * rate_for(price.country)\n"
 
 
 @pytest.fixture
-async def shop(plant):
-    return await plant({"net.py": RETRY, "tax.py": TAX})
+async def shop(new_brain):
+    return await new_brain({"net.py": RETRY, "tax.py": TAX})
 
 
 @pytest.fixture
@@ -65,7 +67,7 @@ async def test_losing_a_stated_fact_is_urgent_and_undoes_an_acknowledgement(ledg
 async def test_mending_the_memory_closes_its_alert(shop, memory, verb):
     shop.save({"net.py": RETRY.replace("False", "None")})
     assert (await shop.reconcile()).alerts_raised == 1
-    await getattr(shop.memories, verb)(await shop.view(), ADA, memory.id)
+    await getattr(writes, verb)(shop.context(), memory.id)
     assert (await shop.reconcile()).alerts_closed == 1
 
 
@@ -92,8 +94,8 @@ async def test_code_that_this_branch_never_had_raises_no_alert(shop):
     assert [alert.subject for alert in await shop.alerts()] == [taxed.id]
 
 
-async def test_two_worktrees_disagree(plant, shop, memory):
-    worktree = await plant({"net.py": RETRY.replace("3", "5")}, "worktree")
+async def test_two_worktrees_disagree(new_brain, shop, memory):
+    worktree = await new_brain({"net.py": RETRY.replace("3", "5")}, "worktree")
     assert (await worktree.reconcile()).alerts_raised == 1
     assert (await shop.reconcile()).outcome == "unchanged"
     assert await shop.alerts() == []
@@ -116,15 +118,18 @@ async def test_a_move_is_recorded_and_followed_after_a_rewrite_and_a_restart(sho
 
     shop.save({"bank/client.py": "async def retry(job, *, queue):\n    await queue.put(job)\n"})
     shop.restart()
-    view = await shop.view()
-    assert view.hints == {Place(None, "net.py", "retry"): Place(None, "bank/client.py", "retry")}
-    [anchor] = (await shop.memories.get(view, ADA, memory.id)).anchors
+    await shop.context().project()
+    assert shop.brain.hints == {
+        Place(None, "net.py", "retry"): Place(None, "bank/client.py", "retry")
+    }
+    [anchor] = (await get_memory(shop.context(), memory.id)).anchors
     assert (anchor.freshness, anchor.path) == ("changed", "bank/client.py")
 
     shop.save({"net.py": RETRY, "bank/client.py": None})
     await shop.reconcile()
     shop.restart()
-    assert (await shop.view()).hints == {}
+    await shop.context().project()
+    assert shop.brain.hints == {}
 
 
 async def test_code_that_turns_up_in_an_uncited_file_closes_the_alert(shop, memory):
@@ -142,7 +147,7 @@ async def test_a_pass_looks_only_at_what_changed(shop, memory):
     assert (await shop.reconcile()).appraised == 0
     shop.save({"net.py": RETRY.replace("3", "5")})
     assert (await shop.reconcile()).appraised == 1
-    counts = await shop.reconciler.freshness(await shop.view())
+    counts = await shop.reconciler.freshness(shop.context())
     assert counts == dict.fromkeys(counts, 0) | {"fresh": 1, "changed": 1, "unanchored": 1}
 
 
@@ -158,13 +163,13 @@ async def test_more_stale_memories_than_the_cap_settle(shop, monkeypatch):
 
 
 async def test_a_decision_is_revisited_on_its_date_or_when_its_code_changes(shop, clock):
-    date = (clock.now + timedelta(days=30)).date()
+    date = (clock() + timedelta(days=30)).date()
     dated = await shop.remember("We stay on MySQL.", kind="decision", revisit_when=str(date))
     tied = await shop.remember("No caching yet.", kind="decision", revisit_when="tax.py::tax")
     early = await shop.reconcile()
     assert (early.outcome, early.due_at.date()) == ("unchanged", date)
 
-    clock.advance(days=31)
+    clock.skip(days=31)
     assert (await shop.reconcile()).due_at is None
     shop.save({"tax.py": TAX.replace("*", "+")})
     await shop.reconcile()

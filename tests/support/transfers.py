@@ -8,11 +8,11 @@ from tests.support.memories import PERSON
 
 async def take(brain, text, name="file", caller=PERSON, **options):
     uploads = [Upload(name, text)]
-    return await import_memories(brain.world.memories, brain.view, caller, uploads, **options)
+    return await import_memories(brain.context(caller), uploads, **options)
 
 
 async def give(brain, caller=PERSON, format="jsonl"):
-    return await export_memories(brain.world.memories, brain.view, caller, format)
+    return await export_memories(brain.context(caller), format)
 
 
 async def texts(brain, status="active"):

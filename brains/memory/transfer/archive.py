@@ -18,10 +18,19 @@ from brains.anchors.evidence import Evidence
 from brains.errors import InvalidInput
 from brains.ledger.tables import JUDGES
 from brains.memory import codec
-from brains.memory.limits import MAX_TEXT_CHARACTERS, check_text, in_utc
-from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Refusal, Revision
-from brains.memory.transfer.model import ImportEntry, Unusable
-from brains.memory.transfer.other_tools import Row
+from brains.memory.model import (
+    MAX_TEXT_CHARACTERS,
+    Citation,
+    Judgement,
+    MemoryLink,
+    Proposal,
+    Record,
+    Refusal,
+    Revision,
+    check_text,
+    in_utc,
+)
+from brains.memory.transfer.model import ImportEntry, SourceRow, Unusable
 
 NAME = "gardener-export"
 VERSION = 1
@@ -76,7 +85,7 @@ def _encoded(value: Any) -> Any:
     return to_jsonable_python(value) if isinstance(value, datetime) else value
 
 
-def check_version(header: Row) -> None:
+def check_version(header: SourceRow) -> None:
     if header.get("format") == NAME and str(header.get("version")) != str(VERSION):
         raise InvalidInput(
             f"The export is of version {header.get('version')}, and this Gardener reads {VERSION}.",
@@ -84,7 +93,7 @@ def check_version(header: Row) -> None:
         )
 
 
-def read_line(_file: str, where: str, row: Row) -> list[ImportEntry]:
+def read_line(_file: str, where: str, row: SourceRow) -> list[ImportEntry]:
     if row.get("format") == NAME:
         return []
     check_text("The line", "".join(_strings(row)), limit=2**31)
@@ -95,7 +104,7 @@ def read_line(_file: str, where: str, row: Row) -> list[ImportEntry]:
     return [ImportEntry(where, Unusable("Its `type` is neither `memory` nor `refusal`."))]
 
 
-def _decoded(row: Row, kind: type) -> Any:
+def _decoded(row: SourceRow, kind: type) -> Any:
     of_no_ledger = {"project_id": "", "updated_at": row.get("recorded_at")}
     try:
         return _VALIDATORS[kind].validate_python(_by_attribute(row, kind) | of_no_ledger)

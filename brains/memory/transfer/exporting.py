@@ -1,5 +1,6 @@
 """A project's memories as JSON Lines that round-trip, or as Markdown for reading."""
 
+import asyncio
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -7,45 +8,39 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal
 
-import anyio.to_thread
-
-from brains.callers import Caller
+from brains.context import Context
 from brains.memory.model import Memory, Record, Revision
-from brains.memory.serving import Reading, admits
-from brains.memory.store import Memories
+from brains.memory.reads import list_memories
+from brains.memory.refusals import list_refusals
+from brains.memory.serving import admits
 from brains.memory.transfer import archive
-from brains.memory.viewpoint import Viewpoint
 
 ExportFormat = Literal["jsonl", "markdown"]
 
 MARKDOWN_MARK = "<!-- Exported by Gardener, for reading. -->"
 
 
-async def export_memories(
-    memories: Memories, view: Viewpoint, caller: Caller, format: ExportFormat = "jsonl"
-) -> str:
-    """An agent gets what it may read. Only an operator's export is complete."""
+async def export_memories(context: Context, format: ExportFormat = "jsonl") -> str:
+    """The memories that the caller may read. Only an operator's export is complete."""
     if format == "markdown":
-        active = await memories.list(view, caller, limit=2**31)
+        active = await list_memories(context, limit=2**31)
         return "\n\n".join(_markdown(active.items)) + "\n"
 
-    await memories.list(view, caller, limit=0)  # raises unless the caller reaches the project
-    now = memories.desk.clock()
-    holdings = await memories.desk.follower.follow()
-    reading = Reading(caller, view.project_id, now, inspecting=True)
-    records = {id: each for id, each in holdings.records.items() if admits(reading, each)}
-    refusals = await memories.refusals(view, caller) if caller.is_operator else []
+    context, complete = await context.inspect(), context.caller.is_operator
+    index = await context.replica.sync()
+    records = {id: each for id, each in index.records.items() if admits(context, each)}
+    refusals = await list_refusals(context) if complete else []
 
     def write() -> str:
         ordered = sorted(records.values(), key=attrgetter("recorded_at", "id"))
-        portable = (_portable(record, view.project_id, records) for record in ordered)
-        return archive.write(portable, refusals, now=now, complete=caller.is_operator)
+        portable = (_portable(record, context.project_id, records) for record in ordered)
+        return archive.write(portable, refusals, now=context.now, complete=complete)
 
-    return await anyio.to_thread.run_sync(write)
+    return await asyncio.to_thread(write)
 
 
 def _portable(record: Record, project_id: str, exported: Collection[str]) -> Record:
-    """Forgotten text stays behind: no later purge could reach it in a file."""
+    """The record as it is exported: without forgotten text, which no purge reaches in a file."""
     forgotten = record.status == "forgotten"
     # Another project's code means nothing where this project is imported.
     keeps_evidence = not forgotten and record.project_id == project_id

@@ -1,12 +1,14 @@
 """What an import is given, what its readers make of that, and what it reports."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from brains.memory.model import Draft, Record, Refusal, Status
 
 Format = Literal["gardener", "plur", "mem0", "mcp", "notes"]
+SourceRow = Mapping[str, Any]  # as a file holds it, with values of any type
 
 NOTE_SUFFIXES = (".md", ".markdown")
 
@@ -22,6 +24,8 @@ class Upload:
 
 @dataclass(frozen=True, slots=True)
 class Unusable:
+    """A row that nothing can be imported from."""
+
     reason: str
 
 

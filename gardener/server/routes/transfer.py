@@ -1,6 +1,6 @@
 """Importing and exporting memories. Files arrive as text: no path in a request is ever read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from fastapi import APIRouter
@@ -41,9 +41,7 @@ async def import_files(
 ) -> ImportReport:
     """Takes each row through the gate and says what became of it. Safe to repeat."""
     return await import_memories(
-        daemon.services.memories,
-        view,
-        caller,
+        replace(view, caller=caller),
         [Upload(file.name, file.text, file.modified_at) for file in body.files],
         format=body.format,
         scope=body.scope,
@@ -56,5 +54,5 @@ async def export(
     daemon: TheDaemon, view: TheViewpoint, caller: TheCaller, format: ExportFormat = "jsonl"
 ) -> Export:
     """The project's memories: JSON Lines that round-trip, or Markdown for reading."""
-    text = await export_memories(daemon.services.memories, view, caller, format)
+    text = await export_memories(replace(view, caller=caller), format)
     return Export(format, caller.is_operator, text)

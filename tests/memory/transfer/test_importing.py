@@ -122,7 +122,7 @@ async def test_the_scope_can_be_chosen(shop):
 
 async def test_one_bad_file_among_several_fails_alone(shop):
     uploads = [Upload("a.json", "{broken"), Upload("b.md", NOTES), Upload("c.md", "")]
-    report = await import_memories(shop.world.memories, shop.view, PERSON, uploads)
+    report = await import_memories(shop.context(), uploads)
     assert counts(report) == (2, 0, 2)
     assert [row.where for row in report.rows if row.result == "skipped"] == ["a.json", "c.md"]
 

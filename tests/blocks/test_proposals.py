@@ -1,6 +1,7 @@
 import pytest
 
 from brains.blocks.proposals import propose
+from brains.blocks.store import propose_blocks
 from brains.callers import Caller
 
 BOT = Caller("bot")
@@ -35,13 +36,13 @@ def ledger_location(tmp_path):
         ("@types/a.ts .github/b.js [id]/c.ts", {"types": ("./@types/",), "id": ("[id]/",)}),
     ],
 )
-async def test_candidates_follow_the_packages(plant, files, expected):
-    shop = await plant(dict.fromkeys(files.split(), ""))
-    assert {each.name: each.paths for each in propose((await shop.view()).checkout, [])} == expected
+async def test_candidates_follow_the_packages(new_brain, files, expected):
+    shop = await new_brain(dict.fromkeys(files.split(), ""))
+    assert {each.name: each.paths for each in propose(shop.context().checkout, [])} == expected
 
 
-async def test_a_purpose_comes_from_the_package_s_own_words(plant):
-    shop = await plant(
+async def test_a_purpose_comes_from_the_package_s_own_words(new_brain):
+    shop = await new_brain(
         {
             "api/__init__.py": '# Copyright\n"""The HTTP\ninterface. It is thin.\n\nMore."""\n',
             "db/README.md": "Storage\n=======\n\nTables and\nqueries. More.\n",
@@ -49,18 +50,18 @@ async def test_a_purpose_comes_from_the_package_s_own_words(plant):
             "ui/a.ts": "",
         }
     )
-    purposes = [each.purpose for each in propose((await shop.view()).checkout, [])]
+    purposes = [each.purpose for each in propose(shop.context().checkout, [])]
     assert purposes == ["The HTTP interface.", "Tables and queries.", "The code in ui/"]
 
 
-async def test_only_proposing_refreshes_candidates_and_it_spares_what_someone_wrote(plant):
+async def test_only_proposing_refreshes_candidates_and_it_spares_what_someone_wrote(new_brain):
     async def drawn():
         return {block.name: block.paths for block in (await shop.overview()).blocks}
 
     async def propose_again():
-        await shop.blocks.propose(BOT, shop.project_id, (await shop.view()).checkout)
+        await propose_blocks(shop.context(BOT))
 
-    shop = await plant({"api/a.py": "", "db/b.py": "", "old/c.py": ""})
+    shop = await new_brain({"api/a.py": "", "db/b.py": "", "old/c.py": ""})
     await shop.draw("web", "api/")
     await propose_again()
     await shop.draw("db", "db/", "*.sql", ratify=False)
