@@ -55,7 +55,7 @@ def two_branches(folder: Path) -> Path:
 
 
 def ten_copies(folder: Path) -> Path:
-    """Every text file differs from its nine twins, so that nothing is parsed only once."""
+    """Every text file differs from its nine copies, so that nothing is parsed only once."""
     for number in range(10):
         copy = folder / f"copy{number}"
         shutil.copytree(source_tree("django", NEW, sdist=True), copy)
