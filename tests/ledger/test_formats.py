@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from brains.blocks.store import Blocks
+from brains.alerts import count_alerts
+from brains.blocks.store import block_map
 from brains.ledger import audit, schema
 from brains.ledger.backup import reading
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables import metadata
-from brains.reconcile.alerts import AlertStore
 from tests.ledger.formats.make import make
 from tests.support.memories import ANN, BOB, PERSON, Clock, World
 
@@ -62,7 +62,7 @@ async def test_it_opens_whole(world):
     assert await audit.verify(world.ledger) == audit.ChainReport(await world.ledger.sequence())
 
     shop = await world.brain("shop")
-    records = (await world.memories.records(shop.project_id)).records
+    records = (await world.replica.changes(shop.project_id, None)).records
     assert {(each.latest.text, each.status) for each in records} == {
         ("Fetching retries 3 times.", "active"),
         ("Bodies are split on spaces.", "active"),
@@ -88,10 +88,8 @@ async def test_it_opens_whole(world):
     shop.set_retries(5)
     assert await freshness() == "changed"
 
-    assert (await Blocks(world.ledger).map(shop.project_id)).named("net").ratified
-    assert (await AlertStore(world.ledger).counts([shop.brain_id]))[shop.brain_id][
-        "stale_memory"
-    ] == 1
+    assert (await block_map(shop.context())).named("net").ratified
+    assert (await count_alerts(world.ledger, [shop.brain_id]))[shop.brain_id]["stale_memory"] == 1
     assert len(await shop.refusals(PERSON)) == 2
     assert (await shop.say(ANN, "The staging host is called otter.")).status == "rejected"
     assert (await shop.say(ANN, "Carts expire after a week.")).status == "active"

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from brains.blocks.leases import Leases
-from brains.blocks.store import Blocks
+from brains.blocks.leases import take_lease
+from brains.blocks.store import put_block, ratify_block
 from brains.ledger import schema
 from brains.ledger.backup import copy_ledger
 from brains.reconcile.reconciler import Reconciler
@@ -58,12 +58,11 @@ async def _memories(shop):
 
 
 async def _upkeep(world, shop):
-    blocks, project = Blocks(world.ledger), shop.project_id
-    await blocks.put(PERSON, project, "net", store_version=0, purpose="Talks.", paths=["*.py"])
-    await blocks.ratify(PERSON, project, "net", store_version=1)
+    await put_block(shop.context(), "net", store_version=0, purpose="Talks.", paths=["*.py"])
+    await ratify_block(shop.context(), "net", store_version=1)
     shop.save({"net.py": FETCH.replace("3", "5"), "text.py": OTHER})
-    await Reconciler(world.ledger, world.memories).run(shop.view)
-    await Leases(world.ledger).take(PERSON, project)
+    await Reconciler().run(shop.context())
+    await take_lease(world.ledger, PERSON, shop.project_id)
 
 
 if __name__ == "__main__":
