@@ -26,7 +26,7 @@ from brains.context import Context, OpenBrain
 from brains.files.roots import Root
 from brains.index.index import Index
 from brains.ledger.ledger import Ledger
-from brains.ledger.tables import JUDGES
+from brains.ledger.tables import GATE_CHECKS
 from brains.memory.model import Citation, Judgement, Record, Revision, new_id, text_digest
 from brains.memory.transaction import transaction
 from brains.project_link import ProjectLink
@@ -63,7 +63,7 @@ def record_of(project_id: str, text: str, cited: list[Evidence], now: datetime) 
         digest=text_digest(text),
         author=OPERATOR.name,
         recorded_at=now,
-        judgements=tuple(Judgement(check, "approve", "") for check in JUDGES),
+        judgements=tuple(Judgement(check, "approve", "") for check in GATE_CHECKS),
         citations=tuple(Citation((evidence,)) for evidence in cited),
     )
     return Record(

@@ -13,8 +13,7 @@ from pathlib import Path
 from brains.errors import TooLarge, Unavailable
 from brains.files.git import Repository
 from brains.files.ignore import RULE_FILES, GitState, IgnoreRules
-from brains.files.roots import Root, raise_if_exhausted
-from brains.files.roots import Stat as Stat
+from brains.files.roots import Root, Stat, raise_if_exhausted
 
 _GONE = (FileNotFoundError, NotADirectoryError)
 
@@ -254,6 +253,3 @@ def _reason(error: OSError) -> str:
     reason = error.strerror or str(error)
     name = os.path.basename(error.filename or "")
     return f"{name}: {reason}" if name in RULE_FILES or error.errno == errno.EFBIG else reason
-
-
-Survey = Walk  # OLD

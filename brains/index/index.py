@@ -376,18 +376,11 @@ class Index:
         return snapshot is not None and snapshot.search.mostly_dead
 
     # OLD
-    survey, absorb, tidy, forget_parses = scan, apply, compact, clear_cache
-
     @property
     def catalogue(self) -> "Index":
         return self
 
-    @property
-    def overgrown(self) -> bool:
-        return self.needs_compaction
 
-
-Absorbed = Applied
 # END OLD
 
 

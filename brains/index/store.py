@@ -13,7 +13,6 @@ from typing import Any, get_args
 from cachetools import LRUCache
 
 from brains.database import Damaged, Database, Layout, copy
-from brains.database import discard as discard
 from brains.files.parsed import Parsed
 from brains.files.roots import FileKey, Stat
 from brains.index.content import Content, unpacked
@@ -284,6 +283,3 @@ def _surplus(connection: sqlite3.Connection) -> list[tuple[str]]:
         if not used and (room := room - size) < 0:
             surplus.append((digest,))
     return surplus
-
-
-IndexDamaged = Damaged  # OLD

@@ -157,7 +157,7 @@ brains = Table(
 # Triggers, which only the migration can hold, keep a refused text out and a refusal in place.
 
 
-JUDGES: tuple[Literal["safety", "quality", "time", "consistency"], ...] = (
+GATE_CHECKS: tuple[Literal["safety", "quality", "time", "consistency"], ...] = (
     "safety",
     "quality",
     "time",
@@ -212,8 +212,8 @@ revisions = Table(
     Column("retired_at", UtcDateTime),
     Column("withdrawn", Boolean, nullable=False),
     *(
-        Column(f"{judge}_{part}", Text, nullable=False)
-        for judge in JUDGES
+        Column(f"{check}_{part}", Text, nullable=False)
+        for check in GATE_CHECKS
         for part in ("verdict", "reason")
     ),
 )

@@ -99,7 +99,7 @@ _link_attributes = _reader(links, LINK)
 _check_columns = itemgetter(
     *(
         revisions.c.keys().index(f"{check}_{part}")
-        for check in tables.JUDGES
+        for check in tables.GATE_CHECKS
         for part in ("verdict", "reason")
     )
 )
@@ -169,7 +169,7 @@ def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
 
 @lru_cache(maxsize=256)  # most memories were told the same, and can share it
 def _judgements(columns: tuple[Any, ...]) -> tuple[Judgement, ...]:
-    said = zip(tables.JUDGES, columns[::2], columns[1::2], strict=True)
+    said = zip(tables.GATE_CHECKS, columns[::2], columns[1::2], strict=True)
     return tuple(Judgement(*each) for each in said)
 
 

@@ -58,6 +58,3 @@ class VectorCache:
 
 def _key(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
-
-
-Cache = VectorCache  # OLD

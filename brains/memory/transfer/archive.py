@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from brains.anchors.capture import MAX_ANCHORS
 from brains.anchors.evidence import Evidence
 from brains.errors import InvalidInput
-from brains.ledger.tables import JUDGES
+from brains.ledger.tables import GATE_CHECKS
 from brains.memory import codec
 from brains.memory.model import (
     MAX_TEXT_CHARACTERS,
@@ -180,7 +180,7 @@ def _check_revision(revision: Revision) -> None:
         "`corrects` names no earlier revision.",
     )
     checks = tuple(judgement.judge for judgement in revision.judgements)
-    _require(checks == JUDGES, f"A revision needs these judgements: {', '.join(JUDGES)}.")
+    _require(checks == GATE_CHECKS, f"A revision needs these judgements: {', '.join(GATE_CHECKS)}.")
     _require(len(revision.citations) <= MAX_ANCHORS, f"It has more than {MAX_ANCHORS} anchors.")
     _check_times(revision)
     for citation in revision.citations:
