@@ -1,4 +1,3 @@
-# ruff: noqa
 """Which text of a memory a checkout is served, and whether it still holds there.
 
 - An anchor takes the best verdict of all its evidence, and a text that of its worst anchor.
@@ -8,7 +7,6 @@
 
 import asyncio
 import hashlib
-from typing import Any
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -59,9 +57,8 @@ class _NotCached(Exception):
     pass
 
 
-def assess(context: Any, record: Any) -> Assessment:
+def assess(context: Context, record: Record) -> Assessment:
     """This may parse files and run git."""
-    context, record = (record, context) if isinstance(context, Record) else (context, record)
     consulted: list[Verdict] = []
 
     def check(evidence: Evidence, text: str) -> Verdict:
@@ -89,10 +86,8 @@ async def assess_all(context: Context, records: Sequence[Record]) -> list[Assess
     return await asyncio.to_thread(lambda: [assess(context, record) for record in records])
 
 
-def revisit_due(context: Any, record: Any, now: Any = None) -> str | None:
+def revisit_due(context: Context, record: Record) -> str | None:
     """Why a decision should be looked at again, if its time has come."""
-    if now:
-        context, record = replace(record, now=now), context
     if record.revisit_at is not None and record.revisit_at <= context.now:
         return f"its date, {record.revisit_at:%Y-%m-%d}, has come"
     if record.revisit_on is not None and record.project_id == context.project_id:
@@ -147,7 +142,3 @@ def _of_anchor(citation: Citation, text: str, check: _Checker) -> tuple[Evidence
         checked, key=lambda pair: (WORST_FIRST.index(pair[1].freshness), not pair[1].other_branch)
     )
     return evidence, _WAIVED if citation.waived and verdict.freshness == "missing" else verdict
-
-
-# OLD
-from typing import Any

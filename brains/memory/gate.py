@@ -1,4 +1,3 @@
-# ruff: noqa
 """The gate: the checks that every new text passes before it is stored.
 
 New memories, corrections, verifications, imports and learned lines all come through `admit`. The
@@ -8,7 +7,6 @@ code. Refusals, repeats and consistency are then decided under the ledger's lock
 
 import asyncio
 import re
-from typing import Any
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -65,12 +63,9 @@ class Admission(NamedTuple):
 
 
 async def admit(
-    context: Any,
-    draft: Any,
-    amendment: Any = None,
-    *old: Any,
-    dry_run: bool = False,
+    context: Context, draft: Draft, amendment: Amendment | None = None, *, dry_run: bool = False
 ) -> Admission:
+    """Check a draft, and store it with the status that it has earned."""
     context, draft = await context.inspect(), draft.checked()
     new = await asyncio.to_thread(_screened, context, draft, amendment)
     async with transaction(context.replica, context.caller) as edit:
@@ -314,21 +309,3 @@ def _with_consistency(new: Record, verdict: Judgement) -> Record:
 
 def _objection(record: Record) -> str:
     return " ".join(each.reason for each in record.latest.judgements if each.verdict != "approve")
-
-
-# OLD
-from typing import Any
-from typing import TYPE_CHECKING
-
-_admit = admit
-
-
-async def _either(*a: Any, **k: Any) -> Admission:
-    return await (
-        _admit(*a, **k)
-        if isinstance(a[0], Context)
-        else _admit(replace(a[1], caller=a[2]), *a[3:], **k)
-    )
-
-
-globals()["admit"] = _either

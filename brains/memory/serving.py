@@ -1,4 +1,3 @@
-# ruff: noqa
 """Who may be given which memory. Every read asks here, and nowhere else."""
 
 from datetime import datetime
@@ -60,14 +59,3 @@ def _held(record: Record, valid_at: datetime | None, known_at: datetime | None) 
 
 def _within(start: datetime | None, moment: datetime, end: datetime | None) -> bool:
     return (start is None or start <= moment) and (end is None or moment < end)
-
-
-# OLD
-from typing import Any
-from types import SimpleNamespace
-
-
-def Reading(caller: Any, project_id: str, now: datetime, inspecting: bool) -> Any:
-    return SimpleNamespace(
-        caller=caller, project_id=project_id, now=now, inspecting=inspecting, all_projects=False
-    )

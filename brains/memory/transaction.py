@@ -18,7 +18,6 @@ class MemoryTransaction:
     def __init__(self, tx: Transaction, index: MemoryIndex) -> None:
         self.tx = tx
         self.index = index
-        self.holdings = index  # OLD
         self.caller = tx.caller
         self.now = tx.now
         self.saved: dict[str, Record] = {}

@@ -15,6 +15,7 @@ from brains.context import Context
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.files.roots import Place
 from brains.memory import gate, lifecycle, refusals
+from brains.memory.appraisal import close_settled_alerts
 from brains.memory.freshness import Assessment, assess_all, revisit_due
 from brains.memory.model import WAITING, Citation, Draft, Memory, MemoryLink, Proposal, Record
 from brains.memory.reads import show_all
@@ -239,7 +240,8 @@ async def _reviewed(
 
 
 async def _answer(context: Context, record: Record) -> Memory:
-    """The write has committed, so its answer must not fail for want of the ledger."""
+    """How every verb ends. The write has committed, so this must not fail without the ledger."""
+    await close_settled_alerts(context)
     [memory] = await show_all(await context.inspect(), [record])
     return memory
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from brains.blocks.model import BlockMap
+from brains.blocks.store import block_map
 from brains.context import Context
 from brains.files.roots import Place
 from brains.errors import NotFound, Unavailable
@@ -42,7 +43,7 @@ async def recall(context: Context, question: Any, old: Any = None) -> Recall:
     notes: list[Note] = []
     blocks, hits = BlockMap(0, {}), []
     try:
-        blocks = await context.services.blocks.map((await context.project()).project_id)
+        blocks = await block_map(context)
         if question.wants("memory"):
             hits = await _memory_hits(context, question, vector, blocks)
     except Unavailable as error:

@@ -1,5 +1,0 @@
-"""OLD"""
-
-from brains.memory.gate import cite
-
-__all__ = ["cite"]

@@ -1,5 +1,0 @@
-"""OLD"""
-
-from brains.memory.lifecycle import end, withdraw
-
-__all__ = ["end", "withdraw"]
