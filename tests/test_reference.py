@@ -7,8 +7,8 @@ import pytest
 import typer
 
 from brains import errors
+from gardener.api.errors import status_of
 from gardener.cli.main import build
-from gardener.server.failures import status_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 CLI, HTTP = (DOCS / "cli.md").read_text(), (DOCS / "http.md").read_text()

@@ -10,10 +10,13 @@ from brains.callers import DAEMON, Caller
 from brains.clock import Clock, utc_now
 from brains.errors import Forbidden, InvalidInput, NotFound
 from brains.ledger.ledger import Transaction
-from gardener.agents.conversation_db import ConversationDb
-from gardener.agents.conversations import Conversations
-from gardener.agents.events import BrainSelector, ConversationEvent
-from gardener.agents.injection import Context, Injector
+from gardener.agents.conversations import (
+    BrainSelector,
+    ConversationEvent,
+    Conversations,
+    conversation_db,
+)
+from gardener.agents.injection import InjectedContext, Injector
 from gardener.agents.learning import Learner
 from gardener.daemon.daemon import Daemon
 from gardener.daemon.schedules import Job, contained
@@ -24,12 +27,15 @@ _GRACE_S = 5  # for learning that is under way at a stop
 
 
 class Agents:
+    """The conversations of one daemon, with what is injected into them and learned from them."""
+
     def __init__(self, daemon: Daemon, clock: Clock = utc_now) -> None:
         self.daemon = daemon
-        self._notebook = ConversationDb(daemon.home.state / "conversations.db")
-        self.conversations = Conversations(self._notebook, clock)
+        self._db = conversation_db(daemon.home.state / "conversations.db")
+        self.conversations = Conversations(self._db, clock)
         self.injector = Injector(daemon.registry, self.conversations)
-        self.learner = Learner(daemon.registry, self._notebook, clock)
+        self.learner = Learner(daemon.registry, self._db, clock)
+        self.episodes = self.learner.episodes
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -44,30 +50,31 @@ class Agents:
             if self._tasks:
                 for task in (await asyncio.wait(self._tasks, timeout=_GRACE_S))[1]:
                     task.cancel()
-            self._notebook.close()
+            self._db.close()
 
-    async def hear(
+    async def handle(
         self, caller: Caller, event: ConversationEvent, deadline_ms: float | None
-    ) -> Context:
+    ) -> InjectedContext:
+        """Answers one event with its block, and learns from it."""
         supervisor = await self._closest(await self.brain_for(caller, event), caller, event)
-        brain, context = supervisor.brain, Context()
+        brain, injected = supervisor.brain, InjectedContext()
         if not brain.inject and brain.learn == "off":
-            return context
+            return injected
         conversation = self.injector.open(caller, event)
         try:
             if brain.inject and event.event not in ("reply", "end"):
-                context = await self.injector.context(supervisor, caller, event, deadline_ms)
+                injected = await self.injector.inject(supervisor, caller, event, deadline_ms)
         finally:
             # Afterwards, so that a teaching is not injected into the prompt that it came from.
             spoken = event.conversation and not event.subagent
             if brain.learn != "off" and spoken and event.event in ("prompt", "reply", "end"):
-                learning = partial(self.learner.hear, supervisor, conversation, event)
+                learning = partial(self.learner.learn, supervisor, conversation, event)
                 wait_s = None if deadline_ms is None else deadline_ms / 1000 / 2
                 await asyncio.wait([self._spawn("learning", learning)], timeout=wait_s)
-        return context
+        return injected
 
     async def brain_for(self, caller: Caller, where: BrainSelector) -> Supervisor:
-        """The one named, else the one that holds the folder, else the only one within reach."""
+        """The named brain, else the one that holds the folder, else the only one in reach."""
         registry = self.daemon.registry
         if where.brain:
             return await registry.supervisor(where.brain, caller)
@@ -91,13 +98,13 @@ class Agents:
     async def _closest(
         self, supervisor: Supervisor, caller: Caller, event: ConversationEvent
     ) -> Supervisor:
-        """An agent may edit a file of another worktree than the one that it stands in."""
+        """The worktree that holds the event's file, which may not be the agent's own."""
         if event.paths and os.path.isabs(event.paths[0]):
             with suppress(NotFound, Forbidden, InvalidInput):
                 holder = await self.daemon.brain_config.locate(
                     os.path.dirname(event.paths[0]), caller
                 )
-                if await holder.membership.project_id() == await supervisor.membership.project_id():
+                if await holder.project.project_id() == await supervisor.project.project_id():
                     return holder
         return supervisor
 

@@ -1,16 +1,17 @@
-"""A short, redacted record of each turn. It is searched on request, and never injected."""
+"""Episodes: a short, redacted record of each turn, searched on request, and never injected."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from brains.callers import Caller
 from brains.clock import Clock
+from brains.database import BestEffortDatabase
 from brains.index.terms import count_terms, query_terms
 from brains.markers import without_recalled_text
-from brains.memory.checks.safety import judge_safety
-from gardener.agents.conversation_db import ConversationDb
+from brains.memory.checks.safety import check_safety
 from gardener.agents.conversations import Conversation
-from gardener.agents.wording import shortened
+from gardener.wording import shortened
 
 MAX_EPISODES = 2000  # of one project
 _KEPT_CHARACTERS = 400
@@ -27,25 +28,25 @@ class Episode:
 
 
 def abridged(text: str) -> str:
-    redacted, _ = judge_safety(without_recalled_text(text)[:_READ_CHARACTERS].replace("\0", ""))
+    redacted, _ = check_safety(without_recalled_text(text)[:_READ_CHARACTERS].replace("\0", ""))
     return shortened(" ".join(redacted.split()), _KEPT_CHARACTERS)
 
 
 class EpisodeStore:
-    def __init__(self, notebook: ConversationDb, clock: Clock) -> None:
-        self._notebook = notebook
+    def __init__(self, db: BestEffortDatabase, clock: Clock) -> None:
+        self._db = db
         self._clock = clock
 
     def begin(self, conversation: Conversation, project_id: str, prompt: str) -> None:
         self.abandon(conversation)
-        self._notebook.run(
+        self._db.run(
             "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, NULL, 1)",
             conversation.id,
             project_id,
             self._clock().timestamp(),
             prompt,
         )
-        self._notebook.run(
+        self._db.run(
             "DELETE FROM episodes WHERE id IN "
             "(SELECT id FROM episodes WHERE project = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
             project_id,
@@ -54,7 +55,7 @@ class EpisodeStore:
 
     def finish(self, conversation: Conversation, reply: str) -> None:
         """After a failed turn, the last message that a client has is the reply before it."""
-        self._notebook.run(
+        self._db.run(
             "UPDATE episodes SET open = 0, reply = nullif(nullif(?2, ''), (SELECT reply FROM "
             "episodes WHERE conversation = ?1 AND reply IS NOT NULL ORDER BY id DESC LIMIT 1)) "
             "WHERE conversation = ?1 AND open",
@@ -65,9 +66,9 @@ class EpisodeStore:
     def abandon(self, conversation: Conversation) -> None:
         self.finish(conversation, "")
 
-    def of(self, project_id: str, caller: Caller) -> list[Episode]:
-        """Newest first: the caller's own, or for an operator everyone's."""
-        rows = self._notebook.run(
+    async def search(self, project_id: str, caller: Caller, query: str) -> list[Episode]:
+        """The caller's own, or for an operator everyone's. Without a query, newest first."""
+        rows = self._db.run(
             "SELECT client, name, at, prompt, reply FROM episodes "
             "JOIN conversations ON conversations.id = conversation "
             "WHERE project = ? AND (client = ? OR ?) ORDER BY episodes.id DESC",
@@ -75,13 +76,14 @@ class EpisodeStore:
             caller.name,
             caller.is_operator,
         )
-        return [
+        episodes = [
             Episode(client, name, datetime.fromtimestamp(at, UTC), prompt, reply)
             for client, name, at, prompt, reply in rows
         ]
+        return await asyncio.to_thread(_matching, episodes, query)
 
 
-def matching(episodes: list[Episode], query: str) -> list[Episode]:
+def _matching(episodes: list[Episode], query: str) -> list[Episode]:
     """Those that hold most of the query come first, the rarer words counting for more."""
     wanted = set(query_terms(query))
     if not wanted:

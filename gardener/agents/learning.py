@@ -1,4 +1,7 @@
-"""Learning from conversations, by the brain's `learn` setting. The tiers exclude each other."""
+"""Learning from conversations, by the brain's `learn` setting. The tiers exclude each other.
+
+A teaching is a sentence in which a person asks for something to be remembered.
+"""
 
 import asyncio
 import re
@@ -9,19 +12,129 @@ from sqlalchemy import select
 
 from brains.callers import Caller
 from brains.clock import Clock
+from brains.database import BestEffortDatabase
 from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.ledger.tables import audit
 from brains.markers import without_recalled_text
-from brains.memory.checks.safety import judge_safety
+from brains.memory.checks.safety import check_safety
 from brains.memory.model import Draft, text_digest
-from gardener.agents.conversation_db import ConversationDb
-from gardener.agents.conversations import Conversation
+from brains.memory.writes import remember
+from gardener.agents.conversations import Conversation, ConversationEvent
 from gardener.agents.episodes import EpisodeStore, abridged
-from gardener.agents.events import ConversationEvent
 from gardener.daemon.registry import Registry
 from gardener.daemon.supervisor import Supervisor
 
-# MERGED Finding what a person has asked, in so many words, to be remembered.
+MAX_TEACHINGS = 3  # of one conversation
+ABANDONED_AFTER = timedelta(hours=6)  # a client that crashes never says that it has ended
+
+_HOLD = "It was learned from a conversation."
+
+
+class Learner:
+    """Keeps episodes, or collects teachings and sends them to the gate."""
+
+    def __init__(self, registry: Registry, db: BestEffortDatabase, clock: Clock) -> None:
+        self.episodes = EpisodeStore(db, clock)
+        self._registry = registry
+        self._db = db
+        self._clock = clock
+        self._in_order = asyncio.Lock()
+        self._purges_seen_to = 0
+
+    async def learn(
+        self, supervisor: Supervisor, conversation: Conversation, event: ConversationEvent
+    ) -> None:
+        tier = supervisor.brain.learn
+        async with self._in_order:
+            if event.event == "end":
+                await self._submit("conversation = ?", conversation.id)
+            elif tier != "capture":
+                self.episodes.abandon(conversation)
+            elif event.event == "reply":
+                self.episodes.finish(conversation, await asyncio.to_thread(abridged, event.text))
+            else:
+                prompt = await asyncio.to_thread(abridged, event.text)
+                self.episodes.begin(conversation, await supervisor.project.project_id(), prompt)
+            if event.event == "prompt" and tier in ("batch", "full"):
+                await self._collect(supervisor, conversation, event.text)
+                if tier == "full":
+                    await self._submit("conversation = ?", conversation.id)
+
+    async def submit_abandoned(self) -> None:
+        async with self._in_order:
+            await self._submit("seen_at < ?", (self._clock() - ABANDONED_AFTER).timestamp())
+
+    async def follow_purges(self) -> None:
+        """A purged text may be in any words of its project from before, so all of those go."""
+        holds_text = "SELECT 1 FROM episodes UNION ALL SELECT 1 FROM teachings WHERE text NOT NULL"
+        if not self._db.run(f"{holds_text} LIMIT 1"):
+            return
+        ledger = self._registry.services.ledger
+        sequence = await ledger.sequence()
+        purges = select(audit.c.project_id, audit.c.at).where(
+            audit.c.sequence > self._purges_seen_to, audit.c.action == "memory.purge"
+        )
+        async with ledger.reading() as connection:
+            rows = [(project, at.timestamp()) for project, at in await connection.execute(purges)]
+        before = "WHERE project = ? AND at <= ?"
+        self._db.run_each(f"DELETE FROM episodes {before}", rows)
+        self._db.run_each(f"UPDATE teachings SET text = NULL {before}", rows)
+        self._purges_seen_to = sequence
+
+    async def _collect(self, supervisor: Supervisor, conversation: Conversation, text: str) -> None:
+        def redacted() -> list[str]:
+            return [check_safety(each)[0] for each in teachings_in(text)[: 10 * MAX_TEACHINGS]]
+
+        project_id, now = await supervisor.project.project_id(), self._clock().timestamp()
+        self._db.run_each(
+            "INSERT OR IGNORE INTO teachings SELECT ?1, ?2, ?3, ?4, ?5, ?6 "
+            f"WHERE (SELECT count(*) FROM teachings WHERE conversation = ?1) < {MAX_TEACHINGS}",
+            [
+                (
+                    conversation.id,
+                    text_digest(each.rstrip(".!")),
+                    project_id,
+                    supervisor.name,
+                    now,
+                    each,
+                )
+                for each in await asyncio.to_thread(redacted)
+            ],
+        )
+
+    async def _submit(self, condition: str, value: float) -> None:
+        """Sends waiting teachings to the gate. Only their digests stay, to know a repeat by."""
+        for row, client, project_id, brain, text in self._db.run(
+            "SELECT teachings.rowid, client, project, brain, text FROM teachings JOIN "
+            f"conversations ON id = conversation WHERE text NOT NULL AND {condition} ORDER BY 1",
+            value,
+        ):
+            with suppress(Unavailable):  # it goes on waiting
+                with suppress(InvalidInput, NotFound):
+                    await self._remember(Caller(client), project_id, brain, text)
+                self._db.run("UPDATE teachings SET text = NULL WHERE rowid = ?", row)
+
+    async def _remember(self, author: Caller, project_id: str, brain: str, text: str) -> None:
+        """As an agent's write, whoever's token the hook had: no person has seen the result."""
+        supervisor = await self._still_learning(author, project_id, brain)
+        if supervisor is None:
+            return
+        hold = _HOLD if supervisor.brain.learn == "batch" else None
+        async with self._registry.use(supervisor.name, author) as context:
+            await remember(context, Draft(text, origin="learned", hold=hold))
+
+    async def _still_learning(
+        self, author: Caller, project_id: str, brain: str
+    ) -> Supervisor | None:
+        """The brain, or another of its project: a worktree may go when its conversation ends."""
+        supervisors = await self._registry.visible_to(author)
+        for supervisor in sorted(supervisors, key=lambda each: each.name != brain):
+            if await supervisor.project.project_id() == project_id:
+                return supervisor if supervisor.brain.learn in ("batch", "full") else None
+        return None
+
+
+# Finding teachings. A frame is an opening such as "remember that" or "from now on".
 
 _LONGEST = 500  # characters; a longer "sentence" was pasted
 _LONGEST_MESSAGE = 50_000
@@ -102,112 +215,3 @@ def _sentences(paragraphs: list[str]) -> list[str]:
         for start, end in zip([0, *ends], [*ends, len(paragraph)], strict=True):
             sentences.append(paragraph[start:end].strip())
     return sentences
-
-
-MAX_TEACHINGS = 3  # of one conversation
-ABANDONED_AFTER = timedelta(hours=6)  # a client that crashes never says that it has ended
-
-_HOLD = "It was learned from a conversation."
-
-
-class Learner:
-    def __init__(self, registry: Registry, notebook: ConversationDb, clock: Clock) -> None:
-        self.episodes = EpisodeStore(notebook, clock)
-        self._registry = registry
-        self._notebook = notebook
-        self._clock = clock
-        self._in_order = asyncio.Lock()
-        self._purges_seen_to = 0
-
-    async def hear(
-        self, supervisor: Supervisor, conversation: Conversation, event: ConversationEvent
-    ) -> None:
-        tier = supervisor.brain.learn
-        async with self._in_order:
-            if event.event == "end":
-                await self._submit("conversation = ?", conversation.id)
-            elif tier != "capture":
-                self.episodes.abandon(conversation)
-            elif event.event == "reply":
-                self.episodes.finish(conversation, await asyncio.to_thread(abridged, event.text))
-            else:
-                prompt = await asyncio.to_thread(abridged, event.text)
-                self.episodes.begin(conversation, await supervisor.membership.project_id(), prompt)
-            if event.event == "prompt" and tier in ("batch", "full"):
-                await self._collect(supervisor, conversation, event.text)
-                if tier == "full":
-                    await self._submit("conversation = ?", conversation.id)
-
-    async def submit_abandoned(self) -> None:
-        async with self._in_order:
-            await self._submit("seen_at < ?", (self._clock() - ABANDONED_AFTER).timestamp())
-
-    async def follow_purges(self) -> None:
-        """A purged text may be in any words of its project from before, so all of those go."""
-        holds_text = "SELECT 1 FROM episodes UNION ALL SELECT 1 FROM teachings WHERE text NOT NULL"
-        if not self._notebook.run(f"{holds_text} LIMIT 1"):
-            return
-        ledger = self._registry.services.ledger
-        sequence = await ledger.sequence()
-        purges = select(audit.c.project_id, audit.c.at).where(
-            audit.c.sequence > self._purges_seen_to, audit.c.action == "memory.purge"
-        )
-        async with ledger.reading() as connection:
-            rows = [(project, at.timestamp()) for project, at in await connection.execute(purges)]
-        before = "WHERE project = ? AND at <= ?"
-        self._notebook.run_each(f"DELETE FROM episodes {before}", rows)
-        self._notebook.run_each(f"UPDATE teachings SET text = NULL {before}", rows)
-        self._purges_seen_to = sequence
-
-    async def _collect(self, supervisor: Supervisor, conversation: Conversation, text: str) -> None:
-        def redacted() -> list[str]:
-            return [judge_safety(each)[0] for each in teachings_in(text)[: 10 * MAX_TEACHINGS]]
-
-        project_id, now = await supervisor.membership.project_id(), self._clock().timestamp()
-        self._notebook.run_each(
-            "INSERT OR IGNORE INTO teachings SELECT ?1, ?2, ?3, ?4, ?5, ?6 "
-            f"WHERE (SELECT count(*) FROM teachings WHERE conversation = ?1) < {MAX_TEACHINGS}",
-            [
-                (
-                    conversation.id,
-                    text_digest(each.rstrip(".!")),
-                    project_id,
-                    supervisor.name,
-                    now,
-                    each,
-                )
-                for each in await asyncio.to_thread(redacted)
-            ],
-        )
-
-    async def _submit(self, condition: str, value: float) -> None:
-        """Sends waiting teachings to the gate. Only their digests stay, to know a repeat by."""
-        for row, client, project_id, brain, text in self._notebook.run(
-            "SELECT teachings.rowid, client, project, brain, text FROM teachings JOIN "
-            f"conversations ON id = conversation WHERE text NOT NULL AND {condition} ORDER BY 1",
-            value,
-        ):
-            with suppress(Unavailable):  # it goes on waiting
-                with suppress(InvalidInput, NotFound):
-                    await self._remember(Caller(client), project_id, brain, text)
-                self._notebook.run("UPDATE teachings SET text = NULL WHERE rowid = ?", row)
-
-    async def _remember(self, author: Caller, project_id: str, brain: str, text: str) -> None:
-        """As an agent's write, whoever's token the hook had: no person has seen the result."""
-        supervisor = await self._still_learning(author, project_id, brain)
-        if supervisor is None:
-            return
-        hold = _HOLD if supervisor.brain.learn == "batch" else None
-        async with self._registry.use(supervisor.name, author) as view:
-            draft = Draft(text, origin="learned", hold=hold)
-            await view.services.memories.remember(await view.viewpoint(), author, draft)
-
-    async def _still_learning(
-        self, author: Caller, project_id: str, brain: str
-    ) -> Supervisor | None:
-        """The brain, or another of its project: a worktree may go when its conversation ends."""
-        supervisors = await self._registry.visible_to(author)
-        for supervisor in sorted(supervisors, key=lambda each: each.name != brain):
-            if await supervisor.membership.project_id() == project_id:
-                return supervisor if supervisor.brain.learn in ("batch", "full") else None
-        return None

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from brains.errors import GardenerError, Unavailable
 from gardener.clients import launch
 from gardener.clients.http import Client, daemon_url
-from gardener.clients.mcp_tools import parse
 from gardener.home import Home
 
 _TIMEOUT_S = 55  # Codex gives a call 60
@@ -34,8 +33,6 @@ class Relay:
         asyncio.run(over_stdio(self._call))
 
     async def _call(self, name: str, arguments: Mapping[str, Any], _: object) -> str:
-        parse(name, arguments)
-
         def relay() -> str:
             self._ensure_running()
             body = self._where | {"arguments": arguments}

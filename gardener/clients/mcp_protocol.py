@@ -1,8 +1,10 @@
 """The tools as an MCP server, over whatever carries them out. Only this module needs the SDK."""
 
+import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import mcp.types as types
@@ -11,8 +13,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from brains.errors import GardenerError
-from gardener.clients.mcp_tools import INSTRUCTIONS, TOOLS, description, input_schema
+from brains.errors import GardenerError, NotFound
+
+LISTING = Path(__file__).with_name("mcp_tools.json")  # written from gardener/api/tools.py
 
 # Given a tool's name, its arguments, and the HTTP request if there is one.
 Backend = Callable[[str, Mapping[str, Any], Any], Awaitable[str]]
@@ -33,19 +36,9 @@ def over_http(backend: Backend) -> StreamableHTTPSessionManager:
 
 
 def _server(backend: Backend) -> Server[Any]:
-    listed = [
-        types.Tool(
-            name=name,
-            description=description(tool),
-            input_schema=input_schema(tool),
-            annotations=types.ToolAnnotations(
-                read_only_hint=tool.read_only,
-                destructive_hint=None if tool.read_only else False,
-                open_world_hint=False,
-            ),
-        )
-        for name, tool in TOOLS.items()
-    ]
+    listing = json.loads(LISTING.read_text())
+    listed = [types.Tool.model_validate(each) for each in listing["tools"]]
+    names = [tool.name for tool in listed]
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listed)
@@ -54,6 +47,9 @@ def _server(backend: Backend) -> Server[Any]:
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
+            if params.name not in names:
+                hint = f"The tools are: {', '.join(names)}."
+                raise NotFound(f"There is no tool named {params.name!r}.", hint)
             return _result(await backend(params.name, params.arguments or {}, context.request))
         except GardenerError as error:
             return _result(" ".join(filter(None, (error.message, error.hint))), failed=True)
@@ -64,7 +60,7 @@ def _server(backend: Backend) -> Server[Any]:
     return Server(
         "gardener",
         version=version("gardenerd"),
-        instructions=INSTRUCTIONS,
+        instructions=listing["instructions"],
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

@@ -1,30 +1,34 @@
-"""What the overview says of each brain, and of all of them in one sentence."""
+"""What the overview says of each brain, and of all of them in one sentence, and its charts."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from brains.alerts import STALE_MEMORY, count_alerts
 from brains.anchors.evidence import STALE, Freshness
 from brains.callers import Caller
 from brains.errors import Unavailable
-from brains.reconcile.appraisal import STALE_MEMORY
+from brains.memory.review import count_waiting, review_queue
 from brains.services import Services
-from gardener.console.wording import STATES, plural
-from gardener.daemon.glance import view_if_warm
-from gardener.daemon.observed import PastTick
+from gardener.console.wording import STATES
+from gardener.daemon.stats import PastTick
 from gardener.daemon.status import Status, status_of
 from gardener.daemon.supervisor import Supervisor
+from gardener.wording import plural
 
 Tone = Literal["good", "warn", "bad", "quiet"]
 
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """One brain, as the overview and the frame of its pages show it."""
+
     status: Status
     ticks: Sequence[PastTick]
-    freshness: Mapping[Freshness, int] | None  # only a warm brain judges its memories
+    freshness: Mapping[Freshness, int] | None  # only a warm brain checks its memories
     stale: int  # for a cold brain, as of its last reconcile
     alerts: Counter[str]
 
@@ -59,27 +63,26 @@ class Headline:
 
 
 async def health_of(supervisor: Supervisor, services: Services, caller: Caller) -> Health:
-    """It warms nothing."""
+    """A brain's status and counts. This warms nothing."""
     status = await status_of(supervisor, services, caller)
     freshness, stale, alerts = None, 0, Counter[str]()
     with suppress(Unavailable):  # the status has a note on that
-        brain_id = (await supervisor.membership.registration()).brain_id
-        alerts = (await services.alerts.counts([brain_id], caller))[brain_id]
+        brain_id = (await supervisor.project.registration()).brain_id
+        alerts = (await count_alerts(services.ledger, [brain_id], caller))[brain_id]
         stale = alerts[STALE_MEMORY] if status.enabled else 0
-        if view := await view_if_warm(supervisor):
-            viewpoint = await view.viewpoint()
-            freshness = await view.knowledge.reconciler.freshness(viewpoint)
+        if context := await supervisor.peek(caller):
+            freshness = await supervisor.freshness(context)
             stale = sum(freshness[verdict] for verdict in STALE)
             if stale and status.waiting:  # those of another branch's code need no review
-                queue = await services.memories.review(viewpoint, caller, limit=0)
+                queue = await review_queue(context, limit=0)
                 stale = max(0, queue.total - sum(astuple(status.waiting)))
-    return Health(status, list(supervisor.observed.recent_ticks), freshness, stale, alerts)
+    return Health(status, list(supervisor.stats.recent_ticks), freshness, stale, alerts)
 
 
 async def waiting_everywhere(services: Services) -> int:
     """How many global memories wait. They are all that a project with no memories would count."""
     with suppress(Unavailable):
-        return sum(astuple(await services.memories.waiting(project_id="")))
+        return sum(astuple(await count_waiting(services.replica, project_id="")))
     return 0
 
 
@@ -90,7 +93,7 @@ def headline(brains: Sequence[Health], everywhere: int) -> Headline:
 
 def _broken(brains: Sequence[Health]) -> Headline | None:
     if any(brain.status.waiting is None for brain in brains):
-        detail = "Agents still get code and documents. `gardener doctor` says how to mend it."
+        detail = "Agents still get code and documents. `gardener doctor` says how to fix it."
         return Headline("bad", "The ledger is out of reach", detail)
     troubled = [brain for brain in brains if brain.in_trouble]
     if not troubled:
@@ -98,7 +101,7 @@ def _broken(brains: Sequence[Health]) -> Headline | None:
     first = troubled[0]
     state = STATES[first.status.state]
     more = f", and {len(troubled) - 1} more in trouble" if troubled[1:] else ""
-    detail = f"{first.status.last_error or state.meaning} `gardener doctor` says how to mend it."
+    detail = f"{first.status.last_error or state.meaning} `gardener doctor` says how to fix it."
     action = ("See its alerts", first.name, "alerts") if first.other_alerts else None
     return Headline("bad", f"{first.name} is {state.label.lower()}{more}", detail, action)
 
@@ -145,3 +148,47 @@ def _at_rest(brains: Sequence[Health]) -> Headline:
         cold and f"{plural(cold, 'cold brain is', 'cold brains are')} left to the patrol.",
     ]
     return Headline("good", "Memory is healthy", " ".join(part for part in parts if part))
+
+
+# The geometry of the two charts. The content security policy leaves only SVG to draw them with.
+
+TICKS_SHOWN = 30
+
+_SHORTEST = 8  # percent of the height, so that the quickest tick can be seen
+_NARROWEST = 1.5  # percent of the width, so that one stale memory in a thousand can be seen
+
+
+class Bar(NamedTuple):
+    tick: PastTick
+    slot: int
+    height: float  # in percent
+
+
+class Share(NamedTuple):
+    name: str
+    start: float  # in percent
+    width: float
+
+
+def bars(ticks: Sequence[PastTick]) -> list[Bar]:
+    """The latest at the right. The scale is logarithmic: a first ingest would flatten the rest."""
+    shown = ticks[-TICKS_SHOWN:]
+    sizes = [math.log1p(tick.seconds * 100) for tick in shown]
+    tallest = max([1.0, *sizes])
+    return [
+        Bar(tick, slot, round(max(_SHORTEST, 100 * size / tallest), 1))
+        for slot, (tick, size) in enumerate(
+            zip(shown, sizes, strict=True), TICKS_SHOWN - len(shown)
+        )
+    ]
+
+
+def shares(counts: Mapping[str, int], order: Sequence[str]) -> list[Share]:
+    total = sum(counts.values())
+    widths = {name: max(_NARROWEST, 100 * counts[name] / total) for name in order if counts[name]}
+    laid, start = [], 0.0
+    for name, width in widths.items():
+        scaled = 100 * width / sum(widths.values())
+        laid.append(Share(name, round(start, 2), round(scaled, 2)))
+        start += scaled
+    return laid

@@ -1,11 +1,13 @@
 """States, times and amounts, as a person would say them."""
 
-import re
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from brains.clock import utc_now
+from gardener.wording import anchor_remarks as anchor_remarks
+from gardener.wording import largest_unit
+from gardener.wording import plural as plural
 
 
 class StateLabel(NamedTuple):
@@ -40,19 +42,13 @@ FRESHNESS = {
     "unanchored": StateLabel("unanchored", "quiet", "It cites no code."),
 }
 CONCERNS = {
-    "quarantined": StateLabel("Quarantined", "bad", "A judge held it back. No agent gets it."),
+    "quarantined": StateLabel("Quarantined", "bad", "A check held it back. No agent gets it."),
     "pending": StateLabel("Pending", "info", "No agent gets it until you approve it."),
     "disputed": StateLabel("Disputed", "odd", "An agent has doubted it."),
     "conflicting": StateLabel("Conflicting", "odd", "Agents get both sides until you choose."),
     "duplicate": StateLabel("Duplicate", "quiet", "Another memory says nearly the same."),
     "stale": StateLabel("Stale", "warn", "The code that it cites has changed."),
 }
-
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
-
-
-def plural(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def count(number: int | None) -> str:
@@ -61,19 +57,15 @@ def count(number: int | None) -> str:
 
 def age(moment: datetime) -> str:
     seconds = (utc_now() - moment).total_seconds()
-    for unit, size in _UNITS:
-        if amount := int(abs(seconds) // size):
-            return f"{amount} {unit} ago" if seconds > 0 else f"in {amount} {unit}"
-    return "just now"
+    amount, unit = largest_unit(seconds)
+    if not amount:
+        return "just now"
+    span = f"{amount} {'min' if unit == 'm' else unit}"
+    return f"{span} ago" if seconds > 0 else f"in {span}"
 
 
 def duration(seconds: float) -> str:
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{max(1, round(seconds * 1000))} ms"
-
-
-def reason_to_wait(note: str) -> str:
-    """A memory's note, less the commands that approve it: here there are buttons."""
-    return re.sub(r" (It|This is a proposal, and) waits until a person approves it.*", "", note)
 
 
 def from_home(path: str) -> str:

@@ -19,7 +19,7 @@ BUILT_IN: tuple[Role, ...] = ("operator", "agent")
 
 @dataclass(frozen=True, slots=True)
 class Identity:
-    """It outlives its token: revoked and issued again, it is still its memories' author."""
+    """A token's holder. Revoked and issued again, it is still the author of its memories."""
 
     name: str
     role: Role
@@ -32,6 +32,8 @@ _IDENTITIES = TypeAdapter(list[Identity])
 
 
 class Tokens:
+    """The two built-in tokens, which are files, and the digests of the named ones."""
+
     def __init__(self, folder: Path, member: str | None = None) -> None:
         self._folder = folder
         self._member = member
@@ -68,7 +70,7 @@ class Tokens:
         raise Unauthorized("The token is unknown, or was revoked.", "Ask an operator for another.")
 
     def issue(self, name: str, role: Role, project_ids: Sequence[str] | None) -> str:
-        """The token is returned once; only its digest is kept."""
+        """Makes a named token. It is returned this once, and only its digest is kept."""
         known = self._named.get(name)
         if name in (*BUILT_IN, DAEMON.name):
             raise InvalidInput(f"The name {name} is Gardener's own.", "Choose another.")
@@ -82,7 +84,7 @@ class Tokens:
         return token
 
     def revoke(self, name: str) -> None:
-        """A built-in token is replaced by a new one, in its file."""
+        """Ends a token. A built-in one is replaced by a new one, in its file."""
         if name in BUILT_IN:
             write_private(self._folder / name, _new_token())
             self._built_in = {_digest(self._built_in_token(role)): role for role in BUILT_IN}

@@ -1,1 +1,1 @@
-"""HTTP, MCP, tokens, metrics and the console."""
+"""The HTTP server: routes made from the operations, MCP, metrics, and the checks before them."""

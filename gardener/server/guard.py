@@ -7,14 +7,14 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from brains.errors import Forbidden, GardenerError, TooLarge
+from gardener.api.errors import error_response
 from gardener.daemon.daemon import Daemon
-from gardener.server.failures import failure
 
 _NEED_A_TOKEN = ("v1", "mcp")
 
 
 class Guard:
-    """It leaves the caller in `request.state.caller`."""
+    """The middleware that makes these checks. It leaves the caller in `request.state.caller`."""
 
     def __init__(self, app: ASGIApp, daemon: Daemon) -> None:
         self._app = app
@@ -34,7 +34,7 @@ class Guard:
                 scope.setdefault("state", {})["caller"] = caller
             size.check(int(headers.get("content-length", 0)))
         except GardenerError as error:
-            return await failure(error)(scope, receive, send)
+            return await error_response(error)(scope, receive, send)
         return await self._app(scope, size.receive, send)
 
     def _check_sender(self, headers: Headers) -> None:

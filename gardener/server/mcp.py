@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from gardener.agents.agents import Agents
-from gardener.agents.events import BrainSelector
-from gardener.agents.tools import call_tool
+from gardener.api.operation import Call
+from gardener.api.tools import ToolCall, call_tool
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -21,7 +21,7 @@ _SESSION = "mcp-session-id"
 
 
 class McpEndpoint:
-    """The SDK is slow to import and large, so a daemon loads it on the first request.
+    """The ASGI endpoint. The SDK is slow to import and large, so the first request loads it.
 
     It keeps no sessions, so clients that vanish leave nothing behind, and a restart ends none.
     """
@@ -65,5 +65,9 @@ class McpEndpoint:
     async def _call(self, name: str, arguments: Mapping[str, Any], request: Request) -> str:
         query = request.query_params
         conversation = query.get("conversation") or request.headers.get(_SESSION, "")
-        where = BrainSelector(brain=query.get("brain"), conversation=f"mcp/{conversation[:200]}")
-        return await call_tool(self._agents, request.state.caller, where, name, arguments)
+        body = ToolCall(
+            brain=query.get("brain"),
+            conversation=f"mcp/{conversation[:200]}",
+            arguments=dict(arguments),
+        )
+        return (await call_tool(Call(self._agents, request.state.caller), name, body)).text

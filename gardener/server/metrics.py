@@ -1,4 +1,4 @@
-"""Metrics, made from what is observed at each scrape. So a removed brain leaves no series."""
+"""Prometheus metrics. They are gathered at each scrape, so a removed brain leaves no series."""
 
 import asyncio
 from collections import Counter
@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
-from itertools import accumulate, product
+from itertools import product
 from typing import get_args
 
-from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client import Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -20,11 +20,12 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from brains.alerts import count_alerts
+from brains.callers import DAEMON
 from brains.clock import utc_now
 from brains.errors import GardenerError
 from gardener.daemon.daemon import Daemon
-from gardener.daemon.glance import view_if_warm
-from gardener.daemon.observed import DURATION_BOUNDS_S, Durations, ReconcileOutcome
+from gardener.daemon.stats import ReconcileOutcome
 from gardener.daemon.supervisor import Supervisor
 from gardener.daemon.ticker import Trigger
 
@@ -35,7 +36,7 @@ ALERT_KINDS = (
     "other",
 )
 
-_LEDGER_TIMEOUT_S = 3  # Prometheus gives up after 10, and would then call the daemon down
+LEDGER_TIMEOUT_S = 3  # Prometheus gives up after 10, and would then call the daemon down
 _VERSION = version("gardenerd")
 _STARTED_AT = utc_now()
 
@@ -49,10 +50,10 @@ class _Scraped(Collector):
 
 
 async def scrape(daemon: Daemon) -> bytes:
-    """It warms no brain and passes no barrier. What the ledger is slow to tell is left out."""
+    """The page of metrics. It warms no brain, and leaves out what the ledger is slow to tell."""
     alerts = daemon.shared("scrape of alerts", lambda: _alerts(daemon))
     memories = daemon.shared("scrape of memories", lambda: _memories(daemon))
-    ended, _ = await asyncio.wait([alerts, memories], timeout=_LEDGER_TIMEOUT_S)
+    ended, _ = await asyncio.wait([alerts, memories], timeout=LEDGER_TIMEOUT_S)
     told = {
         task: family for task in (alerts, memories) if task in ended and (family := task.result())
     }
@@ -100,29 +101,35 @@ def _counters(brains: Sequence[Supervisor]) -> Iterator[Metric]:
         labels=["brain"],
     )
     for brain in brains:
-        observed = brain.observed
+        stats = brain.stats
         for labels in product(get_args(Trigger), ("ok", "error")):
-            ticks.add_metric([brain.name, *labels], observed.ticks[labels])
+            ticks.add_metric([brain.name, *labels], stats.ticks[labels])
         for outcome in get_args(ReconcileOutcome):
-            reconciles.add_metric([brain.name, outcome], observed.reconciles[outcome])
-        parsed.add_metric([brain.name], observed.files_parsed)
-        _add_durations(tick_seconds, brain.name, observed.tick_durations)
-        _add_durations(recall_seconds, brain.name, observed.recall_durations)
+            reconciles.add_metric([brain.name, outcome], stats.reconciles[outcome])
+        parsed.add_metric([brain.name], stats.files_parsed)
+        _add_samples(tick_seconds, brain.name, stats.tick_seconds)
+        _add_samples(recall_seconds, brain.name, stats.recall_seconds)
     yield from (ticks, reconciles, parsed, tick_seconds, recall_seconds)
 
 
-def _add_durations(family: HistogramMetricFamily, brain: str, durations: Durations) -> None:
-    bounds = [*(str(float(bound)) for bound in DURATION_BOUNDS_S), "+Inf"]
-    buckets = list(zip(bounds, accumulate(durations.counts), strict=True))
-    family.add_metric([brain], buckets, durations.total_s)
+def _add_samples(family: HistogramMetricFamily, brain: str, histogram: Histogram) -> None:
+    """A brain's own histogram, under its label."""
+    [collected] = histogram.collect()
+    for sample in collected.samples:
+        if (suffix := sample.name.removeprefix(collected.name)) != "_created":
+            family.add_sample(family.name + suffix, {"brain": brain, **sample.labels}, sample.value)
 
 
 def _gauges(brains: Sequence[Supervisor]) -> Iterator[Metric]:
     for name, meaning, read in (
         ("brain_enabled", "Whether the brain is opted in.", lambda each: each.brain.enabled),
         ("brain_warm", "Whether the brain is open.", lambda each: each.warm),
-        ("watcher_armed", "Whether every root has a running watcher.", _armed),
-        ("pending_files", "Changed files that wait for a tick.", _pending),
+        (
+            "watcher_armed",
+            "Whether every root has a running watcher.",
+            lambda each: bool(each.watcher),
+        ),
+        ("pending_files", "Changed files that wait for a tick.", lambda each: each.pending_files),
         ("last_tick_timestamp_seconds", "When the last tick ended.", _last_tick),
         ("last_scan_timestamp_seconds", "When the last full scan ended well.", _last_scan),
     ):
@@ -133,20 +140,12 @@ def _gauges(brains: Sequence[Supervisor]) -> Iterator[Metric]:
         yield family
 
 
-def _armed(brain: Supervisor) -> bool:
-    return bool(brain.session and brain.session.watching and brain.session.watching.backend)
-
-
-def _pending(brain: Supervisor) -> int:
-    return len(brain.session.ticker.pending()) if brain.session else 0
-
-
 def _last_tick(brain: Supervisor) -> float | None:
-    return _timestamp(brain.observed.last_tick_at)
+    return _timestamp(brain.stats.last_tick_at)
 
 
 def _last_scan(brain: Supervisor) -> float | None:
-    return _timestamp(brain.observed.last_scan_at)
+    return _timestamp(brain.stats.last_scan_at)
 
 
 def _timestamp(moment: datetime | None) -> float | None:
@@ -157,8 +156,8 @@ async def _alerts(daemon: Daemon) -> Metric | None:
     """None if the ledger is out of reach."""
     brains = list(daemon.registry.supervisors.values())
     try:
-        names = {(await each.membership.registration()).brain_id: each.name for each in brains}
-        counts = await daemon.services.alerts.counts(list(names))
+        names = {(await each.project.registration()).brain_id: each.name for each in brains}
+        counts = await count_alerts(daemon.services.ledger, list(names))
     except GardenerError:
         return None
     family = GaugeMetricFamily("gardener_alerts_open", "Open alerts.", labels=["brain", "kind"])
@@ -179,8 +178,8 @@ async def _memories(daemon: Daemon) -> Metric:
     )
     for brain in list(daemon.registry.supervisors.values()):
         with suppress(GardenerError):  # the ledger is away, or the brain was closed meanwhile
-            if view := await view_if_warm(brain):
-                counts = await view.knowledge.reconciler.freshness(await view.viewpoint())
+            if context := await brain.peek(DAEMON):
+                counts = await brain.freshness(context)
                 for freshness, count in counts.items():
                     family.add_metric([brain.name, freshness], count)
     return family

@@ -1,4 +1,4 @@
-"""Running the daemon: take the lock, listen, then tend; and stop in the reverse order."""
+"""Running the daemon: take the lock, listen, start the background work, and stop in reverse."""
 
 import asyncio
 import json
@@ -21,29 +21,7 @@ from gardener.daemon.daemon import Daemon
 from gardener.home import Home, write_private
 from gardener.logs import configure_logging
 from gardener.server.app import build_app
-from gardener.settings import ServerSettings
-from gardener.settings_file import load_settings
-
-# MERGED Telling systemd how the daemon is, by the protocol of sd_notify(3). Without it, nothing.
-
-
-def notify(state: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        abstract = address.startswith("@")
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-            channel.setblocking(False)
-            channel.sendto(state.encode(), f"\0{address[1:]}" if abstract else address)
-
-
-async def feed_watchdog() -> None:
-    """From the event loop, so that a loop that hangs gets the daemon restarted."""
-    interval_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 3e6
-    if os.environ.get("WATCHDOG_PID", str(os.getpid())) != str(os.getpid()):
-        return
-    while interval_s:
-        notify("WATCHDOG=1")
-        await asyncio.sleep(interval_s)
-
+from gardener.settings import ServerSettings, load_settings
 
 _GRACE_S = 5  # for requests under way at a stop
 _THREADS = 48  # made on demand; enough that ticks of many brains keep no read waiting
@@ -71,7 +49,7 @@ async def serving(
         with _listening(settings.server) as listener:
             daemon = Daemon(home, settings, load_model)
             daemon.url = _url(listener)
-            async with daemon.tending(), _answering(daemon, listener):
+            async with daemon.running(), _answering(daemon, listener):
                 home.stopped.unlink(missing_ok=True)
                 write_private(home.address, json.dumps({"url": daemon.url, "pid": os.getpid()}))
                 yield daemon
@@ -155,3 +133,22 @@ def _url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def notify(state: str) -> None:
+    """Tells systemd how the daemon is, by the protocol of sd_notify(3), if it listens."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        abstract = address.startswith("@")
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.setblocking(False)
+            channel.sendto(state.encode(), f"\0{address[1:]}" if abstract else address)
+
+
+async def feed_watchdog() -> None:
+    """Answers systemd's watchdog from the event loop, so a loop that hangs is restarted."""
+    interval_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 3e6
+    if os.environ.get("WATCHDOG_PID", str(os.getpid())) != str(os.getpid()):
+        return
+    while interval_s:
+        notify("WATCHDOG=1")
+        await asyncio.sleep(interval_s)

@@ -2,11 +2,12 @@ import asyncio
 
 import pytest
 
+from brains.alerts import raise_alert
 from brains.markers import BLOCK_CLOSE, BLOCK_OPEN, holds_recalled_text
 from brains.recall.budget import tokens_in
 from gardener.agents import conversations
-from gardener.agents.context_block import ContextLine, compose
-from gardener.agents.wording import inert
+from gardener.agents.briefing import ContextLine, compose
+from gardener.agents.rendering import inert
 from tests.support.conversations import FACT, PAY, QUESTION, Talk, edit_charge
 
 B = "/v1/brains/shop"
@@ -21,8 +22,8 @@ async def test_wakeup_comes_at_the_start_and_after_compaction(garden, talk, fact
     block["store_version"] = (await garden.call("GET", f"{B}/blocks"))["store_version"]
     version = (await garden.call("PUT", f"{B}/blocks/web", block))["store_version"]
     await garden.call("POST", f"{B}/blocks/web/ratify", {"store_version": version})
-    brain_id = (await garden.supervisor("shop").membership.registration()).brain_id
-    await garden.daemon.services.alerts.raise_alert(brain_id, "disk", "home", "It is full.")
+    brain_id = (await garden.supervisor("shop").project.registration()).brain_id
+    await raise_alert(garden.daemon.services.ledger, brain_id, "disk", "home", "It is full.")
 
     wakeup = await talk.start()
     assert wakeup.split("\n") == [

@@ -76,8 +76,8 @@ async def test_batch_makes_at_most_three_pending_at_the_end_and_survives_a_resta
     await talk.ask(f"From now on, log in to the registry with {SECRET} as the token.")
     await talk.ask("Remember that invoices are numbered yearly. Remember that four is too many.")
     assert await memories(garden, "pending") == []
-    notebook = garden.home.state / "conversations.db"
-    assert SECRET.encode() not in notebook.read_bytes()
+    database = garden.home.state / "conversations.db"
+    assert SECRET.encode() not in database.read_bytes()
 
     await garden.stop()
     await garden.start()
@@ -85,17 +85,16 @@ async def test_batch_makes_at_most_three_pending_at_the_end_and_survives_a_resta
     pending = await memories(garden, "pending")
     assert [text.split()[0] for text in pending] == ["invoices", "log", "staging"]
     assert await memories(garden, "active") == []
-    assert b"invoices" not in notebook.read_bytes()
+    assert b"invoices" not in database.read_bytes()
 
 
 async def test_a_conversation_that_never_ends_still_teaches(garden, talk, monkeypatch):
     await garden.call("PATCH", B, {"learn": "batch"})
     await talk.ask(TEACHING)
-    _, sweep = garden.daemon.schedules._jobs["conversations"]
-    await sweep()
+    await garden.daemon.schedules.run_now("conversations")
     assert await memories(garden, "pending") == []
     monkeypatch.setattr(learning, "ABANDONED_AFTER", timedelta())
-    await sweep()
+    await garden.daemon.schedules.run_now("conversations")
     assert await memories(garden, "pending") == ["staging deploys need the VPN."]
 
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from brains.memory.limits import MAX_TEXT_CHARACTERS
+from brains.memory.model import MAX_TEXT_CHARACTERS
 from brains.recall.budget import tokens_in
-from gardener.clients.mcp_tools import DEFAULT_BUDGET
+from gardener.api.tools import DEFAULT_BUDGET
 from tests.support.conversations import FACT, QUESTION, edit_charge, over_http
 from tests.support.repos import make_repo, write
 
@@ -106,7 +106,7 @@ async def test_nothing_found_still_indexing_and_unavailable_read_differently(
     async with over_http(garden) as tools:
         assert (await tools("recall", query="zebra")).startswith("Nothing found.")
         with monkeypatch.context() as patch:
-            patch.setattr(garden.supervisor("shop").session, "barrier", behind)
+            patch.setattr(garden.supervisor("shop").live, "barrier", behind)
             indexing = await tools("recall", query="zebra")
         shop.rename(shop.with_name("away"))
         lost = await tools("recall", query="zebra")

@@ -178,7 +178,7 @@ async def test_a_client_exits_though_its_call_is_stuck(garden, shop, monkeypatch
         await freed.wait()
         return Recall([], True, 0, [])
 
-    monkeypatch.setattr("gardener.agents.tools.recall", stuck)
+    monkeypatch.setattr("gardener.api.index.recall_in", stuck)
     wire = await Wire.open(shop, environment(garden.home))
     params = {"name": "recall", "arguments": {"query": "charge"}}
     wire.send({"id": 2, "method": "tools/call", "params": params})

@@ -37,7 +37,7 @@ async def test_worktrees_and_subfolders_share_one_memory(garden, shop, fact, pla
         assert f"[{fact} r1 | agent | {freshness}]" in found
         assert found.count("pay.py:1-5") == found.count(f"range({tries})") == 1
     assert await brains(garden) == ["shop", "shop-wt"]
-    assert garden.supervisor("shop-wt").observed.files_parsed == 1  # only what differs
+    assert garden.supervisor("shop-wt").stats.files_parsed == 1  # only what differs
 
     await tool(garden, worktree, "remember", text="Invoices are numbered yearly.")
     git(shop, "worktree", "remove", "--force", place)

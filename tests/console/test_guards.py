@@ -8,23 +8,23 @@ from datetime import timedelta
 import pytest
 
 from brains.clock import utc_now
-from gardener.console import sessions
-from gardener.console.pages import alerts, blocks, files, overview, review
+from gardener.console import auth
+from gardener.console.app import ROUTERS
 from tests.support.consoles import PAGES, B
 from tests.support.repos import write
 
 SWITCH = f"{B}/switch"
 CHANGES = [
     route.path.format(name="shop", id="m_0")
-    for page in (alerts, blocks, files, overview, review)
-    for route in page.router.routes
+    for router in ROUTERS
+    for route in router.routes
     if "POST" in route.methods
 ]
 
 
 @pytest.fixture
 def later(monkeypatch):
-    return lambda time: monkeypatch.setattr(sessions, "utc_now", lambda: utc_now() + time)
+    return lambda time: monkeypatch.setattr(auth, "utc_now", lambda: utc_now() + time)
 
 
 async def test_a_stranger_sees_nothing_and_is_told_how_to_sign_in(stranger, console):
@@ -45,10 +45,10 @@ async def test_a_link_works_once_and_not_for_long(shop, stranger, later):
     assert cookie.startswith(f"gardener_{stranger.base_url.port}=")
     assert (await stranger.get(used)).status_code == 401
 
-    later(sessions.LINK_LIFETIME + timedelta(seconds=1))
+    later(auth.LINK_LIFETIME + timedelta(seconds=1))
     assert (await stranger.get(kept)).status_code == 401
     assert (await stranger.get("/")).status_code == 200
-    later(sessions.SESSION_LIFETIME + timedelta(seconds=1))
+    later(auth.SESSION_LIFETIME + timedelta(seconds=1))
     assert (await stranger.get("/")).status_code == 401
 
 
@@ -156,7 +156,7 @@ async def test_only_the_link_is_in_the_openapi_document(stranger):
 
 
 def test_a_daemon_starts_without_the_templates():
-    code = "import sys, gardener.server.routes.console; print(*sys.modules)"
+    code = "import sys, gardener.server.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "gardener.console.sessions" in loaded
+    assert "gardener.console.auth" in loaded
     assert "jinja2" not in loaded

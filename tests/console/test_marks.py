@@ -1,6 +1,6 @@
 import pytest
 
-from gardener.console import charts
+from gardener.console import health
 from gardener.console.marks import MarkedLine, lines, pieces
 
 
@@ -41,7 +41,7 @@ def test_a_diff_marks_lost_facts_and_the_new_words_of_edited_lines():
 
 def test_one_stale_memory_among_thousands_can_be_seen():
     counts = {"fresh": 9999, "moved": 0, "changed": 1}
-    fresh, changed = charts.shares(counts, list(counts))
+    fresh, changed = health.shares(counts, list(counts))
     assert changed.width > 1
     assert changed.start == fresh.width
     assert changed.start + changed.width == pytest.approx(100)

@@ -63,7 +63,7 @@ async def test_a_failed_backup_is_an_alert_until_one_succeeds(garden, shop, tmp_
     assert await metric(garden, "gardener_last_backup") == 0
     garden.home.backups.unlink()
     await garden.daemon.backups.back_up_if_due()
-    await garden.supervisor("shop").alarms.settle()
+    await garden.supervisor("shop").alerts.flush()
     assert await kinds_of_alerts(garden) == []
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from brains.errors import Conflict, InvalidInput
 from gardener.server.serve import serving
-from gardener.settings_file import load_settings, save_brain
+from gardener.settings import load_settings, save_brain
 from tests.support.repos import make_repo
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from brains.alerts import raise_alert
 from gardener.server import metrics
 from tests.support.daemons import until
 from tests.support.repos import write
@@ -69,15 +70,15 @@ async def test_a_scrape_warms_no_brain(garden, shop, tmp_path):
     assert (found["gardener_brain_warm shop"], found["gardener_brain_warm blog"]) == (0, 1)
     assert "gardener_memories blog fresh" in found
     assert "gardener_memories shop fresh" not in found
-    assert garden.supervisor("shop").session is None
+    assert garden.supervisor("shop").live is None
 
 
 async def test_an_alert_of_an_unknown_kind_adds_no_series(garden, shop):
     await garden.start()
     await garden.add("shop", shop, enabled=False)
     before = await scrape(garden, brain="shop")
-    brain_id = garden.supervisor("shop").membership.known.brain_id
-    await garden.daemon.services.alerts.raise_alert(brain_id, "of_a_later_version", "x", "Look.")
+    brain_id = garden.supervisor("shop").project.known.brain_id
+    await raise_alert(garden.daemon.services.ledger, brain_id, "of_a_later_version", "x", "Look.")
     assert await scrape(garden, brain="shop") == before | {"gardener_alerts_open other": 1}
 
 
@@ -95,13 +96,13 @@ async def test_a_silent_ledger_holds_up_no_scrape_and_is_asked_once(garden, monk
     await garden.start()
     asked, answering = [], asyncio.Event()
 
-    async def counts(brain_ids):
+    async def counts(ledger, brain_ids):
         asked.append(brain_ids)
         await answering.wait()
         return {}
 
-    monkeypatch.setattr(garden.daemon.services.alerts, "counts", counts)
-    monkeypatch.setattr(metrics, "_LEDGER_TIMEOUT_S", 0.05)
+    monkeypatch.setattr(metrics, "count_alerts", counts)
+    monkeypatch.setattr(metrics, "LEDGER_TIMEOUT_S", 0.05)
     assert [(await scrape(garden))["gardener_ledger_up"] for _ in range(3)] == [0, 0, 0]
     assert len(asked) == 1
     answering.set()

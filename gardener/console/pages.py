@@ -1,6 +1,9 @@
-"""Templates into pages. Everything is escaped: no template or filter marks a value as safe."""
+"""What every page is made with: its call, its frame, its templates and its paging.
 
-from collections.abc import Mapping
+Everything is escaped: no template or filter marks a value as safe.
+"""
+
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import quote
@@ -9,9 +12,10 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from gardener.console import charts, marks, wording
-from gardener.console.health import health_of
-from gardener.server.dependencies import TheCaller, TheDaemon
+from gardener.api.operation import Call, Paging
+from gardener.console import health, marks, wording
+
+BRAIN_PAGES = "/console/brains/{name}"
 
 
 def link(brain: str, *segments: str) -> str:
@@ -26,7 +30,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"link": link, "marks": marks, "charts": charts, "wording": wording}
+_TEMPLATES.globals |= {"link": link, "marks": marks, "charts": health, "wording": wording}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,19 +41,11 @@ class Done:
     go: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ConsolePage:
-    """One page of a long list."""
-
-    number: int
-    size: int
-
-    @property
-    def offset(self) -> int:
-        return (self.number - 1) * self.size
-
-
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+
+
+def page_of(number: int, size: int) -> Paging:
+    return Paging(size, (number - 1) * size)
 
 
 def render(
@@ -66,21 +62,24 @@ def render(
     return HTMLResponse(page.encode(errors="backslashreplace"), status)
 
 
-@dataclass(frozen=True)
-class Frame:
-    """What surrounds each page of one brain: its state, its counts and the other brains."""
+class PageCall(Call):
+    """The call of one request to the console."""
 
-    request: Request
-    name: str
-    daemon: TheDaemon
-    caller: TheCaller
+    def __init__(self, request: Request) -> None:
+        brain = request.path_params.get("name", "")
+        super().__init__(request.state.agents, request.state.caller, brain)
+        self.request = request
 
     async def show(self, template: str, **values: object) -> Response:
-        registry = self.daemon.registry
-        supervisor = await registry.supervisor(self.name, self.caller)
-        brain = await health_of(supervisor, self.daemon.services, self.caller)
-        brains = [each.name for each in await registry.visible_to(self.caller)]
+        """A page of one brain, framed by its state, its counts and the other brains."""
+        brain = await health.health_of(await self.supervisor(), self.services, self.caller)
+        brains = [each.name for each in await self.daemon.registry.visible_to(self.caller)]
         return render(self.request, template, values | {"brain": brain, "brains": brains})
 
 
-TheFrame = Annotated[Frame, Depends()]
+async def _call(request: Request) -> AsyncIterator[PageCall]:
+    async with PageCall(request) as call:
+        yield call
+
+
+TheCall = Annotated[PageCall, Depends(_call, scope="function")]

@@ -1,0 +1,254 @@
+"""Memories and tools' results as text for an agent.
+
+The lines state facts and give no orders, since clients distrust injected instructions.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from brains.anchors.evidence import STALE
+from brains.markers import memory_label
+from brains.memory.model import Anchor, Memory
+from brains.recall.answer import Hit, Recall, RecallById
+from brains.recall.budget import fit, tokens_in
+from gardener.agents.conversations import Mark
+from gardener.agents.episodes import Episode
+from gardener.daemon.status import Status
+from gardener.wording import commit_name, first_few, shortened
+
+NOTES_TOKENS = 150  # of a budget, kept for saying what was left out
+_STALE = "A memory marked changed or missing may be wrong; `verify` confirms or corrects it."
+
+
+_JOINERS = "\u200c\u200d"  # invisible, but some scripts are spelled with them
+_GAP = r"[\W_]{0,8}"
+# Gardener's own tag, and the one that Claude Code wraps a hook's output in.
+_TAG = re.compile(f"<(?={_GAP}(?:{_GAP.join('gardenermemory')}|system-reminder))", re.IGNORECASE)
+_LABEL_START = re.compile(r"\[(?=[^\s\[\]|]{1,64}\s+r\d+\s*\|)")
+
+
+def without_tags(text: str) -> str:
+    return _TAG.sub("‹", text)
+
+
+def inert(text: str) -> str:
+    """Anyone's text on one line, where it can pass for no tag and no label."""
+    line = " ⏎ ".join(" ".join(each.split()) for each in text.splitlines() if each.strip())
+    if not line.isprintable():
+        line = "".join(
+            char
+            for char in line
+            if char in _JOINERS or unicodedata.category(char) not in ("Cc", "Cf", "Cs")
+        )
+    return _LABEL_START.sub("(", without_tags(line))
+
+
+# A memory
+
+
+def label(memory: Memory | Hit) -> str:
+    author = re.sub(r"[|\[\]]", "_", inert(memory.author or ""))
+    return memory_label(str(memory.id), memory.revision or 0, author, str(memory.freshness))
+
+
+def memory_line(memory: Memory | Hit) -> str:
+    """`[m_3f9a1c2b7d r1 | claude | fresh] constraint: The text. (cites src/a.py::f)`"""
+    kind = "" if memory.kind == "fact" else f"{memory.kind}: "
+    anchors = memory.anchors or ()
+    remarks = [f"cites {first_few([_cited(each) for each in anchors])}"] if anchors else []
+    if memory.conflicts:
+        remarks.append(f"conflicts with {first_few(list(memory.conflicts))}")
+    said = f"{kind}{memory.text}" + (f" ({'; '.join(remarks)})" if remarks else "")
+    return f"{label(memory)} {inert(said)}"
+
+
+def what_changed(memory: Memory) -> str:
+    stale = [anchor for anchor in memory.anchors if anchor.freshness in STALE]
+    return inert(first_few([f"{citation(each)} {_change(each)}" for each in stale], "; "))
+
+
+def alerts_line(counts: Counter[str]) -> str | None:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+    return f"Open alerts: {kinds}. `gardener alerts` lists them." if counts else None
+
+
+def citation(anchor: Anchor) -> str:
+    """As it was written, less an absolute path, which would lead into its author's checkout."""
+    ref = anchor.ref
+    if ref.startswith("/") and anchor.path:
+        _, unmoved, part = ref.rpartition(f"/{anchor.path}")
+        ref = anchor.path + (part if unmoved else f"::{anchor.symbol}" if anchor.symbol else "")
+    return shortened(ref, 200)
+
+
+def _cited(anchor: Anchor) -> str:
+    if anchor.freshness == "fresh":
+        return citation(anchor)
+    return f"{citation(anchor)}, which {_change(anchor)}"
+
+
+def _change(anchor: Anchor) -> str:
+    if anchor.freshness == "moved":
+        return anchor.reason or "moved"
+    verbs = {"missing": "is gone", "unknown": "cannot be checked now"}
+    change = verbs.get(anchor.freshness, "changed")
+    change += f" ({anchor.reason})" if anchor.reason not in (None, "edited") else ""
+    if anchor.lost:
+        change += f" and lost {first_few([shortened(fact, 60) for fact in anchor.lost])}"
+    if anchor.diff and anchor.freshness == "changed":
+        change += f": {_edits(anchor.diff)}"
+    return change + (f", in {commit_name(anchor.commit)}" if anchor.commit else "")
+
+
+def _edits(diff: str) -> str:
+    edits = []
+    for sign, verb in (("-", "removed"), ("+", "added")):
+        if lines := [line[1:].strip() for line in diff.split("\n") if line.startswith(sign)]:
+            edits.append(f"{verb} `{shortened(' ⏎ '.join(lines), 160)}`")
+    return ", ".join(edits)
+
+
+# A tool's result
+
+
+@dataclass(frozen=True, slots=True)
+class ToolOutput:
+    """A tool's text, and what it is made of: the console lays out the same parts for a person."""
+
+    text: str
+    shown: Sequence[Mark] = ()
+    wrote: bool = False  # the caller itself brought about what `shown` says
+    hits: Sequence[Hit | Memory] = ()
+    notes: Sequence[str] = ()
+    up_to_date: bool = True
+
+
+def of_recall(
+    answer: Recall, episodes: Sequence[Episode], limit: int, budget: int, first_root: str
+) -> ToolOutput:
+    if isinstance(answer, RecallById):
+        return replace(_of_memory(answer.memory, budget), up_to_date=answer.up_to_date)
+    items = [_hit(hit, first_root) for hit in answer.hits] + [*map(_episode, episodes)]
+    notes = [inert(note) for note in answer.notes]
+    if any(hit.freshness in STALE for hit in answer.hits):
+        notes.append(_STALE)
+    if len(answer.hits) + answer.omitted >= limit:
+        notes.append(f"Only the best {limit}: raise `limit`, or narrow with `paths`.")
+    if items or answer.omitted:
+        output = _within(items, [] if answer.up_to_date else ["Not up to date."], notes, budget)
+    else:
+        whole = answer.up_to_date and not answer.noted("memory_unavailable", "root_unavailable")
+        text = "\n".join(["Nothing found." if whole else "No answer yet.", *notes])
+        output = ToolOutput(text, notes=notes)
+    return replace(output, up_to_date=answer.up_to_date)
+
+
+def of_plan(memories: Sequence[Memory], budget: int, *, up_to_date: bool) -> ToolOutput:
+    notes = [] if up_to_date else ["The index is not up to date."]
+    if not memories:
+        return ToolOutput("\n".join(["No constraint, decision or failure applies.", *notes]))
+    if any(memory.freshness in STALE for memory in memories):
+        notes.append(_STALE)
+    return _within([ToolOutput(memory_line(m), [_mark(m)]) for m in memories], [], notes, budget)
+
+
+def of_write(memory: Memory, done: str) -> ToolOutput:
+    """It does not echo the text, unless the gate has changed it."""
+    outcomes = {
+        "pending": "Waiting for a person",
+        "quarantined": "Held back",
+        "rejected": "Rejected",
+    }
+    outcome = outcomes.get(memory.status, "Already known" if memory.repeat else done)
+    lines = [f"{outcome}: {label(memory)} {memory.status}, authority {memory.authority}."]
+    if memory.anchors:
+        lines.append(f"Cites {', '.join(map(citation, memory.anchors))}.")
+    if memory.conflicts:
+        lines.append(f"It conflicts with {', '.join(memory.conflicts)}; both are kept.")
+    if "[redacted " in memory.text:
+        lines.append("Secrets in it were redacted.")
+    lines += [memory.note] if memory.note else []
+    return ToolOutput("\n".join([lines[0], *map(inert, lines[1:])]), _if_served(memory), wrote=True)
+
+
+def of_status(status: Status) -> ToolOutput:
+    counts = {
+        "files": status.files,
+        "pending": status.pending_files,
+        "failed": status.failed_files or None,
+        "without vectors": status.unembedded or None,
+        "open alerts": status.open_alerts,
+        "memories waiting for a person": status.waiting
+        and status.waiting.pending + status.waiting.quarantined,
+    }
+    lines = [
+        f"Brain {status.name} of project {status.project}: {status.state} ({status.watcher}).",
+        *(f"Root {root.name}: {root.path}" for root in status.roots),
+        ", ".join(f"{name}: {count:,}" for name, count in counts.items() if count is not None),
+        *([f"Last error: {status.last_error}"] if status.last_error else []),
+        *status.notes,
+    ]
+    return ToolOutput("\n".join(map(inert, lines)))
+
+
+def _of_memory(memory: Memory, budget: int) -> ToolOutput:
+    """One memory in full, with what changed in its code."""
+    facts = f"{memory.status}, {memory.scope}, authority {memory.authority}"
+    items = [ToolOutput(f"{memory_line(memory)}\n{facts}", _if_served(memory), hits=[memory])]
+    items += [
+        ToolOutput(f"{inert(citation(anchor))}\n{_fenced(anchor.diff, 'diff')}")
+        for anchor in memory.anchors
+        if anchor.diff
+    ]
+    notes = [inert(memory.note)] if memory.note else []
+    return _within(items, [], notes + [_STALE] * (memory.freshness in STALE), budget)
+
+
+def _within(
+    items: Sequence[ToolOutput], opening: list[str], notes: list[str], budget: int
+) -> ToolOutput:
+    """Whole items, in order, for as long as they leave room for the notes."""
+    cut = "The budget left out {} more: raise `budget`, or ask for less."
+    room = budget - tokens_in("\n".join([*opening, *notes, cut.format(len(items))]))
+    kept = fit(items, room, lambda item: tokens_in(f"{item.text}\n"))
+    if len(kept) < len(items):
+        notes = [cut.format(len(items) - len(kept)), *notes]
+    return ToolOutput(
+        "\n".join([*opening, *(item.text for item in kept), *notes]),
+        [mark for item in kept for mark in item.shown],
+        hits=[hit for item in kept for hit in item.hits],
+        notes=notes,
+    )
+
+
+def _hit(hit: Hit, first_root: str) -> ToolOutput:
+    if hit.source == "memory":
+        return ToolOutput(memory_line(hit), [_mark(hit)], hits=[hit])
+    root = "" if hit.root == first_root else f"@{hit.root}/"
+    title = [f"{root}{hit.path}:{hit.start_line}-{hit.end_line}", hit.symbol]
+    title += [hit.block and f"(block {hit.block}: {hit.block_purpose})"]
+    title += ["(shortened)"] * hit.shortened
+    return ToolOutput(f"{inert(' '.join(filter(None, title)))}\n{_fenced(hit.text)}", hits=[hit])
+
+
+def _episode(episode: Episode) -> ToolOutput:
+    reply = f"Reply: {episode.reply}" if episode.reply else "No reply."
+    return ToolOutput(
+        inert(f"Episode {episode.at:%Y-%m-%d %H:%M}. Prompt: {episode.prompt} {reply}")
+    )
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{without_tags(text)}\n{fence}"
+
+
+def _mark(memory: Memory | Hit) -> Mark:
+    return Mark.of_shown(str(memory.id), memory.revision or 0, memory.freshness)
+
+
+def _if_served(memory: Memory) -> list[Mark]:
+    return [_mark(memory)] if memory.status == "active" else []

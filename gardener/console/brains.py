@@ -1,0 +1,90 @@
+"""The overview of all brains, and each one's alerts and files."""
+
+from typing import get_args
+
+from fastapi import APIRouter, Response
+
+from brains.index.scan import FileState
+from gardener.api import alerts, brains, index
+from gardener.api.operation import Body
+from gardener.console.health import headline, health_of, waiting_everywhere
+from gardener.console.pages import BRAIN_PAGES, Done, PageNumber, TheCall, page_of, render
+from gardener.wording import plural
+
+router = APIRouter()
+
+_ALERTS_TO_A_PAGE = 50
+_FILES_TO_A_PAGE = 200
+_OUTCOMES = {
+    "applied": "Reconciled.",
+    "unchanged": "Reconciled. Nothing had changed.",
+    "yielded": "Someone holds the lease, so the reconcile waits.",
+    "conflict": "Edits came in while it was planning, so it wrote nothing. Try again.",
+}
+
+
+class AlertsForm(Body):
+    ids: str  # with spaces between them
+
+
+class Switch(Body):
+    enabled: bool
+
+
+@router.get("/")
+async def overview(call: TheCall) -> Response:
+    """Every brain at a glance. Looking warms none of them."""
+    supervisors = await call.daemon.brains_to_show(call.caller)
+    healths = [await health_of(each, call.services, call.caller) for each in supervisors]
+    said = headline(healths, await waiting_everywhere(call.services)) if healths else None
+    return render(call.request, "overview", {"healths": healths, "headline": said})
+
+
+@router.get("/console/pulse")
+async def pulse() -> Done:
+    """For the pages that must not change under their reader, but say when the daemon is lost."""
+    return Done("The daemon is running.")
+
+
+@router.post(f"{BRAIN_PAGES}/switch")
+async def switch(call: TheCall, body: Switch) -> Done:
+    await brains.change_brain(call, brains.BrainChange(enabled=body.enabled))
+    return Done(f"{call.brain} is {'on' if body.enabled else 'off'}.")
+
+
+@router.get(f"{BRAIN_PAGES}/alerts")
+async def list_alerts(call: TheCall, acknowledged: bool = False, page: PageNumber = 1) -> Response:
+    """It leaves the brain closed: the alerts of one that cannot be opened matter most."""
+    paging = page_of(page, _ALERTS_TO_A_PAGE)
+    found = await alerts.list_alerts.handler(call, paging, acknowledged)
+    return await call.show("alerts", found=found, paging=paging, acknowledged=acknowledged)
+
+
+@router.post(f"{BRAIN_PAGES}/alerts")
+async def acknowledge(call: TheCall, body: AlertsForm) -> Done:
+    number = await alerts.acknowledge(call, body.ids.split())
+    return Done(f"Acknowledged {plural(number, 'alert')}.")
+
+
+@router.post(f"{BRAIN_PAGES}/reconcile")
+async def reconcile(call: TheCall) -> Done:
+    return Done(_OUTCOMES[(await index.reconcile(call)).outcome])
+
+
+@router.get(f"{BRAIN_PAGES}/files")
+async def list_files(
+    call: TheCall, state: FileState | None = None, page: PageNumber = 1
+) -> Response:
+    """The files that are not in the index, and why."""
+    states = (await call.open()).index.states
+    counts = {each: states[each] for each in get_args(FileState)}
+    state = state or ("failed" if counts["failed"] else "skipped")
+    paging = page_of(page, _FILES_TO_A_PAGE)
+    found = await index.list_files(call, paging, state)
+    return await call.show("files", found=found, paging=paging, state=state, counts=counts)
+
+
+@router.post(f"{BRAIN_PAGES}/ingest")
+async def ingest(call: TheCall) -> Done:
+    done = await index.ingest(call)
+    return Done(f"Scanned. {plural(done.files, 'file')} indexed, {done.changed:,} changed.")
