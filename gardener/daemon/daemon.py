@@ -3,7 +3,6 @@
 import asyncio
 import getpass
 import re
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -14,8 +13,6 @@ import structlog
 from brains.callers import Caller
 from brains.index.embedder import Embedder, OnnxEmbedder
 from brains.memory.curation import Curator
-from brains.recall.answer import Question, Recall
-from brains.recall.recall import recall
 from brains.services import Services
 from gardener.daemon.backups import Backups
 from gardener.daemon.brain_config import BrainConfig
@@ -85,8 +82,6 @@ class Daemon:
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.services.close()
 
-    tending = running  # OLD NAME
-
     def shared(
         self, name: str, work: Callable[[], Coroutine[None, None, Any]]
     ) -> asyncio.Task[Any]:
@@ -94,16 +89,6 @@ class Daemon:
         if name not in self._under_way or self._under_way[name].done():
             self._under_way[name] = asyncio.create_task(work())
         return self._under_way[name]
-
-    async def recall(
-        self, name: str, caller: Caller, question: Question, deadline_ms: float | None = None
-    ) -> Recall:
-        started_at = time.perf_counter()
-        async with self.registry.use(name, caller, deadline_ms=deadline_ms) as context:
-            answer = await recall(context, question)
-        if supervisor := self.registry.supervisors.get(name):
-            supervisor.stats.recall_seconds.observe(time.perf_counter() - started_at)
-        return answer
 
     async def brains_to_show(self, caller: Caller) -> list[Supervisor]:
         """A worktree that git has just dropped would otherwise look like a root out of reach."""

@@ -8,6 +8,7 @@ from typing import Literal
 from brains.context import OpenBrain
 from brains.files.roots import FileKey
 from brains.index.snapshot import IndexCheckout, Lag
+from brains.reconcile.reconciler import Reconciler
 from gardener.daemon.ticker import Dirty, Ticker, Trigger
 from gardener.watch.base import Backend
 from gardener.watch.watchers import Watchers
@@ -20,6 +21,7 @@ class LiveIndex:
         self.brain = brain
         self.index = brain.index
         self.ticker = ticker
+        self.reconciler = Reconciler()
         self.watchers: Watchers | None = None
         self.scanned = False  # since the watchers were last started
         self._stopped = False
@@ -39,10 +41,6 @@ class LiveIndex:
     def failing(self) -> bool:
         """Whether the last tick failed, or a watcher cannot start."""
         return bool(self.ticker.failures or (self.watchers and self.watchers.trouble))
-
-    @property
-    def watching(self) -> Watchers | None:  # OLD NAME
-        return self.watchers
 
     def unreachable_roots(self) -> frozenset[str]:
         """The roots that are away, or have not been scanned since they came back."""

@@ -51,9 +51,6 @@ class BrainStats:
     last_reconcile_at: datetime | None = None
     last_reconcile_outcome: ReconcileOutcome | None = None
 
-    tick_durations = property(lambda self: Durations(self.tick_seconds))  # OLD NAME
-    recall_durations = property(lambda self: Durations(self.recall_seconds))  # OLD NAME
-
     def ticked(self, tick: Tick, now: datetime) -> None:
         ok = tick.error is None
         self.ticks[tick.trigger, "ok" if ok else "error"] += 1
@@ -68,10 +65,3 @@ class BrainStats:
     def reconciled(self, outcome: ReconcileOutcome, now: datetime) -> None:
         self.reconciles[outcome] += 1
         self.last_reconcile_at, self.last_reconcile_outcome = now, outcome
-
-
-class Durations:  # OLD NAME
-    def __init__(self, histogram: Histogram) -> None:
-        self.add = histogram.observe
-        self.counts = [int(each.get()) for each in histogram._buckets]
-        self.total_s = histogram._sum.get()

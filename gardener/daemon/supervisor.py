@@ -18,7 +18,7 @@ from brains.database import Damaged, discard
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
 from brains.index.index import INDEX_FILE, Applied, Index
 from brains.project_link import ProjectLink
-from brains.reconcile.reconciler import Outcome
+from brains.reconcile.reconciler import Outcome, Reconciler
 from brains.services import Services
 from gardener.daemon.alerts import DaemonAlerts
 from gardener.daemon.background import Background
@@ -290,7 +290,7 @@ class Supervisor:
                 if context.checkout.lag.behind:
                     raise Unavailable(f"The index is behind its files. {context.trouble or ''}")
                 self._quiet.clear()
-                outcome = await context.reconcile()
+                outcome = await self._reconciler_for(context).run(context)
                 await self.compact()
         except BaseException as error:  # also when the caller gives up: it is still needed
             if isinstance(error, Exception):
@@ -308,7 +308,12 @@ class Supervisor:
 
     async def freshness(self, context: Context) -> dict[Freshness, int]:
         """How many of the project's current memories have each verdict. It writes nothing."""
-        return await context.brain.reconciler.freshness(await context.viewpoint())
+        return await self._reconciler_for(context).freshness(context)
+
+    def _reconciler_for(self, context: Context) -> Reconciler:
+        """A reconciler remembers its last pass over one open index, and goes when that closes."""
+        live = self.live
+        return live.reconciler if live and live.brain is context.brain else Reconciler()
 
     async def _reconcile_when_quiet(self) -> None:
         try:
@@ -493,17 +498,3 @@ class Supervisor:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
-
-    # OLD NAMES, until gardener/server, console and agents have moved.
-
-    @property
-    def membership(self) -> ProjectLink:
-        return self.project
-
-    @property
-    def observed(self) -> BrainStats:
-        return self.stats
-
-    @property
-    def session(self) -> LiveIndex | None:
-        return self.live

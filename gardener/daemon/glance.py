@@ -1,5 +1,0 @@
-"""OLD NAME."""
-
-from gardener.daemon.supervisor import Supervisor
-
-view_if_warm = Supervisor.peek
