@@ -30,7 +30,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.anchors.evidence import Evidence
 from brains.ledger import tables
-from brains.ledger.damage import decoding
+from brains.ledger.tables import decoding
 from brains.ledger.tables import confirmations, evidence, links, memories, revisions
 from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Refusal, Revision
 

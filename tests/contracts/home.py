@@ -29,6 +29,7 @@ WORDS = {
     "changed": ("coupon", "discount", "basket"),
     "missing": ("review", "stars", "customer"),
 }
+FORMS = ("file", "symbol", "range", "heading", "key", "mention")
 FORGOTTEN = "The staging host is called otter."
 
 # Each prints what the library recalls. The first also remembers.
@@ -84,12 +85,9 @@ def verdicts(told):
 
 
 def _files(noun, measure, owner, number=3):
-    """One file for each form of anchor. Code that is much shorter is not followed in a move."""
+    """One file for each form of anchor."""
     return {
-        f"{noun}/whole.py": "".join(
-            f"{word}_ceiling = {owner}_limit({number}, {word}_floor)\n"
-            for word in (noun, measure, owner)
-        ),
+        f"{noun}/{measure}.py": f"{measure}_ceiling = {owner}_limit({number}, {noun}_floor)\n",
         f"{noun}/rules.py": (
             f"def {noun}({owner}):\n    return round({owner}.{measure}, {number})\n"
         ),
@@ -100,19 +98,19 @@ def _files(noun, measure, owner, number=3):
         f"{noun}/guide.md": (
             f"# Guide\n\n## The {noun}\n\nA {owner} keeps the {measure} for {number} {noun}s.\n"
         ),
-        f"{noun}/limits.toml": (
-            f'[{noun}]\n{measure} = "at most {number} of {measure} for each {noun} of a {owner}"\n'
+        f"{noun}/{measure}.toml": (
+            f'[{noun}]\n{measure} = "{number} for each {owner}"\n'
         ),
         f"{noun}/{owner}_notes.txt": f"Ask the {owner} about the {measure}, {number} times.\n",
     }
 
 
 def _cite_in_every_form(say, noun, measure, owner):
-    say(f"A constant bounds the {measure}.", f"{noun}/whole.py")
+    say(f"A constant bounds the {measure}.", f"{noun}/{measure}.py")
     say(f"We round the {measure} to 3 places.", f"{noun}/rules.py::{noun}")
     say(f"What opens the {noun} also closes it.", f"{noun}/steps.py:3-4")
     say(f"The {owner} has a written policy.", f"{noun}/guide.md#The {noun}")
-    say(f"Limits apply per {owner}.", f"{noun}/limits.toml::{noun}.{measure}")
+    say(f"Limits apply per {owner}.", f"{noun}/{measure}.toml::{noun}.{measure}")
     say(f"Questions go in {noun}/{owner}_notes.txt first.")
 
 

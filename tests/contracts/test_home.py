@@ -5,6 +5,7 @@ import sqlite3
 import tarfile
 import time
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -61,8 +62,15 @@ def test_it_holds_every_status_verdict_and_form_of_anchor(opened):
     statuses, verdicts = zip(*(line.split(" | ")[:2] for line in opened.verdicts), strict=True)
     assert set(statuses) == set(home.STATUSES)
     assert set(verdicts) == {*home.WORDS, "unknown", "unanchored"}
-    for form in ("file", "symbol", "range", "heading", "key", "mention"):
-        assert opened.export.count(f'"form": "{form}"') >= len(home.WORDS)
+
+    now = {each["id"]: each["freshness"] for each in home.memories(opened.recorded["answers"])}
+    held = {
+        (citation["evidence"][0]["form"], now[row["id"]])
+        for row in rows(opened.export)
+        for citation in row["revisions"][0]["citations"]
+    }
+    # A mention only has to exist, so it cannot change.
+    assert set(product(home.FORMS, home.WORDS)) - held == {("mention", "changed")}
 
 
 def test_it_gives_the_same_verdicts_and_answers(opened):

@@ -8,6 +8,7 @@ from brains.files.roots import Place
 from brains.index.snapshot import Lag
 from brains.ledger.audit import verify
 from brains.memory import writes
+from brains.memory.model import Draft
 from brains.memory.reads import get_memory
 from tests.support.repos import commit, git, make_repo
 
@@ -63,12 +64,55 @@ async def test_losing_a_stated_fact_is_urgent_and_undoes_an_acknowledgement(ledg
     assert (again.id, again.count, again.urgent) == (first.id, 2, True)
 
 
-@pytest.mark.parametrize("verb", ["verify", "forget"])
-async def test_mending_the_memory_closes_its_alert(shop, memory, verb):
-    shop.save({"net.py": RETRY.replace("False", "None")})
+SETTLING = {
+    "verify": lambda context, id: writes.verify(context, id),
+    "correct": lambda context, id: writes.correct(context, id, 1, "The bank is called once."),
+    "reject": lambda context, id: writes.reject(context, id),
+    "forget": lambda context, id: writes.forget(context, id),
+    "replace": lambda context, id: writes.remember(context, Draft("It is queued.", supersedes=id)),
+}
+
+
+async def subjects(shop):
+    return {alert.subject for alert in await shop.alerts()}
+
+
+@pytest.mark.parametrize("verb", SETTLING)
+@pytest.mark.parametrize("code", [RETRY.replace("False", "None"), None], ids=["edited", "deleted"])
+async def test_a_verb_that_settles_a_memory_closes_its_alert_at_once(shop, memory, verb, code):
+    other = await shop.remember("Failures are swallowed.", "net.py::retry")
+    shop.save({"net.py": code})
+    assert (await shop.reconcile()).alerts_raised == 2
+    await SETTLING[verb](shop.context(), memory.id)
+    assert await subjects(shop) == {other.id}
+    assert (await shop.reconcile()).outcome == "unchanged"
+
+
+async def test_an_agent_s_correction_closes_the_alert_once_it_is_approved(shop, memory):
+    shop.save({"net.py": RETRY.replace("3", "5")})
+    await shop.reconcile()
+    proposal = await writes.correct(shop.context(BOT), memory.id, 1, "The bank gets 5 tries.")
+    await writes.pin(shop.context(), memory.id)
+    assert (proposal.status, await subjects(shop)) == ("pending", {memory.id})
+    await writes.approve(shop.context(), proposal.id)
+    assert await subjects(shop) == set()
+
+
+async def test_verifying_a_decision_that_is_due_closes_its_alert(shop):
+    decision = await shop.remember("No caching yet.", kind="decision", revisit_when="tax.py::tax")
+    shop.save({"tax.py": TAX.replace("*", "+")})
+    await shop.reconcile()
+    assert await subjects(shop) == {decision.id}
+    await writes.verify(shop.context(), decision.id)
+    assert await subjects(shop) == set()
+
+
+async def test_verifying_after_the_code_came_back_closes_the_alert(shop, memory):
+    shop.save({"net.py": None})
     assert (await shop.reconcile()).alerts_raised == 1
-    await getattr(writes, verb)(shop.context(), memory.id)
-    assert (await shop.reconcile()).alerts_closed == 1
+    shop.save({"net.py": RETRY})
+    await writes.verify(shop.context(), memory.id)
+    assert await subjects(shop) == set()
 
 
 async def test_what_cannot_be_checked_neither_opens_nor_closes_an_alert(shop, memory):

@@ -40,7 +40,7 @@ async def test_a_daemon_loads_the_teams_memories_before_it_is_asked(team):
     await (await team.join("ada")).say(DEPLOYS)
     bob = team.machine("bob")
     await bob.start(f'[ledger]\nurl = "{team.url}"\n')
-    await until(lambda: bob.daemon.services.memories.unembedded == 1)
+    await until(lambda: bob.daemon.services.replica.unembedded == 1)
 
 
 async def test_clones_find_one_project_and_namesakes_do_not(team):
@@ -140,7 +140,7 @@ async def test_curation_runs_on_one_daemon_at_a_time(team):
     ada, bob = await team.join("ada"), await team.join("bob")
     soon = datetime.now(UTC) + timedelta(hours=1)
     await ada.say("Deploys are frozen.", valid_until=soon.isoformat())
-    curate = bob.daemon.services.memories.curate
+    curate = bob.daemon.curator.curate
     async with ada.daemon.services.ledger.turn():
         assert (await curate(soon)).archived == 0
     await bob.daemon.curate()
