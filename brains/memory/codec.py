@@ -30,8 +30,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.anchors.evidence import Evidence
 from brains.ledger import tables
-from brains.ledger.tables import decoding
-from brains.ledger.tables import confirmations, evidence, links, memories, revisions
+from brains.ledger.tables import confirmations, decoding, evidence, links, memories, revisions
 from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Refusal, Revision
 
 Names = dict[str, str]  # from a stored name to the attribute that holds its value

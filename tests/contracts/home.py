@@ -98,9 +98,7 @@ def _files(noun, measure, owner, number=3):
         f"{noun}/guide.md": (
             f"# Guide\n\n## The {noun}\n\nA {owner} keeps the {measure} for {number} {noun}s.\n"
         ),
-        f"{noun}/{measure}.toml": (
-            f'[{noun}]\n{measure} = "{number} for each {owner}"\n'
-        ),
+        f"{noun}/{measure}.toml": (f'[{noun}]\n{measure} = "{number} for each {owner}"\n'),
         f"{noun}/{owner}_notes.txt": f"Ask the {owner} about the {measure}, {number} times.\n",
     }
 

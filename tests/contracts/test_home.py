@@ -67,7 +67,8 @@ def test_it_holds_every_status_verdict_and_form_of_anchor(opened):
     held = {
         (citation["evidence"][0]["form"], now[row["id"]])
         for row in rows(opened.export)
-        for citation in row["revisions"][0]["citations"]
+        for revision in row.get("revisions", ())
+        for citation in revision["citations"]
     }
     # A mention only has to exist, so it cannot change.
     assert set(product(home.FORMS, home.WORDS)) - held == {("mention", "changed")}

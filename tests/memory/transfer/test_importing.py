@@ -6,7 +6,7 @@ import pytest
 from brains.callers import Caller
 from brains.errors import Forbidden
 from brains.ledger import audit
-from brains.memory import authority
+from brains.memory.model import AGENT_AUTHORITY
 from brains.memory.transfer.importing import import_memories
 from brains.memory.transfer.model import Upload
 from tests.support.memories import ANN, PERSON
@@ -51,7 +51,7 @@ async def test_date_and_origin_are_kept_and_anchors_date_from_the_import(shop):
     memory = await shop.get(PERSON, anchored.id)
     assert memory.recorded_at == datetime(2025, 1, 2, 3, 4, 5, tzinfo=UTC)
     assert memory.origin == "mem0: m.json; anchors first checked at import"
-    assert (memory.freshness, memory.authority) == ("fresh", authority.OF_AGENT)
+    assert (memory.freshness, memory.authority) == ("fresh", AGENT_AUTHORITY)
     assert (await shop.get(PERSON, plain.id)).origin == "mem0: m.json"
 
 
