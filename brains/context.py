@@ -1,4 +1,3 @@
-# ruff: noqa
 """The context of a request: who asks, of which brain, at what moment. Every verb takes one."""
 
 from collections.abc import Mapping, Sequence
@@ -24,14 +23,6 @@ from brains.project_link import ProjectLink
 from brains.services import Services
 
 
-from typing import TYPE_CHECKING, Any
-from functools import cached_property
-from brains.callers import DAEMON
-
-if TYPE_CHECKING:
-    from brains.reconcile.reconciler import Reconciler, Outcome
-
-
 class OpenBrain:
     """A brain's open index and its project, with what requests share for as long as it is open."""
 
@@ -42,18 +33,6 @@ class OpenBrain:
         self.checker = FreshnessChecker()
         # Where cited code was last found, if it has moved. Each reconcile replaces it.
         self.hints: Mapping[Place, Place] | None = None
-
-    @cached_property
-    def reconciler(self) -> "Reconciler":  # OLD
-        from brains.reconcile.instructions import STALE_INSTRUCTION, InstructionInspector
-        from brains.reconcile.reconciler import Reconciler
-
-        self.instructions = InstructionInspector(())
-        return Reconciler(
-            self.services.ledger,
-            self.services.memories,
-            inspectors={STALE_INSTRUCTION: self.instructions},
-        )
 
     async def registration(self) -> Registration:
         """Only the first call reads the ledger."""
@@ -75,11 +54,10 @@ class Context:
 
     brain: OpenBrain
     checkout: IndexCheckout
-    caller: Caller = DAEMON
+    caller: Caller
     _: KW_ONLY
     now: datetime = field(default_factory=utc_now)
 
-    hints: Any = None  # OLD
     # The brain's settings
     review: Literal["risky", "all"] = "risky"
     instructions: Sequence[str] = ()  # globs of more instruction files
@@ -95,7 +73,7 @@ class Context:
     inspecting: bool = False  # see `inspect`
 
     async def project(self) -> Registration:
-        """The brain's project, if the caller reaches it. Raises `Unavailable` without the ledger."""
+        """The brain's project, if the caller reaches it. `Unavailable` without the ledger."""
         registration = await self.brain.registration()
         if not self.caller.reaches(registration.project_id):
             raise Forbidden(
@@ -160,37 +138,5 @@ class Context:
         return self.brain.checker.explain(self.checkout, evidence, verdict)
 
     def _hint(self, evidence: Evidence) -> Place | None:
-        hints = self.brain.hints if self.hints is None else self.hints
+        hints = self.brain.hints
         return hints.get(evidence.place) if hints else None
-
-    # OLD
-    async def viewpoint(self) -> Self:
-        await self.project()
-        return self
-
-    async def reconcile(self) -> "Outcome":
-        reconciler = self.brain.reconciler
-        self.brain.instructions.extra_globs = self.instructions
-        outcome = await reconciler.run(await self.viewpoint())
-        self.brain.hints = await reconciler.hints(self.brain_id)
-        return outcome
-
-    @property
-    def knowledge(self) -> OpenBrain:
-        return self.brain
-
-    @property
-    def witness(self) -> IndexCheckout:
-        return self.citable
-
-    @property
-    def judge(self) -> FreshnessChecker:
-        return self.brain.checker
-
-    @property
-    def brain_id(self) -> str:
-        assert self.brain.link.known
-        return self.brain.link.known.brain_id
-
-
-View = Context

@@ -1,24 +1,13 @@
-# ruff: noqa
 """What all the brains of one program share."""
 
 import asyncio
 from pathlib import Path
 
-from brains.blocks.leases import Leases
-from brains.blocks.store import Blocks
 from brains.index.embedder import Embedder
 from brains.index.parsing import Readers
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Projects
 from brains.memory.replica import Replica
-from brains.reconcile.alerts import AlertStore
-
-
-from typing import TYPE_CHECKING
-from functools import cached_property
-
-if TYPE_CHECKING:
-    from brains.memory.store import Memories
 
 
 class Services:
@@ -31,9 +20,6 @@ class Services:
         self.projects = Projects(ledger)
         # No brain's name starts with an underscore.
         self.replica = Replica(ledger, indexes / "_memories" / "vectors.db")
-        self.blocks = Blocks(ledger)
-        self.leases = Leases(ledger)
-        self.alerts = AlertStore(ledger)
         self.readers = Readers()
         self.embedder: Embedder | None = None
         self.without_model = "no model is loaded"  # why, while `embedder` is None
@@ -42,9 +28,3 @@ class Services:
         await asyncio.to_thread(self.readers.close)
         await self.replica.close()
         await self.ledger.close()
-
-    @cached_property
-    def memories(self) -> "Memories":  # OLD
-        from brains.memory.store import Memories
-
-        return Memories(self.replica)

@@ -1,4 +1,3 @@
-# ruff: noqa
 """Changing memories: each saved record commits with its audit row."""
 
 from collections.abc import AsyncIterator
@@ -55,17 +54,3 @@ async def transaction(replica: Replica, caller: Caller) -> AsyncIterator[MemoryT
         yield edit
         await edit.flush()
     replica.take(start, Position(tx.sequence, tx.hash), list(edit.saved.values()))
-
-
-# OLD
-from typing import Any
-from brains.clock import utc_now
-from contextlib import AbstractAsyncContextManager
-
-
-class Desk:
-    def __init__(self, replica: Replica) -> None:
-        self.replica, self.follower, self.clock, self.follow = replica, self, utc_now, replica.sync
-
-    def editing(self, caller: Caller) -> AbstractAsyncContextManager[MemoryTransaction]:
-        return transaction(self.replica, caller)

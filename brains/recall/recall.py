@@ -1,8 +1,6 @@
-# ruff: noqa
 """Recall: one answer from code, documents and memories, which says what it may have missed."""
 
 import asyncio
-from typing import Any
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,15 +8,14 @@ from dataclasses import replace
 from brains.blocks.model import BlockMap
 from brains.blocks.store import block_map
 from brains.context import Context
-from brains.files.roots import Place
 from brains.errors import NotFound, Unavailable
 from brains.files.paths import PathMatcher
-from brains.files.roots import FileKey
+from brains.files.roots import FileKey, Place
 from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.model import MEMORY_ID, Memory, in_utc
 from brains.memory.reads import get_memory
-from brains.memory.search import query_vector as _vector, search
+from brains.memory.search import query_vector, search
 from brains.recall.answer import Hit, Note, Question, Recall, RecallById
 from brains.recall.budget import within_budget
 from brains.recall.ranking import search_files
@@ -27,19 +24,17 @@ from brains.recall.ranking import search_files
 _MEMORY_LIFT = 0.5
 
 
-async def recall(context: Context, question: Any, old: Any = None) -> Recall:
+async def recall(context: Context, question: Question) -> Recall:
     """The best hits for a question or, if the query is a memory's id, that memory.
 
     Without the ledger it still serves files, and says that memory is unavailable.
     """
-    if old:
-        context, question = replace(context, caller=question), old
     if question.wants("memory") and MEMORY_ID.fullmatch(id := question.query.strip()):
         with suppress(NotFound, Unavailable):
             return _by_id(context, question, await get_memory(context, id))
 
     embedder = context.services.embedder
-    vector = await _vector(context, question.query)
+    vector = await query_vector(context, question.query)
     notes: list[Note] = []
     blocks, hits = BlockMap(0, {}), []
     try:
@@ -192,11 +187,3 @@ def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit]) -> Iterator[Note]:
             f"The budget {' and '.join(cuts)} of {len(hits):,} hits. "
             "Raise `budget`, or narrow the search with `paths`.",
         )
-
-
-# OLD
-from typing import Any
-
-
-async def query_vector(view: Context, query: str) -> tuple[Vector | None, None]:
-    return await _vector(view, query), None

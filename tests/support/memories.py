@@ -85,7 +85,6 @@ class World:
         self.services = Services(self.ledger, self.folder / "indexes", "test")
         self.replica = self.services.replica = Replica(self.ledger, self.folder / "copy.db")
         self.curate = Curator(self.replica).curate
-        self.memories = self.services.memories  # OLD
 
     async def close(self):
         await self.services.close()
@@ -124,10 +123,6 @@ class Brain:
         files = Files([Root(self.folder.name, self.folder)])
         now = self.world.clock()
         return Context(self.open_brain, files, caller, now=now, review=self.policy, **fields)
-
-    @property
-    def view(self):  # OLD
-        return self.context()
 
     def __getattr__(self, name):
         verb = _VERBS.get(name) or getattr(writes, name)

@@ -1,5 +1,0 @@
-"""OLD"""
-
-from brains.context import Context
-
-Viewpoint = Context
