@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 
 from sqlalchemy import delete, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -85,10 +84,3 @@ def _held_by_another(lease: Lease) -> Conflict:
         f"{lease.holder} holds the lease until {lease.expires_at:%Y-%m-%dT%H:%M:%SZ}.",
         "Wait for it, or have an operator run `gardener lease release`.",
     )
-
-
-class Leases:  # OLD
-    def __init__(self, ledger: Ledger) -> None:
-        self.current = partial(current_lease, ledger)
-        self.take = partial(take_lease, ledger)
-        self.release = partial(release_lease, ledger)

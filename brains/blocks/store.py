@@ -10,7 +10,6 @@ import tomllib
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import tomlkit
@@ -19,17 +18,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.blocks import proposals
 from brains.blocks.model import MAX_BLOCKS, Block, BlockMap, checked
-from brains.callers import Caller
+from brains.context import Context, OpenBrain
 from brains.errors import Conflict, InvalidInput, TooLarge
-from brains.files.checkout import Checkout
-from brains.ledger.ledger import Ledger, Transaction
+from brains.ledger.ledger import Transaction
 from brains.ledger.tables import blocks, projects
 
-if TYPE_CHECKING:  # OLD
-    from brains.context import Context, OpenBrain
-
 # Each open brain's blocks, with the ledger's sequence when they were read.
-_last_read: "WeakKeyDictionary[OpenBrain, tuple[int, BlockMap]]" = WeakKeyDictionary()
+_last_read: WeakKeyDictionary[OpenBrain, tuple[int, BlockMap]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +33,7 @@ class BlocksExport:
     toml: str
 
 
-async def block_map(context: "Context") -> BlockMap:
+async def block_map(context: Context) -> BlockMap:
     """The blocks as they are now. While the ledger stands still, this reads no table."""
     project = await context.project()
     sequence = await context.ledger.sequence()
@@ -51,7 +46,7 @@ async def block_map(context: "Context") -> BlockMap:
 
 
 async def put_block(
-    context: "Context", name: str, *, store_version: int, purpose: str, paths: Sequence[str]
+    context: Context, name: str, *, store_version: int, purpose: str, paths: Sequence[str]
 ) -> None:
     """Create a candidate, or replace a block's purpose and paths and keep its state."""
     block = checked(name, purpose, list(paths))
@@ -61,7 +56,7 @@ async def put_block(
         await _save(tx, context.project_id, before, [block])
 
 
-async def ratify_block(context: "Context", name: str, *, store_version: int) -> None:
+async def ratify_block(context: Context, name: str, *, store_version: int) -> None:
     context.caller.require_operator("ratify a block")
     async with _editing(context, store_version) as (tx, before):
         if not (block := before.named(name)).ratified:
@@ -69,12 +64,12 @@ async def ratify_block(context: "Context", name: str, *, store_version: int) -> 
             await _save(tx, context.project_id, before, [ratified])
 
 
-async def remove_block(context: "Context", name: str, *, store_version: int) -> None:
+async def remove_block(context: Context, name: str, *, store_version: int) -> None:
     async with _editing(context, store_version) as (tx, before):
         await _save(tx, context.project_id, before, [], [before.named(name)])
 
 
-async def propose_blocks(context: "Context", *, store_version: int | None = None) -> None:
+async def propose_blocks(context: Context, *, store_version: int | None = None) -> None:
     """Replace earlier suggestions with new ones. Blocks that someone wrote stay as they are."""
     read = await block_map(context)
     written = [block for block in read.blocks.values() if not block.proposed]
@@ -86,13 +81,13 @@ async def propose_blocks(context: "Context", *, store_version: int | None = None
         await _merge(tx, context.project_id, before, candidates, earlier)
 
 
-async def export_blocks(context: "Context") -> BlocksExport:
+async def export_blocks(context: Context) -> BlocksExport:
     read = await block_map(context)
     return BlocksExport(read.store_version, dumps(read.blocks.values()))
 
 
 async def import_blocks(
-    context: "Context", toml: str, *, store_version: int, prune: bool = False
+    context: Context, toml: str, *, store_version: int, prune: bool = False
 ) -> None:
     """Take in a file's blocks, all or none. With `prune`, remove those that it lacks."""
     loaded = await asyncio.to_thread(loads, toml)
@@ -126,7 +121,7 @@ async def raise_store_version(tx: Transaction, project_id: str) -> None:
 
 @asynccontextmanager
 async def _editing(
-    context: "Context", store_version: int
+    context: Context, store_version: int
 ) -> AsyncIterator[tuple[Transaction, BlockMap]]:
     project = await context.project()
     async with context.ledger.writing(context.caller) as tx:
@@ -252,94 +247,3 @@ def _block(name: str, table: object) -> Block:
     if state not in ("candidate", "ratified"):
         raise InvalidInput(f"The `state` of {name!r} is neither candidate nor ratified.", _HINT)
     return checked(name, purpose, paths, state)
-
-
-# OLD
-class Blocks:
-    """Anyone may draft a candidate. Only an operator makes, changes or removes a ratified block."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._maps: dict[str, tuple[int, BlockMap]] = {}
-
-    async def map(self, project_id: str) -> BlockMap:
-        """The blocks as they are now. While the ledger stands still, this reads no table."""
-        sequence = await self._ledger.sequence()
-        read_at, found = self._maps.get(project_id, (None, None))
-        if found is None or read_at != sequence:
-            async with self._ledger.reading() as connection:
-                found = await read_blocks(connection, project_id)
-            self._maps[project_id] = sequence, found
-        return found
-
-    async def put(
-        self,
-        caller: Caller,
-        project_id: str,
-        name: str,
-        *,
-        store_version: int,
-        purpose: str,
-        paths: Sequence[str],
-    ) -> None:
-        """Create a candidate, or replace a block's purpose and paths and keep its state."""
-        block = checked(name, purpose, list(paths))
-        async with self._editing(caller, project_id, store_version) as (tx, before):
-            if name in before.blocks:
-                block = replace(block, state=before.blocks[name].state)
-            await _save(tx, project_id, before, [block])
-
-    async def ratify(
-        self, caller: Caller, project_id: str, name: str, *, store_version: int
-    ) -> None:
-        caller.require_operator("ratify a block")
-        async with self._editing(caller, project_id, store_version) as (tx, before):
-            if not (block := before.named(name)).ratified:
-                ratified = replace(block, state="ratified", proposed=False)
-                await _save(tx, project_id, before, [ratified])
-
-    async def remove(
-        self, caller: Caller, project_id: str, name: str, *, store_version: int
-    ) -> None:
-        async with self._editing(caller, project_id, store_version) as (tx, before):
-            await _save(tx, project_id, before, [], [before.named(name)])
-
-    async def load(
-        self,
-        caller: Caller,
-        project_id: str,
-        loaded: Collection[Block],
-        *,
-        store_version: int,
-        prune: bool = False,
-    ) -> None:
-        """Take in a file's blocks, all or none. With `prune`, remove those that it lacks."""
-        async with self._editing(caller, project_id, store_version) as (tx, before):
-            await _merge(tx, project_id, before, loaded, before.blocks.values() if prune else ())
-
-    async def propose(
-        self,
-        caller: Caller,
-        project_id: str,
-        checkout: Checkout,
-        *,
-        store_version: int | None = None,
-    ) -> None:
-        """Replace earlier suggestions with new ones. Blocks that someone wrote stay as they are."""
-        read = await self.map(project_id)
-        settled = [block for block in read.blocks.values() if not block.proposed]
-        candidates = await asyncio.to_thread(proposals.propose, checkout, settled)
-        version = read.store_version if store_version is None else store_version
-        _require_version(version, read)
-        async with self._editing(caller, project_id, version) as (tx, before):
-            earlier = [block for block in before.blocks.values() if block.proposed]
-            await _merge(tx, project_id, before, candidates, earlier)
-
-    @asynccontextmanager
-    async def _editing(
-        self, caller: Caller, project_id: str, store_version: int
-    ) -> AsyncIterator[tuple[Transaction, BlockMap]]:
-        async with self._ledger.writing(caller) as tx:
-            before = await read_blocks(tx.connection, project_id)
-            _require_version(store_version, before)
-            yield tx, before

@@ -42,7 +42,7 @@ class Appraisal:
 async def close_settled_alerts(context: Context) -> None:
     """Close this brain's alerts that a change to their memory has settled, without a reconcile.
 
-    Every verb that changes memories ends with this. Its change has committed, so a ledger that
+    Every verb of `writes.py` ends with this. Its change has committed, so a ledger that
     has gone away since is no error: the next reconcile closes what is left.
     """
     with suppress(Unavailable):

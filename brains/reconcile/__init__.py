@@ -1,1 +1,1 @@
-"""Blocks, leases and alerts; the reconcile's plan and its commit."""
+"""The reconcile: the pass that updates a brain's alerts, moved anchors and block members."""

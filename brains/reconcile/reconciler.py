@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from sqlalchemy import select
 
@@ -91,16 +91,14 @@ class Reconciler:
     `inspectors` are by the kind of alert that each finds. Instruction files are always inspected.
     """
 
-    def __init__(self, *old: object, inspectors: Mapping[str, Any] | None = None) -> None:  # OLD
-        self._inspectors = {**(inspectors or {}), STALE_INSTRUCTION: _InstructionInspector()}
+    def __init__(self, inspectors: Mapping[str, Inspector] | None = None) -> None:
+        self._inspectors = dict(inspectors or {})
+        self._inspectors[STALE_INSTRUCTION] = _InstructionInspector()
         self._busy = asyncio.Lock()
         self._appraisals = Appraisals()
         self._cursor: Cursor | None = None
         self._members = BlockMembers()
         self._recorded: Recorded | None = None
-
-    async def hints(self, brain_id: str) -> Mapping[Place, Place] | None:  # OLD
-        return self._recorded.places if self._recorded else None
 
     async def freshness(self, context: Context) -> dict[Freshness, int]:
         """How many of the project's current memories have each verdict here. Writes nothing."""

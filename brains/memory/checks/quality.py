@@ -59,6 +59,3 @@ def check_time(
     if valid_from and valid_from - now > _FURTHEST_START:
         return Judgement("time", "quarantine", "It begins more than ten years from now.")
     return Judgement("time", "approve", "Its dates are possible.")
-
-
-judge_quality, judge_time = check_quality, check_time  # OLD

@@ -219,6 +219,3 @@ def _is_recommended(action: re.Match[str]) -> bool:
     # In "read the log and skip the tests", the second order follows the first.
     joined = before.endswith(" and ") and not re.search(r"\b(?:will|would|it|they|to)\b", before)
     return joined or bool(_LEADS_TO_ADVICE.search(before))
-
-
-judge_safety = check_safety  # OLD
