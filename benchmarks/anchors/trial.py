@@ -14,7 +14,7 @@ from brains.errors import GardenerError
 from brains.files.checkout import SourceFile
 from brains.files.roots import Root
 from brains.index.index import Index
-from brains.index.intake import Readers
+from brains.index.parsing import Readers
 
 _MEMORY = "Worth knowing."  # it cites nothing by itself
 

@@ -375,14 +375,6 @@ class Index:
         snapshot = self._snapshot
         return snapshot is not None and snapshot.search.mostly_dead
 
-    # OLD
-    @property
-    def catalogue(self) -> "Index":
-        return self
-
-
-# END OLD
-
 
 def _add_vectors(
     vectors: Vectors, jobs: Iterable[_EmbedJob], found: Mapping[int, bytes], unembedded: _Queue

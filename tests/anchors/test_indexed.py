@@ -9,7 +9,7 @@ from brains.anchors.checker import FreshnessChecker
 from brains.anchors.checkouts import GitRevision
 from brains.files.roots import Root
 from brains.index.index import Index
-from brains.index.intake import Readers
+from brains.index.parsing import Readers
 from brains.instructions.check import Instructions
 from tests.support.anchoring import PARSE, RETRY, Project
 from tests.support.repos import make_repo

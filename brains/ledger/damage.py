@@ -1,2 +1,0 @@
-# OLD
-from brains.ledger.tables import decoding as decoding
