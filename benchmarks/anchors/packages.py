@@ -95,7 +95,7 @@ PACKAGES = (
     Package("cordova", npm("cordova-android", "12.0.1"), "framework/**/*.java", _CLANG_FORMAT),
     Package("edge-js", npm("edge-js", "21.7.2"), "src/**/*.cs", _CLANG_FORMAT),
     Package("rack", debian("ruby-rack", "2.2.22"), "**/lib/**/*.rb", _RUBOCOP),
-    # The rules were mended on the packages above, and then tried on these.
+    # The rules were corrected on the packages above, and then tried on these.
     Package("click", pypi("click", "8.1.7"), "click/*.py", _RUFF),
     Package("ws", npm("ws", "8.16.0"), "lib/*.js", _PRETTIER_TERSE),
     Package("mobx", npm("mobx", "6.12.0"), "src/**/*.ts", _PRETTIER),

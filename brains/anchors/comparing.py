@@ -74,7 +74,12 @@ class FileVersion:
 
     def surroundings(self, name: str) -> list[Surrounding]:
         """The guards of a symbol's definitions, and the later assignments to its name."""
-        return self._ask(parsing.surroundings, name, list(map(tuple, self.spans_of(name))))
+        regions, names = self._ask(parsing.possibly_surrounded)
+        places = self.spans_of(name)
+        is_inside = any(low <= start < high for start, _ in places for low, high in regions)
+        if not is_inside and name.rpartition(".")[2] not in names:
+            return []
+        return self._ask(parsing.surroundings, name, list(map(tuple, places)))
 
     def spans_of(self, name: str) -> list[Span]:
         """Every definition of the name: overloads, accessors and reopened classes have several."""

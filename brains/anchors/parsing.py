@@ -84,12 +84,16 @@ def copies_of_excerpt(path: str, text: str, cited_path: str, cited: Excerpt) -> 
     return _document(path, text).find(_document(cited_path, cited.source).form(*cited.span))
 
 
+def possibly_surrounded(path: str, text: str) -> tuple[list[Span], set[str]]:
+    return _document(path, text).possibly_surrounded()
+
+
 def surroundings(path: str, text: str, name: str, spans: Sequence[Span]) -> list[Surrounding]:
     document = _document(path, text)
     return [
         Surrounding(number, label, text[start:end], document.form(start, end).digest[:16])
-        for number, clauses in enumerate(document.surroundings(name, spans))
-        for label, start, end in clauses
+        for number, fragments in enumerate(document.surroundings(name, spans))
+        for label, start, end in fragments
     ]
 
 

@@ -1,6 +1,5 @@
 """A read-only view of a brain's files, and the one way to parse them while answering a request."""
 
-import hashlib
 import pickle
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -34,8 +33,8 @@ class Parser:
     def __init__(self, call: Callable[..., Any] = _in_this_process) -> None:
         self._call = call
         self._lock = Lock()
-        self._results: LRUCache[bytes, tuple[Any, int]] = LRUCache(_RESULT_BYTES, itemgetter(1))
-        self._failures: TTLCache[bytes, str] = TTLCache(1000, _RETRY_AFTER_S)
+        self._results: LRUCache[Hashable, tuple[Any, int]] = LRUCache(_RESULT_BYTES, itemgetter(1))
+        self._failures: TTLCache[Hashable, str] = TTLCache(1000, _RETRY_AFTER_S)
 
     def run(self, function: Callable[..., T], path: str, content: str | bytes, *args: Any) -> T:
         """`function(path, content, *args)`. Callers share the result, and must not change it.
@@ -43,12 +42,12 @@ class Parser:
         Raises `Unreadable` with the reason if this file cannot be parsed, and `Unavailable` if no
         worker can be had.
         """
-        key = _digest(function, path, content, args)
+        key = function, _identity(path, content), pickle.dumps(args)
         with self._lock:
             kept = self._results.get(key)
         if kept is None:
             result = self.run_uncached(function, path, content, *args)
-            kept = result, 300 + len(pickle.dumps(result))
+            kept = result, 300 + len(key[2]) + len(pickle.dumps(result))
             if kept[1] <= _RESULT_BYTES:
                 with self._lock:
                     self._results[key] = kept
@@ -59,7 +58,7 @@ class Parser:
         self, function: Callable[..., T], path: str, content: str | bytes, *args: Any
     ) -> T:
         """As `run`, for a result that the caller keeps."""
-        file = _digest(path, content)
+        file = _identity(path, content)
         with self._lock:
             if reason := self._failures.get(file):
                 raise Unreadable(reason)
@@ -76,8 +75,9 @@ class Parser:
         return result
 
 
-def _digest(*values: object) -> bytes:
-    return hashlib.sha256(pickle.dumps(values)).digest()
+def _identity(path: str, content: str | bytes) -> Hashable:
+    """Python keeps a string's 64-bit hash, so many questions about one text read it only once."""
+    return path, len(content), hash(content)
 
 
 IN_PROCESS = Parser()  # for commands and tests, which have no event loop to keep free

@@ -128,11 +128,21 @@ def _matches(data: object, key: str) -> Iterator[tuple[Path, object]]:
         pending += sorted(steps, key=lambda step: len(step[2]))
 
 
-@lru_cache(maxsize=2)
 def _load(file_name: str, text: str) -> object:
     """A file's data, which callers share and must not change."""
     format_name = _format(file_name) or "JSON"
-    text = text.removeprefix("\ufeff")
+    data, error = _data_or_error(format_name, text.removeprefix("\ufeff"))
+    if error is not None:
+        raise InvalidInput(
+            f"{file_name} cannot be read as {format_name}: {error}",
+            hint="Fix the file, or cite its lines instead of a key.",
+        )
+    return data
+
+
+@lru_cache(maxsize=2)
+def _data_or_error(format_name: str, text: str) -> tuple[object, str | None]:
+    """An error is kept too, since it can take as long to find as the data."""
     try:
         if format_name == "YAML":
             from brains.languages import yaml_format
@@ -142,11 +152,8 @@ def _load(file_name: str, text: str) -> object:
             data = tomllib.loads(text) if format_name == "TOML" else json.loads(_strict_json(text))
         _check_size(data)
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(
-            f"{file_name} cannot be read as {format_name}: {' '.join(str(error).split())}",
-            hint="Fix the file, or cite its lines instead of a key.",
-        ) from error
-    return data
+        return None, " ".join(str(error).split())
+    return data, None
 
 
 def _line_of(format_name: str, text: str, path: Path) -> int | None:

@@ -6,11 +6,12 @@ from functools import cached_property
 from tree_sitter import Node
 
 from brains.errors import InvalidInput
+from brains.files.text import character_offsets
 from brains.languages import data, syntax
 from brains.languages import text as plain
 from brains.languages.file_types import file_type
 from brains.languages.formatters import rules_of
-from brains.languages.surroundings import Clause, clauses_around
+from brains.languages.surroundings import Fragment, fragments_around, possibly_surrounded
 from brains.languages.table import language_of, parse_tree
 from brains.languages.tokens import Excerpt, Form, Span, Stream
 
@@ -115,18 +116,26 @@ class Document:
                     return excerpt
         return Excerpt(text, self.text[:start], self.text[end:])
 
-    def surroundings(self, name: str, definitions: Sequence[Span]) -> list[list[Clause]]:
+    def surroundings(self, name: str, definitions: Sequence[Span]) -> list[list[Fragment]]:
         """For each definition of a name, what else in the file decides what the name means."""
         if self._language is None:
             return [[] for _ in definitions]
         spans = [(self._to_bytes(start), self._to_bytes(end)) for start, end in definitions]
         return [
             [
-                Clause(label, self._to_characters(first), self._to_characters(last))
-                for label, first, last in clauses
+                Fragment(label, self._to_characters(first), self._to_characters(last))
+                for label, first, last in fragments
             ]
-            for clauses in clauses_around(self._root, self._source, name, spans)
+            for fragments in fragments_around(self._root, self._source, name, spans)
         ]
+
+    def possibly_surrounded(self) -> tuple[list[Span], set[str]]:
+        """A definition has no surroundings unless it starts in one of these, or has such a name."""
+        if self._language is None:
+            return [], set()
+        spans, names = possibly_surrounded(self._root, self._source)
+        offsets = character_offsets(self._source, (at for span in spans for at in span))
+        return [(offsets[start], offsets[end]) for start, end in spans], names
 
     def _contexts(self, start: int, end: int) -> Iterator[tuple[str, str]]:
         yield "", ""

@@ -36,17 +36,16 @@ _TARGET_LISTS = _types(
 )
 _MEMBERS = _types("attribute member_expression field_access scope_resolution")
 _NUMBERED = _types("const_spec enumerator enum_member_declaration")
-_SCOPE = re.compile(r"func|method|lambda|constructor|accessor|class|module")
+_FUNCTION = re.compile(r"func|method|lambda|constructor|accessor")
+_SCOPE = re.compile(rf"{_FUNCTION.pattern}|class|module")
 _DIRECTIVE = re.compile(
-    rb"^[ \t]*(?P<hash>#)[ \t]*(?P<keyword>(?:el)?if(?:n?def)?|else|endif)\b"
-    rb"[ \t]*(?P<condition>(?:\\\n|.)*)",
-    re.MULTILINE,
+    rb"#[ \t]*(?P<keyword>(?:el)?if(?:n?def)?|else|endif)\b[ \t]*(?P<condition>(?:\\\n|.)*)"
 )
-_INCLUDE_GUARD = re.compile(rb"\s*#\s*ifndef\s+(\w+)\b.*\n\s*#\s*define\s+\1\b")
+_INCLUDE_GUARD = re.compile(rb"#\s*ifndef\s+(\w+)\b.*\n\s*#\s*define\s+\1\b")
 _CFG = re.compile(r"#!?\s*\[\s*cfg\s*\(")
 
 
-class Clause(NamedTuple):
+class Fragment(NamedTuple):
     """A span of code, maybe empty, and the part that it plays: `if`, `#else`, `then`, `iota 2`."""
 
     label: str
@@ -54,10 +53,10 @@ class Clause(NamedTuple):
     end: int
 
 
-def clauses_around(
+def fragments_around(
     root: Node, source: bytes, name: str, definitions: Sequence[Span]
-) -> list[list[Clause]]:
-    """The clauses of each definition of a qualified name. All spans count bytes.
+) -> list[list[Fragment]]:
+    """The fragments of each definition of a qualified name. All spans count bytes.
 
     An assignment is listed with the last definition before it.
     """
@@ -68,7 +67,7 @@ def clauses_around(
     ]
     scopes = list(map(_scope, lineages, definitions))
     starts = [start for start, _ in definitions]
-    for mention in re.finditer(rb"\b%b\b" % re.escape(name.rpartition(".")[2].encode()), source):
+    for mention in re.finditer(rb"%b\b" % re.escape(name.rpartition(".")[2].encode()), source):
         at = mention.start()
         last = bisect_left(starts, at) - 1
         if last < 0 or any(start <= at < end for start, end in definitions):
@@ -77,8 +76,31 @@ def clauses_around(
         if assignment := _assignment_to(name, lineage, scopes[last]):
             span = assignment.byte_range
             found[last] += _directives(root, source, at)
-            found[last] += *_guards(lineage, span), Clause("then", *span)
+            found[last] += *_guards(lineage, span), Fragment("then", *span)
     return found
+
+
+def possibly_surrounded(root: Node, source: bytes) -> tuple[list[Span], set[str]]:
+    """The spans in which a definition may have fragments, and the names that may anywhere.
+
+    Most definitions have none. This one pass, which enters no function, spares asking about each.
+    """
+    if any(_directive_lines(root, source, len(source))) or _CFG.search(text_of(root)):
+        return [(0, len(source))], set()
+    spans: list[Span] = []
+    names: set[str] = set()
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.type in _BRANCHES or node.type in _NUMBERED:
+            spans.append(node.byte_range)
+        elif node.type in _ASSIGNMENTS:
+            names.update(re.findall(r"[\w$]+", text_of(node.child_by_field_name("left") or node)))
+        if _FUNCTION.search(node.type):
+            spans.append((node.start_byte + 1, node.end_byte))
+        else:
+            pending += (kid for kid in node.named_children if kid.child_count)
+    return spans, names
 
 
 def _lineage(root: Node, at: int) -> list[Node]:
@@ -100,7 +122,7 @@ def _scope(lineage: list[Node], span: Span) -> Node | None:
     return next((node for node in around if _SCOPE.search(node.type)), None)
 
 
-def _guards(lineage: list[Node], span: Span) -> Iterator[Clause]:
+def _guards(lineage: list[Node], span: Span) -> Iterator[Fragment]:
     """The conditions around a span, outermost first."""
     for node, child in pairwise(lineage):
         if _is_within(node, span):
@@ -114,10 +136,10 @@ def _guards(lineage: list[Node], span: Span) -> Iterator[Clause]:
             if branch.type == "elif_clause":  # Python's stand side by side; others are nested
                 yield from _conditions(branch, child)
         if any(kid.type == "else" and not kid.is_named for kid in earlier[1:]):
-            yield Clause("else", child.start_byte, child.start_byte)
+            yield Fragment("else", child.start_byte, child.start_byte)
 
 
-def _conditions(branch: Node, taken: Node) -> list[Clause]:
+def _conditions(branch: Node, taken: Node) -> list[Fragment]:
     """What a branch tests, under its keyword. An `else` has only the keyword."""
     keyword = next((text_of(kid) for kid in branch.children if not kid.is_named), branch.type)
     tested = [
@@ -126,33 +148,40 @@ def _conditions(branch: Node, taken: Node) -> list[Clause]:
         if kid.type == "case_pattern" or branch.field_name_for_child(at) in _CONDITION_FIELDS
         if kid.is_named and kid != taken
     ]
-    return [Clause(keyword, *span) for span in tested or [(branch.start_byte, branch.start_byte)]]
+    return [Fragment(keyword, *span) for span in tested or [(branch.start_byte, branch.start_byte)]]
 
 
-def _directives(root: Node, source: bytes, start: int) -> list[Clause]:
+def _directives(root: Node, source: bytes, start: int) -> list[Fragment]:
     """The preprocessor's conditions in force at a byte.
 
     They are read from the lines: C#'s tree does not nest them, and C's often fails to.
     """
-    levels: list[list[Clause]] = []
-    for line in _DIRECTIVE.finditer(source, 0, start):
-        token = root.descendant_for_byte_range(line.start("hash"), line.end("hash"))
-        if token is None or not token.type.startswith(("#", "preproc")):  # in a comment or string
-            continue
+    levels: list[list[Fragment]] = []
+    for line in _directive_lines(root, source, start):
         keyword = line["keyword"].decode()
         first, last = line.span("condition")
-        clause = Clause(f"#{keyword}", first, first if keyword == "else" else last)
+        fragment = Fragment(f"#{keyword}", first, first if keyword == "else" else last)
         if keyword.startswith("if"):
             # An include guard is true of all that a header holds, so it says nothing.
-            levels.append([] if _INCLUDE_GUARD.match(source, line.start(), start) else [clause])
+            levels.append([] if _INCLUDE_GUARD.match(source, line.start(), start) else [fragment])
         elif levels and keyword == "endif":
             levels.pop()
         elif levels:
-            levels[-1].append(clause)
-    return [clause for level in levels for clause in level]
+            levels[-1].append(fragment)
+    return [fragment for level in levels for fragment in level]
 
 
-def _cfg_attributes(node: Node) -> list[Clause]:
+def _directive_lines(root: Node, source: bytes, end: int) -> Iterator[re.Match[bytes]]:
+    """Each `#if`, `#else` and the like before a byte, but for those in a comment or string."""
+    for line in _DIRECTIVE.finditer(source, 0, end):
+        at = line.start()
+        if not source[source.rfind(b"\n", 0, at) + 1 : at].strip(b" \t"):
+            token = root.descendant_for_byte_range(at, at + 1)
+            if token and token.type.startswith(("#", "preproc")):
+                yield line
+
+
+def _cfg_attributes(node: Node) -> list[Fragment]:
     """Rust's conditions, which stand before the module or `impl` that they guard, or in it."""
     attributes = []
     if node.type in ("source_file", "declaration_list"):
@@ -162,10 +191,10 @@ def _cfg_attributes(node: Node) -> list[Clause]:
         while before and (before.type == "attribute_item" or before.is_extra):
             attributes.insert(0, before)
             before = before.prev_named_sibling
-    return [Clause("under", *each.byte_range) for each in attributes if _CFG.match(text_of(each))]
+    return [Fragment("under", *each.byte_range) for each in attributes if _CFG.match(text_of(each))]
 
 
-def _numbering(lineage: list[Node], span: Span) -> Iterator[Clause]:
+def _numbering(lineage: list[Node], span: Span) -> Iterator[Fragment]:
     """What a Go constant or an enum's member takes from those before it, and its position."""
     for group, member in pairwise(lineage):
         if member.type not in _NUMBERED or not _is_within(member, span):
@@ -177,11 +206,11 @@ def _numbering(lineage: list[Node], span: Span) -> Iterator[Clause]:
         value = members[base].child_by_field_name("value")
         if value and base < position:
             first = members[base].child_by_field_name("type") or value
-            yield Clause("follows", first.start_byte, value.end_byte)
+            yield Fragment("follows", first.start_byte, value.end_byte)
         if member.type != "const_spec":
-            yield Clause(f"plus {position - base}", span[0], span[0])
+            yield Fragment(f"plus {position - base}", span[0], span[0])
         elif value and re.search(r"\biota\b", text_of(value)):
-            yield Clause(f"iota {position}", span[0], span[0])
+            yield Fragment(f"iota {position}", span[0], span[0])
 
 
 def _assignment_to(name: str, lineage: list[Node], scope: Node | None) -> Node | None:

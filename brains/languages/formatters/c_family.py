@@ -1,4 +1,4 @@
-"""C, C++, Java and C#, as clang-format and its kin leave them."""
+"""C, C++, Java and C#, as clang-format and the like leave them."""
 
 import re
 import textwrap
