@@ -74,8 +74,6 @@ class FreshnessChecker:
                 self._verdicts[evidence, text, hint] = kept
         return verdict
 
-    judge = check  # until its callers have followed
-
     def explain(self, checkout: Checkout, evidence: Evidence, verdict: Verdict) -> CodeChange:
         """What happened to the code. This may run git several times."""
         change = history.difference(checkout, evidence, verdict)

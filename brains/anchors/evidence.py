@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from brains.files.roots import Place as Place  # OLD: until its users import it from there
+from brains.files.roots import Place
 
 # A mention is a file or folder that only has to exist. The others are compared by content.
 AnchorForm = Literal["file", "symbol", "range", "heading", "key", "mention"]
