@@ -10,6 +10,7 @@ run: $(READY) ## Watch DIR (this checkout by default) and show a first recall
 	cd "$(DIR)" && "$(CURDIR)/$(BIN)/gardener" recall --limit 3 "$(or $(QUERY),where does the program start)"
 
 test: $(READY)
+	$(BIN)/python -m compileall -q brains gardener # or each process that a test starts may compile anew
 	$(BIN)/pytest -n 2 -q -rs
 
 lint: $(READY)

@@ -37,7 +37,7 @@ def read_accepted(folder: Path) -> list[Acceptance]:
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = f"an entry has no {error}" if isinstance(error, KeyError) else error
         raise InvalidInput(
-            f"{path} cannot be read: {cause}", "Mend it, or delete it and accept the lines again."
+            f"{path} cannot be read: {cause}", "Fix it, or delete it and accept the lines again."
         ) from error
 
 

@@ -22,7 +22,7 @@ from brains.files.roots import Root
 from brains.files.text import decode
 from brains.instructions.files import statements
 
-# MERGED What git remembers about an instruction file's lines and the paths in them.
+# What git remembers about an instruction file's lines and the paths in them.
 
 _RENAMES_FOLLOWED = 5
 _LONE_RETURN = re.compile(rb"\r(?!\0?\Z)")

@@ -168,7 +168,7 @@ def _in_light_of(accepted: Acceptance | None, finding: LineFinding) -> LineFindi
     return finding
 
 
-# MERGED The stale citations in instruction files, for `gardener check` and the daemon alike.
+# The stale citations in instruction files, for `gardener check` and the daemon alike.
 
 
 class Instructions:
@@ -207,7 +207,7 @@ class Instructions:
     def explain(
         self, checkout: Checkout, finding: LineFinding, *, with_commit: bool = True
     ) -> CodeChange:
-        """LineFinding the commit takes several runs of git."""
+        """Finding the commit takes several runs of git."""
         if finding.judged is None:
             return CodeChange("")
         root = next((r for r in checkout.roots if r.name == finding.root), checkout.roots[0])

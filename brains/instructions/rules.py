@@ -17,7 +17,7 @@ from brains.files.roots import FileKey
 from brains.instructions import baselines
 from brains.instructions.baselines import Cited, InstructionLine
 
-# MERGED Which of the facts that cited code has lost were really claimed of it by a line.
+# Which of the facts that cited code has lost were really claimed of it by a line.
 #
 # A memory is about its anchors. A line of instructions often only names things side by side.
 
@@ -163,7 +163,7 @@ class Present:
         lost = broken_claims(self._checkout, line, evidence, verdict)
         loss = "no longer has " + ", ".join(f"`{fact}`" for fact in lost)
         if self._has_left(line, cited, verdict.place.path):
-            # Mending the path gives the line a new baseline, so a loss must be told now or never.
+            # Fixing the path gives the line a new baseline, so a loss must be told now or never.
             move = f"{name} moved from {evidence.path} to {verdict.place.path}"
             return LineProblem("moved", f"{move}, and {loss}" if lost else move, lost)
         if verdict.freshness == "moved":

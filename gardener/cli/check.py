@@ -132,7 +132,7 @@ def _extra_globs(top: Path) -> list[str]:
     path = Home.from_environment().settings
     if not path.exists():
         return []
-    from gardener.settings_file import load_settings
+    from gardener.settings import load_settings
 
     settings = load_settings(path)
     return [
@@ -206,7 +206,7 @@ def _summary(files: int, findings: int, failures: int, *, accept: bool) -> str:
         return f"{checked}: accepted {_count(findings, 'citation')}. Commit {FILE_NAME}."
     return (
         f"{checked}: {_count(failures, 'error')}, {_count(findings - failures, 'warning')}."
-        " Mend the lines, or run `gardener check --accept` if they are still true."
+        " Fix the lines, or run `gardener check --accept` if they are still true."
     )
 
 
