@@ -1,4 +1,4 @@
-"""`audit verify`."""
+"""The `audit verify` command. It loads the ledger's code only if no daemon can be asked."""
 
 import os
 from typing import Any
@@ -6,10 +6,17 @@ from typing import Any
 import typer
 
 from brains.errors import NotFound
-from gardener.cli.common import JsonOption, as_operator
-from gardener.cli.output import plural, print_json, say
+from gardener.cli.invocation import (
+    JsonOption,
+    operator_client,
+)
+from gardener.cli.output import (
+    print_json,
+    say,
+)
 from gardener.clients.http import NotRunning
 from gardener.home import Home
+from gardener.wording import plural
 
 app = typer.Typer(help="Check the record of every change.", no_args_is_help=True)
 
@@ -18,20 +25,20 @@ app = typer.Typer(help="Check the record of every change.", no_args_is_help=True
 def verify(as_json: JsonOption = False) -> None:
     """Check the hash chain, with or without the daemon. Exits 1 at the first broken link."""
     try:
-        report = as_operator().call("GET", "/v1/audit/verify")
+        chain = operator_client().call("GET", "/v1/audit/verify")
     except NotRunning:
         if os.environ.get("GARDENER_URL"):  # that daemon's ledger is not this home's
             raise
         import asyncio
 
-        report = asyncio.run(_verify_directly(Home.from_environment()))
+        chain = asyncio.run(_verify_directly(Home.from_environment()))
     if as_json:
-        print_json(report)
-    elif report["ok"]:
-        say(f"The audit chain is sound: {plural(report['checked'], 'row')}.", "green")
+        print_json(chain)
+    elif chain["ok"]:
+        say(f"The audit chain is sound: {plural(chain['checked'], 'row')}.", "green")
     else:
-        say(f"{report['reason']} The {plural(report['checked'], 'row')} before it hold.", "red")
-    raise typer.Exit(0 if report["ok"] else 1)
+        say(f"{chain['reason']} The {plural(chain['checked'], 'row')} before it hold.", "red")
+    raise typer.Exit(0 if chain["ok"] else 1)
 
 
 async def _verify_directly(home: Home) -> dict[str, Any]:
@@ -39,7 +46,7 @@ async def _verify_directly(home: Home) -> dict[str, Any]:
 
     from brains.ledger import audit, schema
     from brains.ledger.ledger import Ledger
-    from gardener.settings_file import load_settings
+    from gardener.settings import load_settings
 
     url = load_settings(home.settings).ledger.url
     if not url and not home.ledger.exists():

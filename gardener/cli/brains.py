@@ -1,29 +1,35 @@
-"""`brain …`, `files`, `ingest` and `reconcile`."""
+"""The `brain` commands, and `files` and `ingest`, which are about a brain's index."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from gardener.cli.common import BrainOption, JsonOption, Remote, as_operator
-from gardener.cli.output import plural, print_json, say, table
+from gardener.cli.invocation import (
+    BrainOption,
+    Invocation,
+    JsonOption,
+    RemoteBrain,
+    as_operator,
+    operator_client,
+)
+from gardener.cli.output import (
+    Json,
+    report,
+    say,
+    table,
+)
 from gardener.clients import launch
 from gardener.clients.http import Client
 from gardener.home import Home
 from gardener.names import free_name
+from gardener.wording import plural
 
 app = typer.Typer(help="Add, list, enable, disable and remove brains.", no_args_is_help=True)
 
 NameArgument = Annotated[
     str | None, typer.Argument(help="By default, the brain that holds this folder.")
 ]
-
-_OUTCOMES = {
-    "applied": "Reconciled.",
-    "unchanged": "Nothing needed to change.",
-    "yielded": "Someone holds the lease, so nothing was written. It will try again.",
-    "conflict": "Blocks or memories kept changing, so nothing was written. Try again.",
-}
 
 
 @app.command()
@@ -42,7 +48,7 @@ def add(
     if name is None and len(folders) > 1 and not {"/", "~"} & set(folders[0]) and folders[0] != ".":
         name = folders.pop(0)
     roots = [Path(folder).expanduser().resolve() for folder in folders]
-    client = _started()
+    client = _started_client()
     taken = [brain["name"] for brain in client.call("GET", "/v1/brains")["brains"]]
     body = {
         "name": name or free_name(roots[0].name, taken),
@@ -51,30 +57,23 @@ def add(
         "force": force,
     }
     brain = client.call("POST", "/v1/brains", body)
-    _report(brain, as_json, "{name} is added, and off. `gardener brain enable {name}` watches it.")
+    name = brain["name"]
+    report(brain, as_json, f"{name} is added, and off. `gardener brain enable {name}` watches it.")
 
 
 @app.command("list")
 def list_brains(as_json: JsonOption = False) -> None:
     """List the brains, with their projects and roots."""
-    answer = as_operator().call("GET", "/v1/brains")
-    if as_json:
-        print_json(answer)
-        return
-    rows = [
-        [each["name"], each["state"], each["project"] or "-", ", ".join(_root_paths(each))]
-        for each in answer["brains"]
-    ]
-    print(table(("BRAIN", "STATE", "PROJECT", "ROOTS"), rows))
+    report(operator_client().call("GET", "/v1/brains"), as_json, _print_brains)
 
 
 @app.command()
 def enable(
     name: NameArgument = None, brain: BrainOption = None, as_json: JsonOption = False
 ) -> None:
-    """Opt a brain in: watch it, patrol it and reconcile it."""
-    changed = Remote(_started(), name or brain).call("PATCH", body={"enabled": True})
-    _report(changed, as_json, "{name} is enabled.")
+    """Start watching a brain, and keep its index and memories up to date."""
+    changed = RemoteBrain(_started_client(), name or brain).call("PATCH", body={"enabled": True})
+    report(changed, as_json, f"{changed['name']} is enabled.")
 
 
 @app.command()
@@ -82,8 +81,8 @@ def disable(
     name: NameArgument = None, brain: BrainOption = None, as_json: JsonOption = False
 ) -> None:
     """Stop watching a brain. It keeps its index and its memories."""
-    changed = Remote(as_operator(), name or brain).call("PATCH", body={"enabled": False})
-    _report(changed, as_json, "{name} is off.")
+    changed = RemoteBrain(operator_client(), name or brain).call("PATCH", body={"enabled": False})
+    report(changed, as_json, f"{changed['name']} is off.")
 
 
 @app.command()
@@ -91,20 +90,41 @@ def remove(
     name: NameArgument = None, brain: BrainOption = None, as_json: JsonOption = False
 ) -> None:
     """Remove a brain and its index. Its project's memories stay."""
-    removed = Remote(as_operator(), name or brain).call("DELETE")
-    _report(removed, as_json, "{name} is removed. Its project's memories are kept.")
+    removed = RemoteBrain(operator_client(), name or brain).call("DELETE")
+    report(removed, as_json, f"{removed['name']} is removed. Its project's memories are kept.")
 
 
+@as_operator
 def files(
+    run: Invocation,
     everything: Annotated[bool, typer.Option("--all", help="List indexed files too.")] = False,
-    brain: BrainOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Show which files were left out, and why. With --json, list every file."""
-    answer = Remote(as_operator(), brain).whole("files", "files")
-    if as_json:
-        print_json(answer)
-        return
+    run.report(run.brain.get_all("files"), lambda answer: _print_files(answer, everything))
+
+
+@as_operator
+def ingest(run: Invocation) -> None:
+    """Compare every file with the index, now, and retry those that failed."""
+    done = run.brain.post("ingest")
+    sentence = "{files:,} files indexed; {changed:,} changed, {parsed:,} parsed."
+    run.report(done, sentence.format_map(done))
+
+
+def _started_client() -> Client:
+    launch.ensure_running(Home.from_environment())
+    return operator_client()
+
+
+def _print_brains(answer: Json) -> None:
+    rows = []
+    for brain in answer["brains"]:
+        roots = ", ".join(root["path"] for root in brain["roots"])
+        rows.append([brain["name"], brain["state"], brain["project"] or "-", roots])
+    print(table(("BRAIN", "STATE", "PROJECT", "ROOTS"), rows))
+
+
+def _print_files(answer: Json, everything: bool) -> None:
     several_roots = len({file["root"] for file in answer["files"]}) > 1
     rows = [
         [file["state"], f"@{file['root']}/" * several_roots + file["path"], file["reason"] or ""]
@@ -115,32 +135,3 @@ def files(
         print(table(("STATE", "PATH", "REASON"), rows), end="\n\n")
     indexed = sum(file["state"] == "indexed" for file in answer["files"])
     say(f"{indexed:,} of {plural(answer['total'], 'file')} indexed. Ignored files are not listed.")
-
-
-def ingest(brain: BrainOption = None, as_json: JsonOption = False) -> None:
-    """Compare every file with the index, now, and retry those that failed."""
-    done = Remote(as_operator(), brain).call("POST", "ingest")
-    _report(done, as_json, "{files:,} files indexed; {changed:,} changed, {parsed:,} parsed.")
-
-
-def reconcile(brain: BrainOption = None, as_json: JsonOption = False) -> None:
-    """Bring alerts, anchors and blocks up to date, without waiting for quiet."""
-    done = Remote(as_operator(), brain).call("POST", "reconcile")
-    alerts = " Alerts: {alerts_raised:,} raised, {alerts_closed:,} closed."
-    _report(done, as_json, _OUTCOMES[done["outcome"]] + alerts * (done["outcome"] == "applied"))
-
-
-def _started() -> Client:
-    launch.ensure_running(Home.from_environment())
-    return as_operator()
-
-
-def _root_paths(brain: Any) -> list[str]:
-    return [root["path"] for root in brain["roots"]]
-
-
-def _report(answer: Any, as_json: bool, sentence: str) -> None:
-    if as_json:
-        print_json(answer)
-    else:
-        say(sentence.format_map(answer))

@@ -1,4 +1,4 @@
-"""`backup`, `restore` and `ledger …`."""
+"""The `backup`, `restore` and `ledger` commands."""
 
 import asyncio
 import os
@@ -15,15 +15,21 @@ from brains.clock import utc_now
 from brains.errors import Conflict, GardenerError, InvalidInput, NotFound, Unavailable
 from brains.ledger.backup import BackupFolder, copy_ledger, drafting, is_ledger, not_for_postgres
 from gardener import lock
-from gardener.cli.common import JsonOption, as_operator
-from gardener.cli.output import plural, print_json, say
+from gardener.cli.invocation import (
+    JsonOption,
+    operator_client,
+)
+from gardener.cli.output import (
+    print_json,
+    say,
+)
 from gardener.clients.http import daemon_url
 from gardener.daemon.daemon import daemon_id, member_name
 from gardener.home import Home
-from gardener.settings import LedgerSettings
-from gardener.settings_file import describe, load_settings, save_ledger
+from gardener.settings import LedgerSettings, describe, load_settings, save_ledger
+from gardener.wording import plural
 
-app = typer.Typer(help="Look after the ledger as a whole.", no_args_is_help=True)
+app = typer.Typer(help="Manage the ledger as a whole.", no_args_is_help=True)
 
 
 def backup(
@@ -35,7 +41,7 @@ def backup(
     _check_target(target, home)
     if daemon_url(home):
         with drafting(target.parent) as download:
-            download.write_bytes(as_operator().send("GET", "/v1/backup", None, None))
+            download.write_bytes(operator_client().send("GET", "/v1/backup", None, None))
             copy_ledger(download, target)
     else:
         _require_sqlite(home)
@@ -88,7 +94,7 @@ def move(
     member: Annotated[str | None, typer.Option(help="Your name in the team's ledger.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Carry the SQLite ledger whole into PostgreSQL, check the copy, and switch to it."""
+    """Copy the whole SQLite ledger into PostgreSQL, check the copy, and switch to it."""
     home = _own_home("a move")
     present = load_settings(home.settings).ledger
     try:

@@ -1,7 +1,8 @@
-"""The command line's table of contents, and its one way of failing."""
+"""The command line's entry point: the table of commands, their help, and how errors are shown."""
 
 import json
 import sys
+from functools import cache
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -9,8 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from brains.errors import GardenerError
-from gardener.cli.groups import accept_operator
-from gardener.cli.output import plain
+from gardener.cli.output import warn
 
 # Each command is a function, or a Typer of subcommands. Only the one that is run is imported.
 _COMMANDS = {
@@ -20,18 +20,18 @@ _COMMANDS = {
         "down": "running:down",
         "status": "status:status",
         "doctor": "doctor:doctor",
-        "open": "console:open_console",
-        "service": "service:app",
+        "open": "running:open_console",
+        "service": "running:service",
     },
     "Brains": {
         "recall": "recall:recall",
         "brain": "brains:app",
         "files": "brains:files",
         "ingest": "brains:ingest",
-        "reconcile": "brains:reconcile",
-        "alerts": "alerts:app",
+        "reconcile": "reconcile:reconcile",
+        "alerts": "reconcile:alerts",
         "blocks": "blocks:app",
-        "lease": "lease:app",
+        "lease": "reconcile:lease",
         "check": "check:check",
     },
     "Memories": {
@@ -57,13 +57,13 @@ _COMMANDS = {
 }
 
 
-class _Contents(TyperGroup):
-    """Lists commands with their whole summaries, and the top level in the sections above."""
+class _CommandGroup(TyperGroup):
+    """A group whose help gives whole summaries, and at the top level the sections above."""
 
     def __init__(self, **given: Any) -> None:
         super().__init__(**given)
         for command in self.commands.values():
-            accept_operator(command)
+            _accept_operator(command)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         sections = _COMMANDS if ctx.parent is None else {"Commands": self.commands}
@@ -86,16 +86,17 @@ def main() -> None:
         if "--json" in sys.argv:
             problem = {"code": error.code, "message": error.message, "hint": error.hint}
             print(json.dumps({"error": getattr(error, "problem", problem)}))
-        print(plain("\n".join(filter(None, (error.message, error.hint)))), file=sys.stderr)
+        warn("\n".join(filter(None, (error.message, error.hint))))
         sys.exit(2)
     except OSError as error:
-        print(plain(str(error)), file=sys.stderr)
+        warn(str(error))
         sys.exit(2)
 
 
 def build(wanted: str | None = None) -> typer.Typer:
+    """The application, with only the `wanted` command if there is one of that name."""
     app = typer.Typer(
-        cls=_Contents,
+        cls=_CommandGroup,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,  # plain help, which also reads well in a pipe
@@ -110,10 +111,29 @@ def build(wanted: str | None = None) -> typer.Typer:
             module, _, attribute = target.partition(":")
             command = getattr(import_module(f"gardener.cli.{module}"), attribute)
             if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, cls=_Contents)
+                app.add_typer(command, name=name, cls=_CommandGroup)
             else:
                 app.command(name)(command)
     return app
+
+
+def _accept_operator(command: Any) -> None:
+    """Adds a hidden `--operator` where it changes nothing, so that a script may pass it to all."""
+    has_it = any("--operator" in parameter.opts for parameter in command.params)
+    if not has_it and getattr(command, "invoke_without_command", True):
+        command.params.append(_hidden_operator())
+
+
+@cache
+def _hidden_operator() -> Any:
+    """The option, built by Typer, since the constructor of its options differs between versions."""
+    option = typer.Option("--operator", hidden=True, expose_value=False)
+
+    def carrier(operator: Annotated[bool, option] = False) -> None: ...
+
+    app = typer.Typer(add_completion=False)
+    app.command()(carrier)
+    return typer.main.get_command(app).params[0]
 
 
 def _show_version(wanted: bool) -> None:

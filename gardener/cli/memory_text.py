@@ -1,17 +1,25 @@
-"""Memories, written out for a person."""
+"""Memories as the commands print them: in full, as a hit of `recall`, or as a row of a list."""
 
 from textwrap import indent
-from typing import Any
 
-from gardener.cli.output import FRESHNESS_STYLES, Style, age, one_line, plain, say, styled
+from gardener.cli.output import Cell, Json, Style, age, one_line, plain, say, styled
+from gardener.wording import anchor_remarks
 
-Json = dict[str, Any]
+ROW_HEADER = ("ID", "KIND", "FRESHNESS", "AUTHOR", "AGE", "TEXT")
 
+_FRESHNESS_STYLES: dict[str, Style] = {
+    "fresh": "green",
+    "moved": "green",
+    "changed": "yellow",
+    "missing": "red",
+    "unanchored": "dim",
+    "unknown": "dim",
+}
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "dim"}
 
 
 def print_memory(memory: Json) -> None:
-    """The text is set off by a bar, so that it cannot pass for Gardener's own words."""
+    """Prints it in full. A bar sets its text off, so that it cannot pass for Gardener's words."""
     traits = [memory["status"], memory["kind"], f"by {memory['author']}"]
     traits += [memory["scope"]] * (memory["scope"] != "project") + ["pinned"] * memory["pinned"]
     traits += [f"authority {memory['authority']}", age(memory["recorded_at"])]
@@ -29,6 +37,7 @@ def print_memory(memory: Json) -> None:
 
 
 def print_outcome(memory: Json) -> None:
+    """Prints it in full, with what the daemon says of the request."""
     print_memory(memory)
     if memory["repeat"]:
         say("This was already known, so nothing was added.")
@@ -45,23 +54,56 @@ def print_history(history: Json) -> None:
     say("\nHistory", "bold")
     for event in history["events"]:
         action, detail = event["action"].removeprefix("memory."), event["detail"]
-        told = [f"{key}={value}" for key, value in detail.items() if key != "digest"]
+        details = [f"{key}={value}" for key, value in detail.items() if key != "digest"]
         when = event["at"][:19].replace("T", " ")
-        say(one_line(f"  {when}  {event['actor']}  {action}  {' '.join(told)}"))
+        say(one_line(f"  {when}  {event['actor']}  {action}  {' '.join(details)}"))
 
 
-def _freshness(judged: Json) -> str:
-    return styled(judged["freshness"], FRESHNESS_STYLES[judged["freshness"]])
+def print_hit(hit: Json) -> None:
+    print(
+        f"{styled(hit['id'], 'cyan')}  {_freshness(hit)}  {hit['kind']} by {plain(hit['author'])}"
+    )
+    for line in hit["text"].split("\n"):
+        say(f"    {line}")
+    for anchor in hit["anchors"]:
+        remarks = "; ".join([anchor["freshness"], *_remarks(anchor)])
+        say(one_line(f"    cites {anchor['ref']} ({remarks})"), "dim")
+    if hit["conflicts"]:
+        say(f"    conflicts with {', '.join(hit['conflicts'])}", "yellow")
+
+
+def memory_row(memory: Json) -> list[Cell]:
+    lost = [fact for anchor in memory["anchors"] for fact in anchor["lost"]]
+    freshness = memory["freshness"] + (f" (lost {', '.join(lost)})" if lost else "")
+    return [
+        memory["id"],
+        memory["kind"] + ", pinned" * memory["pinned"],
+        (freshness, _FRESHNESS_STYLES[memory["freshness"]]),
+        memory["author"],
+        age(memory["recorded_at"]),
+        memory["text"],
+    ]
+
+
+def _freshness(memory_or_anchor: Json) -> str:
+    freshness = memory_or_anchor["freshness"]
+    return styled(freshness, _FRESHNESS_STYLES[freshness])
+
+
+def _remarks(anchor: Json, commit: str | None = None) -> list[str]:
+    return anchor_remarks(
+        anchor["freshness"],
+        anchor["reason"],
+        anchor["path"],
+        anchor["symbol"],
+        anchor["lost"],
+        commit,
+    )
 
 
 def _print_anchor(anchor: Json) -> None:
-    details = [anchor["reason"]] if anchor["reason"] else []
-    if anchor["lost"]:
-        details.append(f"lost: {', '.join(anchor['lost'])}")
-    if anchor["commit"]:
-        details.append(f"commit {anchor['commit'][:10]}")
-    ref, told = one_line(anchor["ref"]), one_line("; ".join(details))
-    print(f"  {ref}  {_freshness(anchor)}  {told}".rstrip())
+    remarks = one_line("; ".join(_remarks(anchor, anchor["commit"])))
+    print(f"  {one_line(anchor['ref'])}  {_freshness(anchor)}  {remarks}".rstrip())
     for line in anchor["diff"].split("\n") if anchor["diff"] else ():
         say(f"    {line}", _DIFF_STYLES.get(line[:1]))
 

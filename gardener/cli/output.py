@@ -1,31 +1,26 @@
-"""Printing. Users' text stays text: it can neither steer a terminal nor pass for markup."""
+"""Terminal output. Users' text stays text: it can neither steer a terminal nor pass for markup."""
 
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
+
+from gardener.wording import largest_unit
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 Cell = str | tuple[str, Style | None]
+Json = dict[str, Any]
+Show = str | Callable[[Any], None]  # a sentence, or a function that prints an answer
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-FRESHNESS_STYLES: dict[str, Style] = {
-    "fresh": "green",
-    "moved": "green",
-    "changed": "yellow",
-    "missing": "red",
-    "unanchored": "dim",
-    "unknown": "dim",
-}
-
 
 def plain(text: str) -> str:
-    """Control characters are spelled out. Line breaks and tabs stay."""
+    """The text with its control characters spelled out. Line breaks and tabs stay."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
@@ -34,13 +29,28 @@ def one_line(text: str) -> str:
 
 
 def styled(text: str, style: Style | None) -> str:
-    """Colour only on a terminal, and not under NO_COLOR."""
+    """The text made plain, and coloured if this is a terminal and NO_COLOR is not set."""
     coloured = style and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     return f"\x1b[{_CODES[style]}m{plain(text)}\x1b[0m" if style and coloured else plain(text)
 
 
 def say(text: str = "", style: Style | None = None) -> None:
     print(styled(text, style))
+
+
+def warn(text: str) -> None:
+    """Prints a note or an error, on stderr so that a pipe gets only results."""
+    print(plain(text), file=sys.stderr)
+
+
+def report(answer: Any, as_json: bool, show: Show) -> None:
+    """Prints a command's result, as JSON or for a person."""
+    if as_json:
+        print_json(answer)
+    elif isinstance(show, str):
+        say(show)
+    else:
+        show(answer)
 
 
 def print_json(value: object) -> None:
@@ -67,15 +77,9 @@ def age(moment: str | None) -> str:
     if moment is None:
         return "-"
     seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
-    units = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
-    unit, size = next((each for each in units if abs(seconds) >= each[1]), units[-1])
-    amount = f"{int(abs(seconds) // size)}{unit}"
-    return f"{amount} ago" if seconds > -1 else f"in {amount}"
+    number, unit = largest_unit(seconds)
+    return f"{number}{unit} ago" if seconds > -1 else f"in {number}{unit}"
 
 
 def count(number: int | None) -> str:
     return "-" if number is None else f"{number:,}"
-
-
-def plural(number: int, noun: str, nouns: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else nouns or noun + 's'}"

@@ -1,4 +1,4 @@
-"""`review`: a walk through what waits for a person, one key for each decision."""
+"""The `review` command: the memories that need a person's decision, with one key for each."""
 
 import sys
 from collections.abc import Callable
@@ -8,15 +8,23 @@ from typing import Any, NamedTuple
 import typer
 
 from brains.errors import GardenerError
-from gardener.cli.common import BrainOption, JsonOption, OperatorOption, Remote, as_caller
-from gardener.cli.groups import runs_alone
-from gardener.cli.memory import add_plain_verbs
-from gardener.cli.memory_text import Json, print_memory, print_outcome
-from gardener.cli.output import plural, print_json, say, table
-
-app = typer.Typer(
-    help="Decide on what waits: pending, quarantined, conflicting and stale memories."
+from gardener.cli.invocation import (
+    Invocation,
+    RemoteBrain,
+    as_caller,
+    runs_alone,
 )
+from gardener.cli.memory import add_decisions
+from gardener.cli.memory_text import print_memory, print_outcome
+from gardener.cli.output import (
+    Json,
+    print_json,
+    say,
+    table,
+)
+from gardener.wording import plural
+
+app = typer.Typer(help="Decide on pending, quarantined, conflicting and stale memories.")
 
 _NOTHING = "Nothing waits for review."
 _HEADLINES = {
@@ -30,63 +38,60 @@ _HEADLINES = {
 
 
 class Choice(NamedTuple):
+    """What one key does."""
+
     label: str
     act: Callable[[], object]
 
 
 @app.callback(invoke_without_command=True)
-def review(
-    context: typer.Context,
-    brain: BrainOption = None,
-    operator: OperatorOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@as_caller
+def review(run: Invocation, context: typer.Context) -> None:
     if not runs_alone(context):
         return
-    if as_json:
-        list_waiting(brain, operator, as_json)
+    if run.as_json:
+        print_json(run.brain.get_all("review", "items"))
     else:
-        _walk(Remote(as_caller(operator), brain))
+        _walk(run.brain)
 
 
 @app.command("list")
-def list_waiting(
-    brain: BrainOption = None, operator: OperatorOption = False, as_json: JsonOption = False
-) -> None:
-    """List what waits, and decide nothing."""
-    queue = Remote(as_caller(operator), brain).whole("items", "review")
+@as_caller
+def list_waiting(run: Invocation) -> None:
+    """List the memories to review, and decide nothing."""
+    run.report(run.brain.get_all("review", "items"), _print_queue)
+
+
+add_decisions(app)
+
+
+def _print_queue(queue: Json) -> None:
     rows = [
         [item["memory"]["id"], item["concern"], item["memory"]["author"], item["memory"]["text"]]
         for item in queue["items"]
     ]
-    if as_json:
-        print_json(queue)
-    else:
-        print(table(("ID", "CONCERN", "AUTHOR", "TEXT"), rows) if rows else _NOTHING)
+    print(table(("ID", "CONCERN", "AUTHOR", "TEXT"), rows) if rows else _NOTHING)
 
 
-add_plain_verbs(app)
-
-
-def _walk(remote: Remote) -> None:
-    """Each item is fetched when its turn comes, since one decision may settle several."""
+def _walk(brain: RemoteBrain) -> None:
+    """Asks about each item, fetched when its turn comes, since one decision may settle several."""
     skipped = 0
-    while (page := remote.call("GET", "review", limit=1, offset=skipped))["items"]:
+    while (page := brain.get("review", limit=1, offset=skipped))["items"]:
         [item] = page["items"]
         _print_item(item, page["total"] - skipped)
-        key = _decide(_choices(remote, item))
+        key = _decide(_choices(brain, item))
         if key == "q":
             break
         skipped += key == "s"
     say(f"\nLeft to review: {plural(page['total'], 'item')}." if page["total"] else _NOTHING)
 
 
-def _choices(remote: Remote, item: Json) -> dict[str, Choice]:
+def _choices(brain: RemoteBrain, item: Json) -> dict[str, Choice]:
     memory, others = item["memory"], item["others"]
 
     def post(verb: str, of: Json = memory, **body: object) -> Callable[[], Any]:
         body |= {"revision": of["revision"], "seen": of["seen"]}
-        return lambda: remote.call("POST", "memories", of["id"], verb, body=body)
+        return lambda: brain.post("memories", of["id"], verb, **body)
 
     def correct() -> None:
         with suppress(EOFError):
@@ -97,14 +102,14 @@ def _choices(remote: Remote, item: Json) -> dict[str, Choice]:
         ended = [each for each in (memory, *others) if each is not kept]
         return lambda: [post("supersede", each, by=kept["id"])() for each in ended]
 
-    mend = {"c": Choice("correct", correct), "f": Choice("forget", post("forget"))}
+    fixes = {"c": Choice("correct", correct), "f": Choice("forget", post("forget"))}
     match item["concern"]:
         case "pending" | "quarantined":
             return {"a": Choice("approve", post("approve")), "r": Choice("reject", post("reject"))}
         case "disputed":
-            return {"k": Choice("keep", post("keep"))} | mend
+            return {"k": Choice("keep", post("keep"))} | fixes
         case "stale":
-            return {"v": Choice("verify: still true", post("verify"))} | mend
+            return {"v": Choice("verify: still true", post("verify"))} | fixes
     return {
         str(number): Choice(f"keep only {each['id']}", keep_only(each))
         for number, each in enumerate([memory, *others][:9], 1)

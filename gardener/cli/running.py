@@ -1,4 +1,4 @@
-"""`up`, `serve` and `down`."""
+"""The commands that run the daemon (`up`, `serve`, `down`, `service`) and `open` its console."""
 
 import os
 import sys
@@ -8,13 +8,28 @@ from typing import Annotated, Any
 
 import typer
 
-from brains.errors import GardenerError, InvalidInput, Unavailable
-from gardener.cli.common import JsonOption, Remote, as_operator
-from gardener.cli.output import plural, print_json, say
-from gardener.clients import launch
+from brains.errors import Conflict, GardenerError, InvalidInput, Unavailable
+from gardener.cli.invocation import (
+    JsonOption,
+    OperatorOption,
+    RemoteBrain,
+    caller_client,
+    operator_client,
+)
+from gardener.cli.output import (
+    print_json,
+    report,
+    say,
+    warn,
+)
+from gardener.clients import launch, systemd
 from gardener.clients.http import Client
+from gardener.clients.table import connect_examples
 from gardener.home import Home
 from gardener.names import free_name
+from gardener.wording import plural
+
+service = typer.Typer(help="Run the daemon as a systemd user unit.", no_args_is_help=True)
 
 _PROGRESS_STEP_S = 0.1
 
@@ -33,9 +48,9 @@ def up(
         problem = "is not a folder" if root.exists() else "does not exist"
         raise InvalidInput(f"The root {root} {problem}.", "Give the path of a folder.")
     launch.ensure_running(Home.from_environment())
-    client, started_at = as_operator(), time.monotonic()
-    brain = Remote(client, _enabled(client, root, name, force, inside=path is None))
-    status = _first_ingest(brain, quiet=as_json or not sys.stderr.isatty())
+    client, started_at = operator_client(), time.monotonic()
+    brain = RemoteBrain(client, _enable_brain(client, root, name, force, inside=path is None))
+    status = _wait_for_index(brain, quiet=as_json or not sys.stderr.isatty())
     if as_json:
         print_json(status)
         return
@@ -48,7 +63,7 @@ def up(
     say("\nTry next, in that folder:")
     say('  gardener recall "where is the configuration read"')
     say('  gardener remember "What you want agents to know" --anchor path/to/file.py::function')
-    say("  gardener connect claude    (or codex, or cursor)")
+    say("  {:<26} ({})".format(*connect_examples()))
     say("  gardener open              (the console)")
 
 
@@ -66,10 +81,71 @@ def serve() -> None:
 def down(as_json: JsonOption = False) -> None:
     """Stop the daemon and wait for it. Agents' clients will not start it again."""
     was_running = launch.stop(Home.from_environment())
+    sentence = "Gardener has stopped." if was_running else "Gardener was not running."
+    report({"was_running": was_running}, as_json, sentence)
+
+
+@service.command()
+def install(as_json: JsonOption = False) -> None:
+    """Write the user unit and start it. `up` and `down` then go through it."""
+    from gardener.settings import load_settings
+
+    if url := os.environ.get("GARDENER_URL"):
+        raise Conflict(
+            f"GARDENER_URL names the daemon at {url}, so no command would use a user unit.",
+            "Unset it to run a daemon of your own.",
+        )
+    home = Home.from_environment()
+    load_settings(home.settings)  # the journal is a poor place to learn of a typo
+    systemd.install(home)
+    launch.stop(home)  # one that `up` started, or the unit as it was before
+    systemd.start()
+    carried = list(systemd.carried_variables())
     if as_json:
-        print_json({"was_running": was_running})
+        print_json({"unit": str(systemd.unit_file()), "environment": carried})
+        return
+    say(f"Installed and started {systemd.unit_file()}.", "green")
+    if carried:
+        say(f"It keeps this shell's {', '.join(carried)}.")
+    say(f"It starts when you log in. Its log: {systemd.JOURNAL}")
+    say("To keep it running after you log out: loginctl enable-linger")
+
+
+@service.command()
+def uninstall(as_json: JsonOption = False) -> None:
+    """Stop and remove the user unit. Settings, memories and indexes stay."""
+    removed = systemd.uninstall(Home.from_environment())
+    if as_json:
+        print_json({"removed": removed})
+    elif removed:
+        say(f"Removed {systemd.unit_file()}. `gardener up` starts the daemon without it.")
     else:
-        say("Gardener has stopped." if was_running else "Gardener was not running.")
+        say("The user unit was not installed.")
+
+
+def open_console(
+    browser: Annotated[bool, typer.Option(help="Start a browser with the link.")] = True,
+    operator: OperatorOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Open the console in a browser, signed in."""
+    import webbrowser
+
+    link = caller_client(operator).call("POST", "/v1/console/link")
+    if as_json:
+        print_json(link)
+        return
+    print(link["url"], flush=True)
+    minutes = link["expires_in_s"] / 60
+    warn(f"The link signs one browser in, within {minutes:g} minutes.")
+    if browser and not (_has_a_screen() and webbrowser.open(link["url"])):
+        warn("No browser was started. Open the link in yours.")
+
+
+def _has_a_screen() -> bool:
+    """Whether a graphical browser can start. Python would try a text one, and use the link up."""
+    signs = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+    return sys.platform == "darwin" or any(map(os.environ.get, signs))
 
 
 def _repository_here() -> Path:
@@ -80,14 +156,16 @@ def _repository_here() -> Path:
     return repository.top if repository and repository.top != Path.home() else Path.cwd()
 
 
-def _enabled(client: Client, root: Path, name: str | None, force: bool, *, inside: bool) -> str:
+def _enable_brain(
+    client: Client, root: Path, name: str | None, force: bool, *, inside: bool
+) -> str:
     """Enables the brain of this root, or adds one. `inside`: a brain above it will do."""
     brains = client.call("GET", "/v1/brains")["brains"]
     for brain in brains:
         roots = [Path(each["path"]) for each in brain["roots"]]
         above = inside and not (root / ".git").exists() and any(map(root.is_relative_to, roots))
         if name in (None, brain["name"]) and (root in roots or above):
-            Remote(client, brain["name"]).call("PATCH", body={"enabled": True})
+            RemoteBrain(client, brain["name"]).call("PATCH", body={"enabled": True})
             return str(brain["name"])
     name = name or free_name(root.name, [brain["name"] for brain in brains])
     body = {"name": name, "roots": [str(root)], "enabled": True, "force": force}
@@ -95,7 +173,7 @@ def _enabled(client: Client, root: Path, name: str | None, force: bool, *, insid
     return name
 
 
-def _first_ingest(brain: Remote, *, quiet: bool) -> Any:
+def _wait_for_index(brain: RemoteBrain, *, quiet: bool) -> Any:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -103,12 +181,12 @@ def _first_ingest(brain: Remote, *, quiet: bool) -> Any:
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=quiet) as bar:
         task = bar.add_task("Indexing", total=None)
         while True:
-            status = brain.call("GET")
+            status = brain.get()
             if status["last_error"] or status["state"] in ("unavailable", "off"):
                 cause = status["last_error"] or f"It is {status['state']}."
                 raise Unavailable(f"{brain.name} cannot be indexed. {cause}")
             if status["state"] == "cold":
-                brain.call("GET", "files", limit=0)  # any request warms it
+                brain.get("files", limit=0)  # any request warms it
             elif status["state"] != "catching_up" and status["last_scan_at"]:
                 return status
             elif status["pending_files"]:
@@ -117,11 +195,11 @@ def _first_ingest(brain: Remote, *, quiet: bool) -> Any:
             time.sleep(_PROGRESS_STEP_S)
 
 
-def _mention_alerts(brain: Remote) -> None:
-    """A first reconcile, now, finds the instruction files' lines that were already stale."""
+def _mention_alerts(brain: RemoteBrain) -> None:
+    """Reconciles now, to report the lines of instruction files that were already stale."""
     try:
-        brain.call("POST", "reconcile")
-        kinds = [alert["kind"] for alert in brain.call("GET", "alerts")["alerts"]]
+        brain.post("reconcile")
+        kinds = [alert["kind"] for alert in brain.get("alerts")["alerts"]]
     except GardenerError as error:
         say(f"Memory is unavailable. {error.message}", "yellow")
         return

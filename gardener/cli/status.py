@@ -1,4 +1,4 @@
-"""`status`: what the daemon has observed."""
+"""The `status` command: what the daemon has observed of each brain."""
 
 import json
 import sys
@@ -8,8 +8,21 @@ from typing import Annotated, Any
 import typer
 
 from brains.errors import GardenerError
-from gardener.cli.common import JsonOption, Remote, as_operator
-from gardener.cli.output import Cell, Style, age, count, plural, styled, table
+from gardener.cli.invocation import (
+    JsonOption,
+    RemoteBrain,
+    operator_client,
+)
+from gardener.cli.output import (
+    Cell,
+    Json,
+    Style,
+    age,
+    count,
+    styled,
+    table,
+)
+from gardener.wording import plural
 
 _HEADER = ("BRAIN", "STATE", "WATCHER", "FILES", "PENDING", "TO EMBED", "TICK", "SCAN", "ALERTS")
 _STATE_STYLES: dict[str, Style] = {
@@ -26,15 +39,15 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show each brain's observed state."""
-    client = as_operator()
+    client = operator_client()
 
     def ask() -> Any:
-        return Remote(client, brain).call("GET") if brain else client.call("GET", "/v1/brains")
+        return RemoteBrain(client, brain).get() if brain else client.call("GET", "/v1/brains")
 
     def shown(answer: Any) -> str:
         if as_json:  # under --watch, one line for each reading
             return json.dumps(answer, indent=None if watch else 2)
-        return rendered([answer] if brain else answer["brains"])
+        return _overview([answer] if brain else answer["brains"])
 
     if not watch:
         print(shown(ask()))
@@ -48,7 +61,7 @@ def status(
         time.sleep(1)
 
 
-def rendered(brains: list[Any]) -> str:
+def _overview(brains: list[Json]) -> str:
     if not brains:
         return "There is no brain yet. Run `gardener up` in a repository."
     remarks: dict[tuple[str, Style], list[str]] = {}
@@ -62,7 +75,7 @@ def rendered(brains: list[Any]) -> str:
     return "\n".join([table(_HEADER, map(_row, brains)), *([""] if lines else []), *lines])
 
 
-def _row(brain: Any) -> list[Cell]:
+def _row(brain: Json) -> list[Cell]:
     return [
         brain["name"],
         (brain["state"].replace("_", " "), _STATE_STYLES.get(brain["state"], "red")),
@@ -76,7 +89,7 @@ def _row(brain: Any) -> list[Cell]:
     ]
 
 
-def _remarks(brain: Any) -> list[tuple[str, Style]]:
+def _remarks(brain: Json) -> list[tuple[str, Style]]:
     remarks: list[tuple[str, Style]] = [(note, "dim") for note in brain["notes"]]
     if brain["last_error"]:
         remarks.append((brain["last_error"], "red"))

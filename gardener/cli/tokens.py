@@ -1,13 +1,22 @@
-"""`token …`."""
+"""The `token` commands."""
 
-import sys
 from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
-from gardener.cli.common import JsonOption, OperatorOption, as_caller
-from gardener.cli.output import age, print_json, say, table
+from gardener.cli.invocation import (
+    JsonOption,
+    OperatorOption,
+    caller_client,
+)
+from gardener.cli.output import (
+    Json,
+    age,
+    report,
+    table,
+    warn,
+)
 
 app = typer.Typer(help="Create, list and revoke named tokens.", no_args_is_help=True)
 
@@ -22,21 +31,32 @@ def create(
 ) -> None:
     """Print a new token. It is shown this once."""
     body = {"name": name, "role": role, "projects": project}
-    issued = as_caller(operator).call("POST", "/v1/tokens", body)
-    if as_json:
-        print_json(issued)
-    else:
-        print(issued["token"])
-        print("Keep it now: only its digest is stored.", file=sys.stderr)
+    report(caller_client(operator).call("POST", "/v1/tokens", body), as_json, _print_issued)
 
 
 @app.command("list")
 def list_tokens(operator: OperatorOption = False, as_json: JsonOption = False) -> None:
     """List the named tokens."""
-    answer = as_caller(operator).call("GET", "/v1/tokens")
-    if as_json:
-        print_json(answer)
-        return
+    report(caller_client(operator).call("GET", "/v1/tokens"), as_json, _print_tokens)
+
+
+@app.command()
+def revoke(
+    name: Annotated[str, typer.Argument(help="As `token list` shows it.")],
+    operator: OperatorOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Revoke a token at once. `operator` and `agent` get a new one, in their files."""
+    answer = caller_client(operator).call("DELETE", f"/v1/tokens/{quote(name, safe='')}")
+    report(answer, as_json, f"The token of {name} is revoked.")
+
+
+def _print_issued(issued: Json) -> None:
+    print(issued["token"])
+    warn("Keep it now: only its digest is stored.")
+
+
+def _print_tokens(answer: Json) -> None:
     rows = [
         [
             token["name"],
@@ -47,17 +67,3 @@ def list_tokens(operator: OperatorOption = False, as_json: JsonOption = False) -
         for token in answer["tokens"]
     ]
     print(table(("NAME", "ROLE", "PROJECTS", "ISSUED"), rows))
-
-
-@app.command()
-def revoke(
-    name: Annotated[str, typer.Argument(help="As `token list` shows it.")],
-    operator: OperatorOption = False,
-    as_json: JsonOption = False,
-) -> None:
-    """End a token at once. `operator` and `agent` get a new one, in their files."""
-    answer = as_caller(operator).call("DELETE", f"/v1/tokens/{quote(name, safe='')}")
-    if as_json:
-        print_json(answer)
-    else:
-        say(f"The token of {name} is revoked.")

@@ -1,4 +1,4 @@
-"""`import` and `export`."""
+"""The `import` and `export` commands."""
 
 import os
 import sys
@@ -6,18 +6,31 @@ import tempfile
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from brains.errors import InvalidInput
 from brains.files.text import decode
 from brains.memory.transfer.model import NOTE_SUFFIXES
-from gardener.cli.common import BrainOption, JsonOption, OperatorOption, Remote, as_caller
-from gardener.cli.output import one_line, plain, plural, print_json, say
+from gardener.cli.invocation import (
+    Invocation,
+    as_caller,
+)
+from gardener.cli.output import (
+    Json,
+    one_line,
+    plain,
+    print_json,
+    say,
+    warn,
+)
+from gardener.wording import plural
 
 
+@as_caller
 def import_(
+    run: Invocation,
     paths: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="Files, or folders of Markdown notes.")
     ],
@@ -29,21 +42,16 @@ def import_(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would happen, and write nothing.")
     ] = False,
-    brain: BrainOption = None,
-    operator: OperatorOption = False,
-    as_json: JsonOption = False,
 ) -> None:
     """Bring in memories from PLUR, mem0, the MCP memory server, notes or a Gardener export."""
     files = [file for path in paths for file in _read(path)]
-    body = {"files": files, "format": format, "scope": scope, "dry_run": dry_run}
-    report = Remote(as_caller(operator), brain).call("POST", "import", body=body)
-    if as_json:
-        print_json(report)
-    else:
-        _show(report)
+    answer = run.brain.post("import", files=files, format=format, scope=scope, dry_run=dry_run)
+    run.report(answer, _print_import)
 
 
+@as_caller
 def export(
+    run: Invocation,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="By default, standard output."),
@@ -51,16 +59,13 @@ def export(
     format: Annotated[
         str | None, typer.Option(help="jsonl, or markdown (the default for a FILE named *.md).")
     ] = None,
-    brain: BrainOption = None,
-    operator: OperatorOption = False,
-    as_json: JsonOption = False,
 ) -> None:
     """Write the project's memories as JSON Lines that round-trip, or as Markdown for reading."""
     format = format or ("markdown" if output and _is_note(output.name) else "jsonl")
-    answer = Remote(as_caller(operator), brain).call("GET", "export", format=format)
+    answer = run.brain.get("export", format=format)
     if output:
         _write(output, answer.pop("text"))
-    if as_json:
+    if run.as_json:
         print_json(answer)
     elif output:
         say(f"Wrote {output}.")
@@ -68,9 +73,7 @@ def export(
         text = plain(answer["text"]) if sys.stdout.isatty() else answer["text"]
         sys.stdout.buffer.write(text.encode())
     if not answer["complete"]:
-        print(
-            "This is only what an agent may read. For all of it, add --operator.", file=sys.stderr
-        )
+        warn("This is only what an agent may read. For all of it, add --operator.")
 
 
 def _is_note(name: str) -> bool:
@@ -92,7 +95,7 @@ def _read(path: Path) -> list[dict[str, str]]:
 
 
 def _notes_in(folder: Path) -> list[Path]:
-    """Hidden folders hold an editor's settings and its trash."""
+    """A folder's notes, but for hidden ones: those are an editor's settings and its trash."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -113,7 +116,7 @@ def _file(path: Path, name: str) -> dict[str, str]:
 
 
 def _write(path: Path, text: str) -> None:
-    """An earlier export is replaced only by a whole one, which only its owner can read."""
+    """Writes an export that only its owner can read. An earlier one stays until this is whole."""
     try:
         if path.exists() and not path.is_file():  # a device or a pipe
             path.write_bytes(text.encode())
@@ -128,8 +131,8 @@ def _write(path: Path, text: str) -> None:
         raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _show(report: dict[str, Any]) -> None:
-    for row in report["rows"]:
+def _print_import(answer: Json) -> None:
+    for row in answer["rows"]:
         if row["reason"]:
             result = (
                 row["status"] if row["result"] == "imported" and row["status"] else row["result"]
@@ -137,13 +140,13 @@ def _show(report: dict[str, Any]) -> None:
             known = f" ({row['id']})" if row["id"] else ""
             line = one_line(f"{row['where']}: {result}{known}: {row['reason']}")
             say(line, "dim" if result == "duplicate" else None)
-    verb = "Would import" if report["dry_run"] else "Imported"
+    verb = "Would import" if answer["dry_run"] else "Imported"
     say(
-        f"{verb} {report['imported']:,} of {plural(len(report['rows']), 'row')}: "
-        f"{report['duplicates']:,} already here, {report['skipped']:,} skipped.",
+        f"{verb} {answer['imported']:,} of {plural(len(answer['rows']), 'row')}: "
+        f"{answer['duplicates']:,} already here, {answer['skipped']:,} skipped.",
         "bold",
     )
-    statuses = Counter(row["status"] for row in report["rows"] if row["result"] == "imported")
+    statuses = Counter(row["status"] for row in answer["rows"] if row["result"] == "imported")
     waiting = statuses["pending"] + statuses["quarantined"]
-    if waiting and not report["dry_run"]:
+    if waiting and not answer["dry_run"]:
         say(f"Waiting for a person, in `gardener review`: {waiting:,}.")

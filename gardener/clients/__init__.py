@@ -1,1 +1,1 @@
-"""Talking to the daemon: the HTTP client, hooks and client wiring."""
+"""The daemon's clients: HTTP, hooks and the MCP bridge, and their set-up in agents and systemd."""

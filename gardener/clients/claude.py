@@ -1,4 +1,7 @@
-"""Claude Code's hook events in Gardener's words. Hooks import this: it stays light."""
+"""The hook adapter for Claude Code: the events to register, their input, and the hook's output.
+
+The hook imports this module, so it stays within the standard library.
+"""
 
 import json
 import os
@@ -9,9 +12,10 @@ from typing import Any
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _OWN_TOOLS = "mcp__gardener__"
 _TEXT_ENDS = 30_000  # characters from each end of a longer text; a request's size is limited
+_TIMEOUT_S = 5
 
-# What `gardener connect claude` registers: each event, and the tools that it is for.
-HOOKS: dict[str, str | None] = {
+# Each event that `gardener connect` registers, and the tools that it is for.
+_MATCHERS: dict[str, str | None] = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
@@ -22,18 +26,33 @@ HOOKS: dict[str, str | None] = {
 }
 
 
+def entries(command: str) -> dict[str, dict[str, Any]]:
+    """For each event, the group of hooks that runs the command."""
+    hooks = [{"type": "command", "command": command, "timeout": _TIMEOUT_S}]
+    return {
+        event: {"matcher": matcher, "hooks": hooks} if matcher else {"hooks": hooks}
+        for event, matcher in _MATCHERS.items()
+    }
+
+
 def event_of(hook: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The body for `POST /v1/context`, or None for an event that is of no concern."""
+    """The body for `POST /v1/context`, or None for an event that Gardener ignores."""
     folder = os.path.abspath(hook.get("cwd") or ".")
-    happened = _happened(hook, folder)
-    if happened is None:
+    details = _details(hook, folder)
+    if details is None:
         return None
     subagent = hook.get("agent_id")
     conversation = f"{hook['session_id']}/{subagent}" if subagent else hook["session_id"]
-    return {"folder": folder, "conversation": conversation, "subagent": bool(subagent), **happened}
+    return {"folder": folder, "conversation": conversation, "subagent": bool(subagent), **details}
 
 
-def _happened(hook: Mapping[str, Any], folder: str) -> dict[str, Any] | None:
+def output_of(hook: Mapping[str, Any], text: str) -> dict[str, Any]:
+    """What the hook prints to add the text to the model's context."""
+    output = {"hookEventName": hook["hook_event_name"], "additionalContext": text}
+    return {"hookSpecificOutput": output}
+
+
+def _details(hook: Mapping[str, Any], folder: str) -> dict[str, Any] | None:
     match hook["hook_event_name"]:
         case "SessionStart" | "SubagentStart":
             restarts = {"compact": "compacted", "clear": "cleared"}
@@ -62,7 +81,7 @@ def _tool_use(hook: Mapping[str, Any], folder: str, event: str) -> dict[str, Any
 
 
 def _bounded(text: str) -> str:
-    """What follows the cut is marked as quoted: it may begin in the middle of pasted text."""
+    """Both ends of a long text. The second is marked as quoted: it may begin in pasted text."""
     if len(text) <= 2 * _TEXT_ENDS:
         return text
     return f"{text[:_TEXT_ENDS]}\n> {' '.join(text[-_TEXT_ENDS:].split())}"

@@ -1,4 +1,4 @@
-"""`gardener hook`: one Claude Code event on stdin, and context or nothing on stdout.
+"""`gardener hook`: one event of an agent client on stdin, and context or nothing on stdout.
 
 It runs on every prompt, so it imports only the standard library. Whatever happens it exits 0,
 silently and in time: any other status can block the person's work.
@@ -42,13 +42,14 @@ def _quietly(identity: str, deadline: float) -> None:
 def _relay(identity: str, deadline: float) -> None:
     import json
 
-    from gardener.clients.claude import event_of
     from gardener.clients.http import Client, NotRunning
     from gardener.clients.missed import STARTS, note_missed_start
+    from gardener.clients.table import hook_adapter
     from gardener.home import Home
 
+    adapter = hook_adapter(identity)
     hook = json.loads(sys.stdin.buffer.read(_LARGEST_EVENT_BYTES))
-    event = event_of(hook)
+    event = adapter.event_of(hook)
     if event is None:
         return
     home = Home.from_environment()
@@ -62,7 +63,6 @@ def _relay(identity: str, deadline: float) -> None:
             note_missed_start(home, event["conversation"], event["event"])
         return
     if context["text"]:
-        output = {"hookEventName": hook["hook_event_name"], "additionalContext": context["text"]}
-        sys.stdout.write(json.dumps({"hookSpecificOutput": output}) + "\n")
+        sys.stdout.write(json.dumps(adapter.output_of(hook, context["text"])) + "\n")
         sys.stdout.flush()
         client.call("POST", f"/v1/context/{context['receipt']}")

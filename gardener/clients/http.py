@@ -13,6 +13,8 @@ from gardener.home import Home
 
 
 class NotRunning(Unavailable):
+    """No daemon listens."""
+
     def __init__(self) -> None:
         super().__init__("Gardener is not running.", "Start it with `gardener up`.")
 
@@ -41,7 +43,7 @@ def brain_path(name: str, *segments: str) -> str:
 
 
 class Client:
-    """`identity` names a file in the home's `tokens` folder; GARDENER_TOKEN comes before it."""
+    """A caller of the daemon, with the token in GARDENER_TOKEN or else in `tokens/<identity>`."""
 
     def __init__(self, home: Home, identity: str, *, timeout_s: float | None = None) -> None:
         self._home = home

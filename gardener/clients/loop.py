@@ -32,9 +32,9 @@ def inject(
 ) -> str:
     """The prompt with its `<gardener-memory>` block replaced by a current one, or with one added.
 
-    The block holds what governs the project, what bears on `query` (by default, on the prompt) and
-    what cites `paths`. With a `conversation`, it also retracts what earlier blocks said. If there
-    is nothing to say, or Gardener does not answer in time, the old block is stripped.
+    The block holds what governs the project, what is relevant to `query` (by default, the prompt)
+    and what cites `paths`. With a `conversation`, it also retracts what earlier blocks said. If
+    there is nothing to say, or Gardener does not answer in time, the old block is stripped.
     """
     body = {
         "text": (_BLOCK.sub("", prompt) if query is None else query)[-_QUERY_CHARACTERS:],

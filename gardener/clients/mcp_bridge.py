@@ -1,4 +1,4 @@
-"""`gardener mcp`: a thin client, which knows the tools by heart and has the daemon run them."""
+"""`gardener mcp`: an MCP server on stdio, which lists the tools and has the daemon run them."""
 
 import asyncio
 import secrets
@@ -19,6 +19,8 @@ _Value = TypeVar("_Value")
 
 
 class Relay:
+    """One MCP conversation, whose tool calls go to the daemon. It starts the daemon if need be."""
+
     def __init__(self, home: Home, identity: str, folder: str, brain: str | None) -> None:
         self._home = home
         self._client = Client(home, identity, timeout_s=_TIMEOUT_S)
@@ -55,7 +57,7 @@ class Relay:
 
 
 def _detached(work: Callable[[], _Value]) -> Future[_Value]:
-    """On a thread that the exit does not wait for, so that no stuck call outlives the client."""
+    """Runs work on a daemon thread, so that no stuck call outlives the client."""
     future: Future[_Value] = Future()
     future.set_running_or_notify_cancel()
 

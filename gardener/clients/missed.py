@@ -1,4 +1,4 @@
-"""Starts and compactions that no daemon heard of, so that a later hook can make up for them.
+"""A record of starts and compactions that reached no daemon, for a later hook to make up for.
 
 A client runs its first hook while its MCP server is still starting the daemon, as after every boot.
 Hooks import this: it stays in the standard library.

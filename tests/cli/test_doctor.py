@@ -10,8 +10,7 @@ from contextlib import closing
 import pytest
 
 from brains.clock import utc_now
-from gardener.cli.checkups import daemon, roots
-from gardener.cli.checkups.rounds import examine
+from gardener.cli import doctor
 from gardener.cli.connect import connect
 from gardener.clients import systemd
 from tests.support import systemctl
@@ -32,7 +31,7 @@ async def shop(garden, tmp_path, monkeypatch):
 
 
 async def findings(garden, level):
-    found = await asyncio.to_thread(list, examine(garden.home))
+    found = await asyncio.to_thread(list, doctor.examine(garden.home))
     return [each for each in found if each.level == level]
 
 
@@ -42,7 +41,7 @@ async def the_problem(garden, check):
     return problem
 
 
-async def mend(garden, problem):
+async def apply_remedy(garden, problem):
     """Runs the remedy as it is printed."""
     gardener = f'gardener() {{ {shlex.quote(sys.executable)} -m gardener "$@"; }}'
     command = ["sh", "-c", f"{gardener}; {problem.remedy}"]
@@ -69,7 +68,7 @@ def test_the_command_exits_1_on_a_problem_and_starts_nothing(shell):
 
 
 async def test_a_daemon_from_before_an_upgrade(garden, shop, monkeypatch):
-    monkeypatch.setattr(daemon, "version", lambda _: "99.0")
+    monkeypatch.setattr(doctor, "version", lambda _: "99.0")
     problem = await the_problem(garden, "daemon")
     assert "99.0 is installed" in problem.message
     assert problem.remedy == "gardener down && gardener up"
@@ -90,7 +89,7 @@ async def test_a_repository_that_git_refuses(garden, shop):
 async def test_too_few_watches(garden, shop, tmp_path, monkeypatch):
     (tmp_path / "max_user_watches").write_text("1\n")
     (tmp_path / "max_user_instances").write_text("128\n")
-    monkeypatch.setattr(roots, "INOTIFY_LIMITS", tmp_path)
+    monkeypatch.setattr(doctor, "INOTIFY_LIMITS", tmp_path)
     assert "fs.inotify.max_user_watches=524288" in (await the_problem(garden, "inotify")).remedy
 
 
@@ -103,13 +102,13 @@ async def test_a_model_that_does_not_load(garden, shop, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["damaged", "deleted"])
-async def test_a_lost_ledger_is_mended_by_the_command_given(garden, shop, fault):
+async def test_a_lost_ledger_is_fixed_by_the_command_given(garden, shop, fault):
     garden.daemon.services.ledger.backups.take("daily", "a", utc_now())
     await garden.stop()
     garden.home.ledger.unlink()
     if fault == "damaged":
         garden.home.ledger.write_text("not a database " * 100)
-    await mend(garden, await the_problem(garden, "ledger"))
+    await apply_remedy(garden, await the_problem(garden, "ledger"))
     await garden.start()
     assert (await garden.call("GET", "/v1/brains/shop/memories"))["total"] == 1
 
@@ -130,7 +129,7 @@ async def test_a_ledger_that_something_else_wrote(garden, shop, change, said):
 
 async def test_tokens_that_others_can_read(garden, shop):
     (garden.home.tokens / "operator").chmod(0o644)
-    await mend(garden, await the_problem(garden, "tokens"))
+    await apply_remedy(garden, await the_problem(garden, "tokens"))
 
 
 async def test_a_port_that_is_taken(garden, shop, monkeypatch):
@@ -157,7 +156,7 @@ async def test_a_client_that_cannot_get_through(garden, shop, fault):
         await garden.call("DELETE", "/v1/tokens/claude-shop")
     else:
         (shop / ".claude/settings.local.json").unlink()
-    await mend(garden, await the_problem(garden, "clients"))
+    await apply_remedy(garden, await the_problem(garden, "clients"))
 
 
 async def test_another_users_daemon_is_only_asked(garden, shop, monkeypatch):

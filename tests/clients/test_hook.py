@@ -145,7 +145,7 @@ def test_the_hook_and_the_loop_import_only_the_standard_library(home):
     script = """
 import sys
 before = set(sys.modules)
-import gardener.__main__, gardener.clients.hook, gardener.clients.claude
+import gardener.__main__, gardener.clients.hook, gardener.clients.table, gardener.clients.missed
 from gardener import inject
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """

@@ -1,10 +1,16 @@
 import json
 import tomllib
+from typing import get_args
 
 import pytest
 
 from brains.errors import InvalidInput
-from gardener.clients import wiring
+from gardener.clients.registration import (
+    changes_to_connect,
+    changes_to_disconnect,
+    registered_identity,
+)
+from gardener.clients.table import CLIENTS, ClientName
 from tests.support.repos import write
 
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./gardener hook.sh"}]}
@@ -29,7 +35,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("client", ["claude", "codex", "cursor"])
+@pytest.mark.parametrize("client", CLIENTS.values(), ids=list(CLIENTS))
 @pytest.mark.parametrize("newline", [None, "\n", "\r\n"])
 def test_connecting_is_safe_to_repeat_and_is_undone_exactly(tmp_path, client, newline):
     files = {
@@ -42,30 +48,30 @@ def test_connecting_is_safe_to_repeat_and_is_undone_exactly(tmp_path, client, ne
         write(tmp_path, {path: text.replace("\n", newline) for path, text in files.items()})
     before = contents(tmp_path)
 
-    changes = apply(wiring.connecting(client, tmp_path, "me"))
-    assert len(changes) == (2 if client == "claude" else 1)
+    changes = apply(changes_to_connect(client, tmp_path, "me"))
+    assert len(changes) == (2 if client.name == "claude" else 1)
     assert not any("their-secret" in change.diff for change in changes)
-    assert wiring.registered_identity(client, tmp_path) == "me"
-    assert wiring.connecting(client, tmp_path, "me") == []
+    assert registered_identity(client, tmp_path) == "me"
+    assert changes_to_connect(client, tmp_path, "me") == []
 
-    apply(wiring.disconnecting(client, tmp_path))
+    apply(changes_to_disconnect(client, tmp_path))
     assert contents(tmp_path) == before
-    assert wiring.disconnecting(client, tmp_path) == []
+    assert changes_to_disconnect(client, tmp_path) == []
 
 
 def test_connecting_anew_replaces_its_own_entries_and_keeps_additions(tmp_path):
     write(tmp_path, {".codex/config.toml": CODEX})
     config = tmp_path / ".codex/config.toml"
-    apply(wiring.connecting("codex", tmp_path, "old"))
+    apply(changes_to_connect(CLIENTS["codex"], tmp_path, "old"))
     config.write_text(config.read_text().replace("args =", "tool_timeout_sec = 9\nargs ="))
     config.chmod(0o640)
-    apply(wiring.connecting("codex", tmp_path, "new"))
+    apply(changes_to_connect(CLIENTS["codex"], tmp_path, "new"))
     entry = tomllib.loads(config.read_text())["mcp_servers"]["gardener"]
     assert (entry["args"][-3:], entry["tool_timeout_sec"]) == (["mcp", "--as", "new"], 9)
     assert config.stat().st_mode & 0o777 == 0o640
 
     for identity in ("old", "new"):
-        apply(wiring.connecting("claude", tmp_path, identity))
+        apply(changes_to_connect(CLIENTS["claude"], tmp_path, identity))
     hooks = (tmp_path / ".claude/settings.local.json").read_text()
     assert (hooks.count("--as new"), hooks.count("--as old")) == (7, 0)
 
@@ -73,7 +79,7 @@ def test_connecting_anew_replaces_its_own_entries_and_keeps_additions(tmp_path):
 def test_a_byte_order_mark_and_a_link_are_no_obstacle(tmp_path):
     write(tmp_path, {"dotfiles/mcp.json": b"\xef\xbb\xbf" + json.dumps(SERVERS).encode()})
     (tmp_path / ".mcp.json").symlink_to(tmp_path / "dotfiles/mcp.json")
-    apply(wiring.connecting("claude", tmp_path, "me"))
+    apply(changes_to_connect(CLIENTS["claude"], tmp_path, "me"))
     servers = json.loads((tmp_path / "dotfiles/mcp.json").read_bytes())["mcpServers"]
     assert list(servers) == ["café", "gardener"]
 
@@ -82,4 +88,19 @@ def test_a_byte_order_mark_and_a_link_are_no_obstacle(tmp_path):
 def test_a_file_that_cannot_be_understood_is_named(tmp_path, text):
     write(tmp_path, {".claude/settings.local.json": text})
     with pytest.raises(InvalidInput, match=r"settings\.local\.json.*Nothing was changed"):
-        wiring.connecting("claude", tmp_path, "me")
+        changes_to_connect(CLIENTS["claude"], tmp_path, "me")
+
+
+def test_the_commands_accept_every_client_of_the_table():
+    assert get_args(ClientName) == tuple(CLIENTS)
+
+
+def test_disconnecting_removes_the_folders_that_it_emptied_in_the_project_alone(tmp_path):
+    (project := tmp_path / "shop").mkdir()
+    for client in CLIENTS.values():
+        apply(changes_to_connect(client, project, client.token_name("shop")))
+    assert {path.name for path in project.iterdir()} == {".mcp.json", ".claude", ".cursor"}
+    for client in CLIENTS.values():
+        assert client.owns_token(registered_identity(client, project))
+        apply(changes_to_disconnect(client, project))
+    assert set(tmp_path.rglob("*")) == {project, tmp_path / ".codex"}

@@ -1,1 +1,0 @@
-"""The checks of `gardener doctor`. They start, migrate and download nothing."""
