@@ -34,7 +34,7 @@ def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence
         if citation.target.form != "mention" or citation.target.key not in files
     ]
     chosen = with_constants(checkout, text, [*given, *found])[:MAX_ANCHORS]
-    heads = {root: _head(checkout, root) for root in {c.target.key.root for c in chosen}}
+    heads = {root: head_of(checkout, root) for root in {c.target.key.root for c in chosen}}
     return [
         _take(checkout, c.ref, c.target, *heads[c.target.key.root], given=c in given)
         for c in chosen
@@ -65,7 +65,7 @@ def recapture(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Evide
             f"{evidence.ref} is {verdict.reason}, so there is no code to verify against.",
             "Correct the memory, with anchors to where the code is now.",
         )
-    head = _head(checkout, target.key.root)
+    head = head_of(checkout, target.key.root)
     return _take(checkout, evidence.ref, target, *head, given=evidence.given)
 
 
@@ -141,7 +141,7 @@ def _with_content(evidence: Evidence, file: SourceFile, target: Target) -> Evide
     )
 
 
-def _head(checkout: Checkout, root_name: str) -> tuple[str | None, str | None]:
+def head_of(checkout: Checkout, root_name: str) -> tuple[str | None, str | None]:
     """The commit that is checked out, and in which clone."""
     folder = next(root.path for root in checkout.roots if root.name == root_name)
     repository = Repository.containing(folder)

@@ -5,11 +5,11 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from heapq import nlargest
-from itertools import chain
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -20,11 +20,12 @@ from brains.files.parsed import Skipped, Symbol, Unreadable
 from brains.files.roots import FileKey, Root
 from brains.languages.file_types import file_type, is_slow
 from brains.languages.table import language_of
-from brains.readers.reading import read
+from brains.readers.reading import read, text_of
 
 _MAX_BYTES = 1_000_000
 _BYTES_PER_BATCH = 16_000_000
 _CHARACTERS_KEPT = 8_000_000
+_BYTES_KEPT = 64_000_000
 _UNREAD = Unchecked("its content cannot be read", exists=True)
 _WITH_HEADINGS = ("markdown", "rst", "asciidoc")
 _WORDS_ONLY = bytes(c if bytes([c]).isalnum() or c == ord("_") else ord(" ") for c in range(256))
@@ -61,13 +62,25 @@ def _words(data: bytes) -> set[bytes]:
     return set(data.translate(_WORDS_ONLY).split())
 
 
-def _word_list(data: bytes) -> bytes:
-    """A file's words, each once and between spaces: quick to search, and far smaller than it."""
+def _words_in(data: bytes) -> set[bytes]:
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         data = data.decode("utf-16", errors="replace").encode()
     elif b"\0" in data:  # UTF-16 without a mark, or else binary
         data = data.replace(b"\0", b"") if data.count(0) > len(data) / 3 else b""
-    return b" %b " % b" ".join(_words(data))
+    return _words(data)
+
+
+class _LazySymbols(Sequence[Symbol]):
+    """A file's symbols, found at their first use. A file that fails its parser has none."""
+
+    def __init__(self, key: FileKey, digest: str, data: bytes, parser: Parser) -> None:
+        self._read = cache(partial(read_source, key, digest, data, parser))
+
+    def __getitem__(self, at: Any) -> Any:
+        return getattr(self._read(), "symbols", ())[at]
+
+    def __len__(self) -> int:
+        return len(getattr(self._read(), "symbols", ()))
 
 
 class Readings:
@@ -78,8 +91,9 @@ class Readings:
 
     def __init__(self, parser: Parser = IN_PROCESS) -> None:
         self.parser = parser
-        self.word_lists: dict[str, bytes] = {}
-        self.short_names: dict[tuple[FileKey, str], frozenset[str]] = {}
+        self.contents: LRUCache[str, bytes] = LRUCache(_BYTES_KEPT, len)
+        self.scanned: set[str] = set()  # digests
+        self.with_word: dict[bytes, list[str]] = defaultdict(list)
         self.files: LRUCache[tuple[FileKey, str], SourceFile | Unchecked] = LRUCache(
             _CHARACTERS_KEPT, lambda file: 200 + len(getattr(file, "text", ""))
         )
@@ -117,6 +131,8 @@ class _LazyCheckout(ABC):
             return digest
         if kept := self._readings.files.get((key, digest)):
             return kept
+        if (data := self._readings.contents.get(digest)) is not None:
+            return self._read(key, digest, data)
         return next((self._read(key, digest, data) for _, data in self._contents([key])), _UNREAD)
 
     def paths(self) -> Collection[FileKey]:
@@ -125,39 +141,52 @@ class _LazyCheckout(ABC):
     def named(self, file_name: str) -> Sequence[FileKey]:
         return self._by_name.get(file_name, ())
 
-    def containing(self, word: str) -> Sequence[FileKey]:
-        found = list(self._word_lists.items())
+    def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
+        with_word, keys = self._readings.with_word, self._by_digest
+        digests = None
         for part in _words(word.encode(errors="replace")):
-            spaced = b" %b " % part
-            found = [entry for entry in found if spaced in entry[1]]
-        return [key for key, _ in found]
+            words = [each for each in with_word if part in each.lower()] if in_part else [part]
+            found = {digest for each in words for digest in with_word.get(each, ())}
+            digests = found if digests is None else digests & found
+        chosen = keys.keys() if digests is None else digests & keys.keys()
+        return sorted(key for digest in chosen for key in keys[digest])
 
     def defining(self, short_name: str) -> Sequence[FileKey]:
-        digests, names = self._digests, self._readings.short_names
-        keys = [
-            key
-            for key in self.containing(short_name)
+        keys = self.containing(short_name)
+        files = (
+            self.file(key)
+            for key in keys
             if language_of(key.path) or file_type(key.path) in _WITH_HEADINGS
+        )
+        return [
+            file.key
+            for file in files
+            if isinstance(file, SourceFile)
+            and any(symbol.short_name == short_name for symbol in file.symbols)
         ]
-        for key, data in self._contents([key for key in keys if (key, digests[key]) not in names]):
-            self._read(key, digests[key], data)
-        return [key for key in keys if short_name in names.get((key, digests[key]), ())]
 
     def resembling(self, text: str, limit: int) -> Sequence[FileKey]:
         """A shared word counts for more the fewer files have it. Of equals, the smaller wins."""
-        words = _words(text.encode(errors="replace"))
-        shared = {key: words.intersection(held.split()) for key, held in self._word_lists.items()}
-        files_with = Counter(chain.from_iterable(shared.values()))
-
-        def score(key: FileKey) -> tuple[float, int]:
-            return sum(sorted(1 / files_with[word] for word in shared[key])), -self._sizes[key]
-
-        return nlargest(limit, filter(shared.get, shared), key=score)
+        scores: dict[FileKey, float] = defaultdict(float)
+        for word in sorted(_words(text.encode(errors="replace"))):
+            keys = self.containing(word.decode())
+            for key in keys:
+                scores[key] += 1 / len(keys)
+        return nlargest(limit, sorted(scores), key=lambda key: (scores[key], -self._sizes[key]))
 
     def _read(self, key: FileKey, digest: str, data: bytes) -> SourceFile | Unchecked:
-        file = self._readings.files[key, digest] = read_source(key, digest, data, self.parser)
-        symbols = file.symbols if isinstance(file, SourceFile) else ()
-        self._readings.short_names[key, digest] = frozenset(s.short_name for s in symbols)
+        """Code is parsed only when its symbols are asked for: most questions need only its text."""
+        file: SourceFile | Unchecked
+        if language_of(key.path):
+            try:
+                text = text_of(file_type(key.path), data)
+                symbols = _LazySymbols(key, digest, data, self.parser)
+                file = SourceFile(key, digest, text, symbols, self.parser)
+            except Skipped as reason:
+                file = Unchecked(str(reason), exists=True)
+        else:
+            file = read_source(key, digest, data, self.parser)
+        self._readings.files[key, digest] = file
         return file
 
     @cached_property
@@ -168,16 +197,20 @@ class _LazyCheckout(ABC):
         return by_name
 
     @cached_property
-    def _digests(self) -> Mapping[FileKey, str]:
-        return {key: found for key in self._sizes if isinstance(found := self.digest(key), str)}
-
-    @cached_property
-    def _word_lists(self) -> Mapping[FileKey, bytes]:
-        """One pass serves every word, and most of the next revision. `git grep` takes one each."""
-        digests, known = self._digests, self._readings.word_lists
-        for key, data in self._contents([key for key in digests if digests[key] not in known]):
-            known[digests[key]] = _word_list(data)
-        return {key: known[digest] for key, digest in digests.items() if digest in known}
+    def _by_digest(self) -> Mapping[str, list[FileKey]]:
+        """The files by content. One pass finds their words, and most of the next revision's."""
+        keys, readings = defaultdict(list), self._readings
+        for key in self._sizes:
+            if isinstance(digest := self.digest(key), str):
+                keys[digest].append(key)
+        new = {same[0]: digest for digest, same in keys.items() if digest not in readings.scanned}
+        for key, data in self._contents(list(new)):
+            digest = new[key]
+            readings.scanned.add(digest)
+            readings.contents[digest] = data
+            for word in _words_in(data):
+                readings.with_word[word].append(digest)
+        return dict(keys)
 
 
 class WorkTree(_LazyCheckout):
@@ -209,12 +242,16 @@ class WorkTree(_LazyCheckout):
 
 
 class GitRevision(_LazyCheckout):
-    """One root as a commit has it. It is empty if git cannot read the commit."""
+    """One root as a commit has it, or `only` some paths. It is empty if git cannot read it."""
 
-    def __init__(self, root: Root, commit: str, readings: Readings | None = None) -> None:
+    def __init__(
+        self, root: Root, commit: str, readings: Readings | None = None, only: Sequence[str] = ()
+    ) -> None:
         self._ids: dict[FileKey, str] = {}
         sizes = {}
-        listed = git(root.path, "ls-tree", "-r", "-l", "-z", commit) or b""
+        listed = (
+            git(root.path, "ls-tree", "-r", "-l", "-z", "--end-of-options", commit, *only) or b""
+        )
         for entry in os.fsdecode(listed).split("\0")[:-1]:
             fields, _, path = entry.partition("\t")
             mode, _, blob, size = fields.split()

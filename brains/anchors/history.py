@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from textwrap import dedent
 from threading import Lock
+from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
@@ -61,31 +62,51 @@ def _lines_of_surroundings(surroundings: list[Surrounding]) -> list[str]:
     return [f"[{' '.join([each.label, *each.text.split()])}]" for each in surroundings]
 
 
+class Origin(NamedTuple):
+    """Where and when something was seen: in a root's folder, at a path, a commit and a clone."""
+
+    folder: Path
+    path: str
+    commit: str | None
+    clone: str | None
+
+
 def never_had(checkout: Checkout, evidence: Evidence) -> bool:
-    """Whether the code belongs to another branch or worktree, and was never on this one.
+    """Whether the cited code belongs to another branch or worktree, and was never on this one."""
+    folder = _folder(checkout, evidence)
+    return is_of_another_branch(
+        Origin(folder, evidence.path, evidence.commit, evidence.clone),
+        partial(_held, checkout.parser, folder, evidence, evidence.path, stands_in),
+        lambda worktree: _lies_in(checkout.parser, worktree, evidence),
+    )
+
+
+def is_of_another_branch(
+    origin: Origin, held: Callable[[str], bool], lies_in: Callable[[Path], bool]
+) -> bool:
+    """`held` says whether a commit has the thing, and `lies_in` whether a worktree's folder has.
 
     Commit ids alone cannot tell: code is often cited before it is committed, and a rebase or a
     squash brings it over under other ids. Code that is nowhere else was changed here,
     unless it was cited in another clone, whose unpushed work cannot be seen.
     """
-    folder = _folder(checkout, evidence)
-    repository = Repository.containing(folder) if evidence.commit else None
+    folder, path, commit, clone = origin
+    repository = Repository.containing(folder) if commit else None
     head = repository.head() if repository else None
-    if not repository or not head or not evidence.commit:
+    if not repository or not head or not commit:
         return False
-    held = partial(_held, checkout.parser, folder, evidence, evidence.path, stands_in)
-    fork = _ask(folder, "merge-base", "--end-of-options", evidence.commit, head)
+    fork = _ask(folder, "merge-base", "--end-of-options", commit, head)
     if fork and held(fork[0]):
         return False
-    ours = _ask(folder, "rev-list", f"{fork[0]}..{head}" if fork else head, "--", evidence.path)
+    ours = _ask(folder, "rev-list", f"{fork[0]}..{head}" if fork else head, "--", path)
     if any(map(held, {*ours[:_COMMITS_TRIED], *ours[-_COMMITS_TRIED:]})):
         return False
     others = (top for top in repository.worktrees() if top != repository.top)
     return (
         not fork
-        or evidence.clone not in (None, clone_id(repository))
-        or any(map(held, _on_other_branches(folder, head, evidence.path)))
-        or any(_lies_in(checkout.parser, top / repository.prefix, evidence) for top in others)
+        or clone not in (None, clone_id(repository))
+        or any(map(held, _on_other_branches(folder, head, path)))
+        or any(lies_in(top / repository.prefix) for top in others)
     )
 
 

@@ -140,8 +140,11 @@ class Checkout(Protocol):
     def named(self, file_name: str) -> Sequence[FileKey]:
         """The files whose path ends in this name."""
 
-    def containing(self, word: str) -> Sequence[FileKey]:
-        """The files whose text may hold this word or identifier: all that do, and maybe more."""
+    def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
+        """The files whose text may hold this word or identifier: all that do, and maybe more.
+
+        With `in_part`, a lower-case word counts as a part of an identifier too.
+        """
 
     def defining(self, short_name: str) -> Sequence[FileKey]:
         """The files that hold a symbol with this `Symbol.short_name`."""

@@ -317,7 +317,7 @@ class IndexCheckout:
     def defining(self, short_name: str) -> Sequence[FileKey]:
         return self.snapshot.search.holding([definition_term(short_name)])
 
-    def containing(self, word: str) -> Sequence[FileKey]:
+    def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
         """Stop words have terms too. What has none, such as `_` or `<=>`, may be in any file."""
         return self.snapshot.search.holding(count_terms(word))
 

@@ -19,13 +19,13 @@ import Stemmer
 TERMS_VERSION = 1
 
 # Scripts that put no space between words: Thai and Lao, Myanmar, Khmer, kana, Han and Hangul.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # `\w` leaves out the vowel signs that Hebrew, Arabic and the scripts of India write words with.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 
 _GAPS_AS_SPACES = re.sub(rb"\W", b" ", bytes(range(256)))
-_WORD = re.compile(rf"[\w{_MARKS}{_UNSPACED}]+")
-_UNSPACED_RUN = re.compile(rf"([{_UNSPACED}]+)")
+_WORD = re.compile(rf"[\w{_MARKS}{UNSPACED}]+")
+_UNSPACED_RUN = re.compile(rf"([{UNSPACED}]+)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _JOINT = re.compile(
     r"(?=[_A-Z\d])"  # passes over most letters at once

@@ -49,7 +49,7 @@ def is_json(file_name: str) -> bool:
 def keys(file_name: str, text: str) -> list[str]:
     """Every dotted key, outer ones first. Raises `InvalidInput` if the file does not parse."""
     found = []
-    pending = [("", _load(file_name, text))]
+    pending = [("", load(file_name, text))]
     while pending:
         prefix, value = pending.pop()
         for name, item in _items(value):
@@ -65,7 +65,7 @@ def value_at(file_name: str, text: str, dotted_key: str) -> Value | None:
     An item of a list is `steps.0` or `steps[0]`. A name with dots in it may be quoted, and must be
     only where the key could be read in two ways.
     """
-    data = _load(file_name, text)
+    data = load(file_name, text)
     for key in (dotted_key, _BRACKETED_INDEX.sub(r".\1", dotted_key).removeprefix(".")):
         for path, value in _matches(data, key):
             canonical = _canonical(value)
@@ -76,7 +76,7 @@ def value_at(file_name: str, text: str, dotted_key: str) -> Value | None:
 
 def whole(file_name: str, text: str) -> Form:
     """The form of all of a file's data. Raises `InvalidInput` if the file does not parse."""
-    return form_of_value(_canonical(_load(file_name, text)))
+    return form_of_value(_canonical(load(file_name, text)))
 
 
 def form_of_value(canonical: str) -> Form:
@@ -128,7 +128,7 @@ def _matches(data: object, key: str) -> Iterator[tuple[Path, object]]:
         pending += sorted(steps, key=lambda step: len(step[2]))
 
 
-def _load(file_name: str, text: str) -> object:
+def load(file_name: str, text: str) -> object:
     """A file's data, which callers share and must not change."""
     format_name = _format(file_name) or "JSON"
     data, error = _data_or_error(format_name, text.removeprefix("\ufeff"))

@@ -48,26 +48,32 @@ _OTHER_KEY = re.compile(r"\s*PuTTY-User-Key-File-\d|(?:#.*\n)*AGE-SECRET-KEY-1")
 
 def read(file_type: str, data: bytes) -> Parsed:
     """A file's text, chunks and symbols. Raises `Skipped` or `Unreadable` with the reason."""
-    if file_type == MINIFIED:
-        raise Skipped("minified, or a source map, going by its name")
     if is_slow(file_type):
         _refuse_lfs_pointer(data)
         converted = _reader(file_type)(data)
         if not converted.chunks:
             raise Skipped("no text layer, as in a scan; run OCR on it to have it read")
         return converted
-    text = decode(data)
-    _refuse_binary(data, text)
-    _refuse_private_key(text, authored=file_type in LANGUAGES or file_type in _PROSE)
+    text = text_of(file_type, data)
     if source_of(file_type) == "document":
         return _reader(file_type)(text)
-    if file_type in ("javascript", LINES):
-        _refuse_minified(text)
     if file_type == LINES:
         return read_lines(text)
     from brains.readers.code import read_code
 
     return read_code(file_type, text)
+
+
+def text_of(file_type: str, data: bytes) -> str:
+    """The text of a file that needs no conversion. Raises `Skipped` with the reason."""
+    if file_type == MINIFIED:
+        raise Skipped("minified, or a source map, going by its name")
+    text = decode(data)
+    _refuse_binary(data, text)
+    _refuse_private_key(text, authored=file_type in LANGUAGES or file_type in _PROSE)
+    if file_type in ("javascript", LINES):
+        _refuse_minified(text)
+    return text
 
 
 def _reader(file_type: str) -> Callable[[bytes | str], Parsed]:

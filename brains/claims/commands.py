@@ -1,0 +1,249 @@
+"""Claims that a command is declared: a runner's task, or a program's own subcommand or flag.
+
+`subject` is the task, subcommand or flag. `stated` is the command as written before it, and for a
+task also its runner.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from brains.claims.code import Code, digest_of
+from brains.claims.lookup import Lookup
+from brains.claims.manifests import PROGRAM
+from brains.claims.model import Claim, ClaimVerdict, failed
+from brains.claims.search import ClaimSearch
+from brains.claims.statements import Words
+
+# The group of `manifests` whose tasks each command runs.
+_RUNNERS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun", "deno", "turbo", "nr"), "npm"),
+    **dict.fromkeys(("make", "gmake"), "make"),
+    **dict.fromkeys(("mvn", "mvnw"), "mvn"),
+    **dict.fromkeys(("gradle", "gradlew"), "gradle"),
+    **dict.fromkeys(("poe", "pdm", "hatch"), "poe"),
+    **dict.fromkeys(("uv", "uvx", "poetry", "pipenv", "npx", "bunx"), PROGRAM),
+    **dict.fromkeys(("rake", "rails"), "rake"),
+    **{
+        name: name for name in ("just", "task", "tox", "nox", "cargo", "composer", "dotnet", "mise")
+    },
+}
+# What a runner does by itself, whether or not a task has that name too.
+_BUILT_IN = {
+    "npm": {"install", "ci", "add", "publish", "version", "exec", "run", "update", "audit", "pack"},
+    "cargo": {
+        "build",
+        "test",
+        "run",
+        "bench",
+        "check",
+        "doc",
+        "install",
+        "fmt",
+        "clippy",
+        "default",
+    },
+    "composer": {"install", "update", "require", "run"},
+}
+_ARGUMENT = re.compile(r"""[ \t]+(?:"[^"\n]*"|'[^'\n]*'|[^\s`|&;#，。、]+)""")
+_COMMAND = re.compile(r"(?<![\w.-])(?<!\w/)(?:[\w.~-]*/)*(?P<name>[\w.-]+)(?=[ \t])", re.ASCII)
+_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d]*(?:-[a-z\d]+)*(?![\w-])", re.ASCII)
+_SUBCOMMAND = re.compile(r"[a-z][a-z\d]*(?:[-:_][a-z\d]+)*")
+_NAMES_A_COMMAND = re.compile(
+    r"(?i)(?:\b(?:use|name|alias(?:es)?|signature)\s*[:=]\s*(?:\[\]string\{|\[)?"
+    r"|(?:command|parser|group|desc|app)\w*(?:::new|::with_name)?[ (]\s*(?:name\s*=\s*)?"
+    r"|\bcase\s+|\bwhen\s+|(?:command|cmd|arg\w*|\[\d\])\s*===?\s*)[\"'`]\Z"
+)
+_FILES_TRIED = 200
+
+
+def find(search: ClaimSearch) -> None:
+    statement = search.statement
+    own: set[int] = set()  # the offsets at which a flag is known to be the project's
+    programs = None
+    for command in islice(_COMMAND.finditer(statement.text), 400):
+        name = command["name"]
+        arguments = list(_arguments(search, command.end()))
+        if name in _RUNNERS:
+            _offer_tasks(search, command.start("name"), _RUNNERS[name], arguments)
+            continue
+        programs = _programs(search) if programs is None else programs
+        is_script = any(c.kind == "path" and c.end == command.end() for c in search.claims)
+        if name in programs or (is_script and statement.is_code(command.start())):
+            own.update(argument.start for argument in arguments)
+            if name in programs:
+                _offer_subcommands(search, command.start("name"), arguments)
+    for flag in islice(statement.find(_FLAG), 40):
+        span = statement.span_around(flag.start)
+        before = statement.text[span.start if span else 0 : flag.start]
+        stands_alone = not statement.is_code(flag.start) or re.fullmatch(r"\s*(?:-\w,? )?", before)
+        if (flag.start in own or stands_alone) and not search.is_taken(flag):
+            search.offer(_claim("flag", flag, ""), take=True)
+
+
+def _arguments(search: ClaimSearch, start: int) -> Iterator[Words]:
+    for _ in range(12):
+        found = _ARGUMENT.match(search.statement.text, start)
+        if found is None or found[0].startswith("  "):  # a wide gap comes before a description
+            return
+        start = found.end()
+        text = found[0].lstrip(" \t[")
+        ascii_part = re.split(r"[^!-~]", text)[0]
+        yield Words(ascii_part.rstrip(".,:;!?)]*\"'"), start - len(text))
+        if text[-1:] in ".,;)" and not search.statement.is_code(found.start()):
+            return
+
+
+def _offer_tasks(search: ClaimSearch, start: int, runner: str, arguments: list[Words]) -> None:
+    statement = search.statement
+    if not statement.is_code(start):  # in prose, only the word that follows can be a task
+        arguments = arguments[: 1 + sum(a.text in ("run", "-e", "-s") for a in arguments[:1])]
+    for at, argument in enumerate(arguments):
+        is_run = at > 0 and arguments[at - 1].text in ("run", "run-script", "task")
+        if argument.text == "--":
+            return
+        if argument.text in _BUILT_IN.get(runner, ()) and not (is_run and runner != "cargo"):
+            continue
+        written = statement.text[start : argument.start].strip()
+        whole = re.finditer(r"(?:^-P)?(?P<task>[\w][\w:./-]*)", argument.text)
+        parts = re.finditer(r"(?:^-P)?(?P<task>\w[\w-]*)", argument.text)
+        is_option = argument.text.startswith("-") and not argument.text.startswith("-P")
+        for found in (
+            [] if is_option else [*whole, *(parts if runner not in ("npm", PROGRAM) else ())]
+        ):
+            words = Words(found["task"], argument.start + found.start("task"))
+            declared = (each for each in search.lookup.declared(runner) if each.name == words.text)
+            if (task := next(declared, None)) and not search.is_taken(words):
+                claim = replace(_claim("task", words, written, runner), place=task.place)
+                fingerprint = digest_of([task.value]) if task.value else None
+                search.offer(replace(claim, fingerprint=fingerprint), take=True)
+                if runner in ("npm", PROGRAM):  # what follows a script is its own business
+                    return
+
+
+def _offer_subcommands(search: ClaimSearch, start: int, arguments: list[Words]) -> None:
+    statement = search.statement
+    for argument in arguments[: 3 if statement.is_code(start) else 1]:
+        if not _SUBCOMMAND.fullmatch(argument.text):
+            return
+        claim = _claim("subcommand", argument, statement.text[start : argument.start].strip())
+        if not search.offer(claim, take=True):
+            return
+
+
+def _programs(search: ClaimSearch) -> set[str]:
+    """The names under which the project's own programs are run."""
+    names = {each.name for each in search.lookup.declared(PROGRAM)}
+    for folder in ("cmd/", "bin/", "exe/"):
+        for key in search.lookup.paths.by_name.get(folder, ()):
+            listed = search.lookup.paths.entries[key]
+            names.update(posixpath.splitext(name.rstrip("/"))[0] for name in listed)
+    return names
+
+
+def _claim(test: str, words: Words, *stated: str) -> Claim:
+    return Claim(
+        kind="command",
+        test=test,
+        quote=words.text,
+        starts=(words.start,),
+        subject=words.text,
+        stated=stated,
+    )
+
+
+def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
+    if claim.test == "task":
+        return _test_task(claim, lookup)
+    is_declared = _declares_flag if claim.test == "flag" else _declares_subcommand
+    for spelling in _spellings(claim):
+        for code in islice(lookup.having(spelling, first=claim.place), _FILES_TRIED):
+            # A script or a client in another language that passes it does not declare it.
+            if claim.place and _extension(code.key.path) != _extension(claim.place.path):
+                continue
+            for offset in code.occurrences(spelling):
+                if is_declared(code, offset, spelling, claim.subject):
+                    return lookup.holds_at(code, offset)
+    if claim.test == "flag":
+        return failed(claim, f"there is no flag {claim.subject} any more")
+    return failed(claim, f"there is no command {claim.description} any more")
+
+
+def _extension(path: str) -> str:
+    return re.sub(r"^\.[cm]?[jt]sx?$", ".js", posixpath.splitext(path)[1])
+
+
+def _test_task(claim: Claim, lookup: Lookup) -> ClaimVerdict:
+    written, runner = claim.stated
+    for manifest in (claim.place, None):
+        for each in lookup.declared(runner, manifest):
+            if each.name == claim.subject:
+                return each.verdict
+    same = [
+        each for each in lookup.declared(runner) if digest_of([each.value]) == claim.fingerprint
+    ]
+    if len({each.name for each in same}) == 1:
+        reason = f"{claim.description} is now {written} {same[0].name}"
+        return failed(claim, reason, same[0].name, same[0].place)
+    return failed(claim, f"{claim.description} is no longer declared")
+
+
+def _spellings(claim: Claim) -> list[str]:
+    """As typed, and as the name of the function, field or variant that a parser makes it from."""
+    typed = claim.subject.lstrip("-")
+    names = [typed]
+    if claim.test == "flag" and typed.startswith("no-"):
+        names.append(typed.removeprefix("no-"))
+    spellings = []
+    for parts in (re.split(r"[-:_]", name) for name in names):
+        humped = "".join(part.title() for part in parts)
+        spellings += ["_".join(parts), parts[0] + humped[len(parts[0]) :], humped]
+    return list(dict.fromkeys([typed, *spellings]))
+
+
+def _declares_flag(code: Code, offset: int, spelling: str, flag: str) -> bool:
+    before = code.text[max(0, offset - 160) : offset]
+    after = code.text[offset + len(spelling) : offset + len(spelling) + 40]
+    string = code.string_at(offset)
+    if after.startswith("-"):
+        return False
+    if before.endswith("--"):  # not a sentence of help that mentions it
+        listed = re.match(r"(?:-\w,? |-\w\|)?--", string.lstrip() if string else "--")
+        return (
+            f"--{spelling}" == flag and bool(listed) and (string is not None or not code.is_source)
+        )
+    if string is not None:
+        near_a_flag = re.search(
+            r"(?i)(?:flag|option|\barg|\blong)[^\n]*\s*[\"']\Z|\{\s*[\"']\Z", before
+        )
+        is_a_key = re.match(r"[\"']:\s*\{", after)
+        return string == spelling and bool(near_a_flag or is_a_key) and "Get" not in before[-12:]
+    is_a_field = re.match(r"\??:\s*(?:\{|Annotated|[\w\[\]| ]+=\s*(?:typer\.)?Option)", after)
+    is_derived = re.search(
+        r"#\[(?:arg|clap|structopt)\([^\]]*long[^\]]*\]\s*(?:pub\S* )?\Z", before
+    )
+    return bool(
+        (is_a_field and re.search(r"(?i)typer|parseArgs|yargs|citty", code.text)) or is_derived
+    )
+
+
+def _declares_subcommand(code: Code, offset: int, spelling: str, command: str) -> bool:
+    before = code.text[max(0, offset - 200) : offset]
+    after = code.text[offset + len(spelling) : offset + len(spelling) + 40]
+    if not code.is_source:
+        return (
+            spelling == command
+            and bool(re.search(r"\n\s*(?:\S+\|)*\Z", before))
+            and after[:1] in ")|"
+        )
+    if code.string_at(offset) is not None:
+        is_whole = spelling == command and after[:1] in "\"'` "
+        is_an_arm = before[-1:] in "\"'" and re.match(r"[\"']\s*=>", after)
+        return is_whole and bool(_NAMES_A_COMMAND.search(before) or is_an_arm)
+    is_decorated = re.search(r"\.(?:command|group)\b[^@]*(?:@[^@]*)*\bdef \Z", before)
+    is_a_variant = re.search(r"\n\s*\Z", before) and re.match(r"\s*[,({]", after)
+    return bool(
+        is_decorated or (is_a_variant and spelling[0].isupper() and "Subcommand" in code.text)
+    )

@@ -1,0 +1,199 @@
+"""Claims that count or list the members of a folder, a literal, an enum or a class.
+
+`subject` names the owner, and `within` is where it is. For a `count`, `stated` is the number and
+then each way of counting that gave it. For `all` or `some` of the members it is one way, and then
+the members.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+from brains.claims.code import Code
+from brains.claims.lookup import Lookup, ownership
+from brains.claims.members import members_of, things
+from brains.claims.model import Claim, ClaimVerdict, failed
+from brains.claims.numbers import numbers_in, spelled_like
+from brains.claims.search import ClaimSearch
+from brains.claims.statements import Words
+from brains.files.roots import Place
+from brains.index.terms import count_terms, split_identifier
+
+_COUNTED = re.compile(r"[*`]* ?(?:[个個種种条件]|((?:[\w-]+ ){0,3}?[\w-]*[a-z]s)\b)", re.ASCII)
+_ANY_MEMBER = re.compile(
+    r"\b(?:files|modules|entries|packages|crates|folders|directories|members|values|variants"
+    r"|subclasses|implementations|methods|items|kinds|types)\Z"
+)
+_TABLE = re.compile("map|mapping|registry|table|list|names|types|definitions|configs?")
+_ITEM = r"[`\"'*]{0,2}[\w.][\w./+-]{0,60}[`\"'*]{0,2}(?: \([^()]{1,60}\))?"
+_LIST = re.compile(
+    rf"(?<![\w./+`\"'*-]){_ITEM}(?:(?:, ?| ?\| ?|、| / ){_ITEM}){{1,60}}(?:,? (?:and|or) {_ITEM})?"
+)
+_OPEN_ENDED = re.compile(
+    r"(?i)\b(?:etc|e\.g|such as|like|including|include|among|and more)\b|\.\.\.|…"
+)
+
+
+def find(search: ClaimSearch) -> None:
+    statement = search.statement
+    for number in islice(numbers_in(statement), 20):
+        counted = _COUNTED.match(statement.text, number.words.end)
+        is_a_count = number.value >= 2 and number.value.is_integer() and len(number.scales) == 1
+        if counted and is_a_count and not search.is_taken(number.words):
+            _offer_count(search, number.words, int(number.value), counted[1] or "")
+    for listed in islice(statement.find(_LIST), 10):
+        items = re.split(
+            r",? (?:and|or) |, ?| ?\| ?|、| / ", re.sub(r" \([^()]*\)", "", listed.text)
+        )
+        members = list(dict.fromkeys(_folded(item) for item in items))
+        if len(members) >= 3 and all(members):
+            _offer_list(search, listed, items, members)
+
+
+def _offer_count(search: ClaimSearch, words: Words, count: int, counted: str) -> None:
+    """`counted` is the words after the number, up to a plural."""
+    given = list(_owners(search, words))
+    owners: Iterable[tuple[str, Place]] = given
+    # A small number may agree by chance, unless its noun says what is counted.
+    if count < 5 and not _ANY_MEMBER.search(counted):
+        nouns = count_terms(counted).keys()
+        owners = [(name, at) for name, at in given if not nouns.isdisjoint(count_terms(name))]
+    if count >= 3 and counted:
+        scopes = [place for _, place in given if not place.symbol]
+        owners = chain(owners, _owners_by_noun(search, counted.lower(), scopes))
+    for name, place in islice(owners, 30):
+        ways = [way for way, all_ in members_of(search.lookup, place).items() if len(all_) == count]
+        if ways:
+            search.offer(_claim("count", words, name, place, str(count), *ways), take=True)
+            return
+
+
+def _owners_by_noun(
+    search: ClaimSearch, counted: str, scopes: list[Place]
+) -> Iterator[tuple[str, Place]]:
+    """For "12 rules": `rules/`, `rules.json`, `ALL_RULES`, an enum `Rule`, or each `SomeRule`."""
+    lookup = search.lookup
+    *before, plural = re.split(r"[ -]", counted)
+    if plural == "tests" or (
+        plural == "files" and re.search(r"(?i)test|jest", search.statement.text)
+    ):
+        yield from (("the tests", things("test", scope)) for scope in [*scopes, None])
+        return
+    if _ANY_MEMBER.search(plural) and before:  # "7 parser modules"
+        plural = before[-1] + "s"
+    noun = re.sub(r"ies$", "y", plural) if plural.endswith("ies") else plural.removesuffix("s")
+    for name in (f"{plural}/", f"{noun}/", *(f"{plural}.{e}" for e in ("json", "yaml", "toml"))):
+        keys = (key for key in lookup.paths.by_name.get(name, ()) if not _is_elsewhere(key.path))
+        yield from ((key.path, lookup.place(key)) for key in islice(keys, 3))
+    for code in islice(lookup.mentioning(noun.removesuffix("y")), 60):
+        for name in code.names if code.is_source else ():
+            if noun[:-1] in name.lower() and _holds_all(code, name, noun, plural):
+                yield name, lookup.place(code.key, name)
+    yield from ((f"the {plural}", things(noun, scope)) for scope in [*scopes, None])
+
+
+def _holds_all(code: Code, name: str, noun: str, plural: str) -> bool:
+    """Whether a name is that of a constant or an enum which would list the noun's kind."""
+    parts = split_identifier(name)
+    if parts[-1] == plural or (noun in parts and _TABLE.fullmatch(parts[-1])):
+        return (name.isupper() or len(parts) > 1) and any(code.bindings(name))
+    return noun in parts and bool(re.search(rf"\benum {name}\b|\bclass {name}\(.*Enum", code.text))
+
+
+def _is_elsewhere(path: str) -> bool:
+    return ownership(f"{posixpath.dirname(path.rstrip('/'))}/") != "product"
+
+
+def _offer_list(search: ClaimSearch, words: Words, items: list[str], members: list[str]) -> None:
+    statement = search.statement
+    around = statement.before(words.start, 30) + statement.text[words.end : words.end + 12]
+    is_open = "etc" in members or bool(_OPEN_ENDED.search(around))
+    members = [member for member in members if member != "etc"]
+    for name, place in _owners(search, words):
+        for way, found in members_of(search.lookup, place).items():
+            if set(members) <= set(map(_folded, found)):
+                is_all = set(members) == set(map(_folded, found)) and not is_open
+                search.offer(_claim("all" if is_all else "some", words, name, place, way, *members))
+                return
+    for name, place in () if is_open else _owners_of(search.lookup, items):
+        for way, found in members_of(search.lookup, place).items():
+            if set(members) == set(map(_folded, found)):
+                search.offer(_claim("all", words, name, place, way, *members))
+                return
+
+
+def _owners(search: ClaimSearch, words: Words) -> Iterator[tuple[str, Place]]:
+    """The folders, data files and names that the sentence or an anchor gives."""
+    for claim in search.near(words, "path", "name", "place"):
+        if words.start <= claim.start < words.end:
+            continue
+        if claim.kind != "path" and claim.place:
+            yield claim.subject, claim.place._replace(symbol=claim.subject.rpartition(".")[2])
+        elif claim.within:
+            yield claim.subject, claim.within
+        elif claim.test == "ending" and claim.fingerprint == "1":
+            [key, *_] = search.lookup.paths.ending_in(claim.stated[0])
+            yield claim.subject, search.lookup.place(key)
+    for cited in search.anchors:
+        name = (cited.place.symbol or "").rpartition(".")[2]
+        yield name or cited.place.path, cited.place._replace(symbol=name or None)
+
+
+def _owners_of(lookup: Lookup, items: list[str]) -> Iterator[tuple[str, Place]]:
+    """The literals and enums that may hold these items, though the text does not name them."""
+    written = [item.strip("`\"'*.") for item in items[:4]]
+    for words in dict.fromkeys([tuple(written), tuple(item.lower() for item in written)]):
+        for code in islice(lookup.having(*words), 12):
+            for offset in islice(code.occurrences(words[0]), 10):
+                opening = re.search(
+                    r"(?:\b(?:enum|class) (\w+)[^{}\n]*\s*\{?|(\w+)(?:: [^=\n]*)? = [\w.]*[\[({]+)"
+                    r"[^\[\](){}]*\Z",
+                    code.text[max(0, offset - 400) : offset],
+                )
+                if opening and code.is_source:
+                    name = opening[1] or opening[2]
+                    yield name, lookup.place(code.key, name)
+
+
+def _claim(test: str, words: Words, name: str, place: Place, *stated: str) -> Claim:
+    return Claim(
+        kind="set",
+        test=test,
+        quote=words.text,
+        starts=(words.start,),
+        subject=name,
+        stated=stated,
+        within=place,
+    )
+
+
+def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
+    assert claim.within is not None
+    members = members_of(lookup, claim.within)
+    ways = claim.stated[1:] if claim.test == "count" else claim.stated[:1]
+    found = [members[way] for way in ways if members.get(way)]
+    place = claim.within._replace(symbol=None) if claim.within.path else None
+    if not found:
+        return ClaimVerdict("unclear", reason=f"the members of {claim.subject} cannot be found")
+    if claim.test == "count":
+        counts = [len(each) for each in found]
+        if int(claim.stated[0]) in counts:
+            return ClaimVerdict("holds", place)
+        successor = spelled_like(claim.quote, counts[0]) if len(set(counts)) == 1 else None
+        reason = f"there are now {counts[0]} in {claim.subject}, not {claim.quote}"
+        return failed(claim, reason, successor, place)
+    stated, now = claim.stated[1:], {_folded(member): member for member in found[0]}
+    gone = [member for member in stated if member not in now]
+    new = [now[member] for member in now if member not in stated and claim.test == "all"]
+    if not gone and not new:
+        return ClaimVerdict("holds", place)
+    changes = {"no longer has": gone, "now also has": new}
+    said = (f"{verb} {', '.join(names[:5])}" for verb, names in changes.items() if names)
+    return replace(failed(claim, f"{claim.subject} {' and '.join(said)}"), place=place)
+
+
+def _folded(member: str) -> str:
+    stem = re.sub(r"(?<=\w)\.[a-z]{1,6}$", "", member.strip("`\"'*./"))
+    return re.sub(r"[\W_]", "", stem).casefold()

@@ -1,0 +1,318 @@
+"""Each kind of claim: what refutes it, what does not, and what is suggested."""
+
+import json
+from typing import NamedTuple
+
+import pytest
+
+from tests.support.claiming import said
+
+NET = '''\
+"""Talks to the shop_gateway."""
+from shop.limits import MAX_DELAY_MS
+
+PAGE_SIZE = 50
+BACKENDS = ["sqlite", "postgres", "memory"]
+UPLOAD_LIMIT = 10 * 1024 * 1024
+
+
+def retry(call, attempts=3):
+    # legacy_retry did this before
+    for attempt in range(attempts):
+        backoff_delay(attempt, MAX_DELAY_MS)
+    return call(cookie="cookie-session")
+
+
+def backoff_delay(attempt, most):
+    return min(2**attempt, most)
+
+
+class Client:
+    def open(self, url):
+        return connect(url, form="NFKD")
+'''
+SHOP = {
+    "shop/net.py": NET,
+    "shop/limits.py": "MAX_DELAY_MS = 5000\n",
+    "shop/rules/a.py": "class ARule(Rule): pass\n",
+    "shop/rules/b.py": "class BRule(Rule): pass\n",
+    "shop/rules/c.py": "class CRule(Rule): pass\n",
+    "shop/base.py": "class Rule:\n    def run(self): pass\n",
+    "shop/color.py": "class Color(Enum):\n    RED = 1\n    GREEN = 2\n    BLUE = 3\n",
+    "app/[id]/page.tsx": "export const PriceTag = () => <b />;\n"
+    "const minRetries = 1, maxRetries = 3;\n",
+    "docs/user guide/start.md": "# Start\n",
+    "tests/test_net.py": "def test_retry():\n    assert retry and backoff_delay\n",
+    "Makefile": "seed:\n\tpython seed.py\n",
+    "pyproject.toml": '[project]\nname = "shop"\n'
+    'requires-python = ">=3.7"\ndependencies = ["black"]\n',
+    "package.json": json.dumps({"scripts": {"e2e": "x"}, "dependencies": {"svelte": "^4.2.0"}}),
+}
+
+
+def edited(path, old, new):
+    assert old in SHOP[path]
+    return {path: SHOP[path].replace(old, new)}
+
+
+def net(old, new):
+    return edited("shop/net.py", old, new)
+
+
+def moved(old, new):
+    return {old: None, new: SHOP[old]}
+
+
+class Case(NamedTuple):
+    text: str
+    change: dict
+    reason: str
+    suggestion: str | None = None
+    anchor: str | None = None
+
+
+def changed(folder, text, change, *anchors):
+    statement = said(folder, SHOP, text, *filter(None, anchors))
+    assert statement.support == "supported", statement.watched
+    statement.project.write({path: text for path, text in change.items() if text is not None})
+    for path in (path for path, text in change.items() if text is None):
+        statement.project.delete(path)
+    return statement
+
+
+NO_NET, NO_PAGE = {"shop/net.py": None}, {"app/[id]/page.tsx": None}
+PAGE_100 = net("= 50", "= 100")
+REFUTED = [
+    # Paths
+    Case("See shop/net.py.", NO_NET, "shop/net.py is gone"),
+    Case("配置在shop/net.py，请勿修改", NO_NET, "shop/net.py is gone"),
+    Case("It is in `shop\\net.py`.", NO_NET, "shop/net.py is gone"),
+    Case("Run `python ./shop/net.py --fast`.", NO_NET, "shop/net.py is gone"),
+    Case("The page (app/[id]/page.tsx) renders it.", NO_PAGE, "app/[id]/page.tsx is gone"),
+    Case("Pages are `app/**/*.tsx`.", NO_PAGE, "nothing matches app/**/*.tsx any more"),
+    Case(
+        "Read docs/user guide/start.md first.",
+        {"docs/user guide/start.md": None},
+        "docs/user guide/start.md is gone",
+    ),
+    Case("shop/\n|-- base.py\n`-- net.py  # retries", NO_NET, "net.py is gone"),
+    Case("shop/\n  base.py\n  net.py    retries", NO_NET, "net.py is gone"),
+    Case("📁 shop/\n├── 📄 net.py", NO_NET, "net.py is gone"),
+    Case(
+        "See [this](shop/limits.py).",
+        moved("shop/limits.py", "lib/limits.py"),
+        "shop/limits.py is now lib/limits.py",
+        "See [this](lib/limits.py).",
+    ),
+    Case(
+        "Colours are in `color.py`.",
+        moved("shop/color.py", "shop/color/__init__.py"),
+        "color.py is now shop/color/",
+        "Colours are in `color/`.",
+    ),
+    # Names and places
+    Case(
+        "Waits come from backoff_delay.",
+        net("backoff_delay", "wait_for"),
+        "backoff_delay is now wait_for",
+        "Waits come from wait_for.",
+    ),
+    Case("Prices use `<PriceTag />`.", NO_PAGE, "PriceTag is gone"),
+    Case("Tune maxRetries.", NO_PAGE, "maxRetries is gone"),
+    Case("The shop Client is not thread-safe.", NO_NET, "Client is gone"),
+    Case(
+        "Call `Client.open()`.",
+        net("def open", "def connect_to"),
+        "Client.open is now Client.connect_to",
+        "Call `Client.connect_to()`.",
+    ),
+    Case(
+        "`MAX_DELAY_MS` is in shop/limits.py.",
+        {"shop/limits.py": "", "shop/config.py": SHOP["shop/limits.py"]},
+        "MAX_DELAY_MS moved from shop/limits.py to shop/config.py",
+        "`MAX_DELAY_MS` is in shop/config.py.",
+    ),
+    Case(
+        "`retry()` calls `backoff_delay`.",
+        net("backoff_delay(attempt, MAX_DELAY_MS)", "pass"),
+        "retry no longer has backoff_delay",
+    ),
+    # Values
+    Case("PAGE_SIZE is 50.", PAGE_100, "PAGE_SIZE is now 100", "PAGE_SIZE is 100."),
+    Case("The page size is 50.", PAGE_100, "PAGE_SIZE is now 100", "The page size is 100."),
+    Case("`retry()` 最多重试3次", net("=3", "=5"), "attempts is now 5", "`retry()` 最多重试5次"),
+    Case(
+        "A call gets three attempts.",
+        net("=3", "=5"),
+        "attempts is now 5",
+        "A call gets five attempts.",
+        "shop/net.py::retry",
+    ),
+    Case(
+        "It waits 5 seconds at most.",
+        {"shop/limits.py": "MAX_DELAY_MS = 8000\n"},
+        "MAX_DELAY_MS is now 8000",
+        "It waits 8 seconds at most.",
+        "shop/net.py::retry",
+    ),
+    Case(
+        "UPLOAD_LIMIT is 10 MB.",
+        net("10 * 1024", "25 * 1024"),
+        "UPLOAD_LIMIT is now 26214400",
+        "UPLOAD_LIMIT is 25 MB.",
+    ),
+    Case(
+        'The session is "cookie-session".',
+        net("cookie-session", "flask.session"),
+        'cookie is now "flask.session"',
+        'The session is "flask.session".',
+        "shop/net.py::retry",
+    ),
+    Case(
+        "Text is NFKD.",
+        net("NFKD", "NFD"),
+        'form is now "NFD"',
+        "Text is NFD.",
+        "shop/net.py::open",
+    ),
+    # Signatures and quotes
+    Case(
+        "Use `backoff_delay(attempt, most)`.",
+        net("attempt, most):", "attempt, cap):"),
+        "backoff_delay now takes (attempt, cap)",
+        "Use `backoff_delay(attempt, cap)`.",
+    ),
+    Case("It grows as `2**attempt`.", net("2**", "3*"), "the code no longer has 2**attempt"),
+    # Commands and dependencies
+    Case(
+        "Run make seed first.",
+        edited("Makefile", "seed:", "fixtures:"),
+        "make seed is now make fixtures",
+        "Run make fixtures first.",
+    ),
+    Case(
+        "`npm run e2e`",
+        edited("package.json", '"e2e": "x"', ""),
+        "npm run e2e is no longer declared",
+    ),
+    Case(
+        "We still support Python 3.7.",
+        edited("pyproject.toml", "3.7", "3.9"),
+        "python is now >=3.9",
+        "We still support Python 3.9.",
+    ),
+    Case(
+        "Built on Svelte 4.",
+        edited("package.json", "4.2", "5.1"),
+        "svelte is now ^5.1.0",
+        "Built on Svelte 5.",
+    ),
+    Case(
+        "Formatting is done with black.",
+        edited("pyproject.toml", "black", "ruff"),
+        "no manifest names black any more",
+    ),
+    # Sets
+    Case(
+        "`shop/rules/` has 3 files.",
+        {"shop/rules/d.py": ""},
+        "there are now 4 in shop/rules/, not 3",
+        "`shop/rules/` has 4 files.",
+    ),
+    Case(
+        "There are three backends.",
+        net('"memory"', '"memory", "redis"'),
+        "there are now 4 in BACKENDS, not three",
+        "There are four backends.",
+    ),
+    Case(
+        "It runs on sqlite, postgres or memory.",
+        net('"memory"', '"redis"'),
+        "BACKENDS no longer has memory and now also has redis",
+    ),
+    Case(
+        "`Color` is red, green or blue.",
+        edited("shop/color.py", "    BLUE = 3\n", ""),
+        "Color no longer has blue",
+    ),
+    Case(
+        "`Rule` has 3 subclasses.",
+        {"shop/more.py": "class More(Rule): pass\n"},
+        "there are now 4 in Rule, not 3",
+        "`Rule` has 4 subclasses.",
+    ),
+]
+
+
+@pytest.mark.parametrize("case", REFUTED, ids=lambda case: case.text[:40])
+def test_a_statement_that_became_false_is_refuted(tmp_path, case):
+    statement = changed(tmp_path, case.text, case.change, case.anchor)
+    assert (statement.reasons, statement.suggestion) == ([case.reason], case.suggestion)
+
+
+@pytest.mark.parametrize(
+    ("text", "change"),
+    [
+        ("`Client` must never log card numbers.", net("connect(url", "dial(url")),
+        ("See net.py.", moved("shop/net.py", "lib/net.py")),
+        ("Use `retry()`.", moved("shop/net.py", "lib/http.py")),
+        ("Use `retry()`.", {"shop/net.py": "from tenacity import retry\n"}),
+        ("`retry` is in shop/net.py.", {"shop/net.py": "def make():\n    retry = wrap(1)\n"}),
+        ("`retry()` tries 3 times.", {"shop/net.py": "TRIES = 3\n" + NET.replace("=3", "=TRIES")}),
+        ("PAGE_SIZE is 50.", net("= 50", "= (\n    5e1  # rows\n)")),
+        ("PAGE_SIZE is 50.", net("PAGE_SIZE = 50", "") | {"shop/paging.py": "PAGE_SIZE: int = 50"}),
+        ("Use `retry(call, attempts)`.", net("attempts=3", "attempts=3, *, jitter=False")),
+        ("It grows as `2**attempt`.", net("2**attempt", "2 ** attempt")),
+        ("Built on Svelte 4.", edited("package.json", "4.2", "4.9")),
+        ("`shop/rules/` has about 3 files, or 3+ rules.", {"shop/rules/d.py": ""}),
+        ("`BACKENDS` has sqlite, postgres, memory, etc.", net('"memory"', '"memory", "redis"')),
+        ("3. `retry()` is on line 9.", net("=3", "=5")),
+    ],
+)
+def test_a_statement_that_stayed_true_is_supported(tmp_path, text, change):
+    assert changed(tmp_path, text, change).support == "supported"
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        {"shop/old.py": '"""backoff_delay was here."""\n# backoff_delay\n'},
+        {"web/old.ts": "/* backoff_delay */ // backoff_delay\n"},
+        {
+            "CHANGELOG.md": "backoff_delay",
+            "README.md": "`backoff_delay`",
+            "uv.lock": "backoff_delay",
+        },
+        {"dist/bundle.js": "function backoff_delay() {}\n"},
+    ],
+)
+def test_only_the_projects_own_code_keeps_a_name_alive(tmp_path, elsewhere):
+    statement = changed(tmp_path, "Use backoff_delay.", NO_NET | elsewhere)
+    assert statement.reasons == ["backoff_delay is gone"]
+
+
+def test_what_did_not_hold_is_no_claim(tmp_path):
+    text = "legacy_retry, shop_gateway, `src/never.py`, make sure, and https://x.io/shop/net.py"
+    assert said(tmp_path, SHOP, f"{text}; PAGE_SIZE is 51.").watched == [("name", "PAGE_SIZE")]
+
+
+def test_what_a_text_says_is_absent_only_touches_it_when_it_appears(tmp_path):
+    statement = changed(tmp_path, "There is no `setup.py`.", {"setup.py": ""})
+    assert statement.support == "touched"
+    assert statement.verdicts[0].reason == "setup.py has appeared in setup.py"
+
+
+def test_nothing_is_suggested_unless_every_failure_has_one_successor(tmp_path):
+    statement = changed(tmp_path, "PAGE_SIZE is 50, see shop/base.py.", PAGE_100)
+    assert statement.suggestion == "PAGE_SIZE is 100, see shop/base.py."
+    statement.project.delete("shop/base.py")
+    assert (len(statement.reasons), statement.suggestion) == (2, None)
+
+
+def test_a_secret_is_neither_told_nor_suggested(tmp_path):
+    statement = said(tmp_path, {"a.py": 'DB_PASSWORD = "dev"\n'}, 'DB_PASSWORD is "dev".')
+    statement.project.write({"a.py": 'DB_PASSWORD = "Xk9mP2vL7qR4"\n'})
+    assert (statement.reasons, statement.suggestion) == (
+        ["DB_PASSWORD has another value now"],
+        None,
+    )
