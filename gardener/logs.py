@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from typing import TextIO
 
 import structlog
 from structlog.typing import Processor
@@ -13,6 +14,16 @@ from brains.errors import GardenerError
 _TALKATIVE = ("alembic", "apscheduler", "mcp", "uvicorn", "watchfiles")
 # At DEBUG these log statements with their parameters, which hold users' text.
 _INDISCREET = ("aiosqlite", "asyncio", "sqlalchemy", "sse_starlette")
+
+# As syslog(3) numbers them. Every other level is debug.
+_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
+
+
+class _JournalHandler(logging.StreamHandler[TextIO]):
+    """A handler that starts each line with its priority, which systemd's journal takes off."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return f"<{_PRIORITIES.get(record.levelno, 7)}>{super().format(record)}"
 
 
 def configure_logging(level: str) -> None:
@@ -27,7 +38,7 @@ def configure_logging(level: str) -> None:
             repr_native_str=True,  # a file's name may hold a terminal's escape codes
             exception_formatter=structlog.dev.plain_traceback,
         )
-    handler = logging.StreamHandler(sys.stderr)
+    handler = (_JournalHandler if writes_to_journal() else logging.StreamHandler)(sys.stderr)
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=stamps,
@@ -50,6 +61,12 @@ def configure_logging(level: str) -> None:
         ],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
+
+
+def writes_to_journal() -> bool:
+    """Whether standard error is the journal. The variable alone may only have been inherited."""
+    stream = os.fstat(2)
+    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 
 
 def explained(error: Exception) -> str:

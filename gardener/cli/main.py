@@ -83,10 +83,11 @@ def main() -> None:
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="gardener")
     except GardenerError as error:
+        hint = _hint_for_this_home(error)
         if "--json" in sys.argv:
-            problem = {"code": error.code, "message": error.message, "hint": error.hint}
+            problem = {"code": error.code, "message": error.message, "hint": hint}
             print(json.dumps({"error": getattr(error, "problem", problem)}))
-        warn("\n".join(filter(None, (error.message, error.hint))))
+        warn("\n".join(filter(None, (error.message, hint))))
         sys.exit(2)
     except OSError as error:
         warn(str(error))
@@ -115,6 +116,20 @@ def build(wanted: str | None = None) -> typer.Typer:
             else:
                 app.command(name)(command)
     return app
+
+
+def _hint_for_this_home(error: GardenerError) -> str | None:
+    """Hints are worded for a daemon of one's own. The system unit takes other commands."""
+    from gardener.clients import launch, systemd
+    from gardener.clients.http import NotRunning
+    from gardener.home import Home
+
+    home = Home.from_environment()
+    if isinstance(error, NotRunning):
+        return f"Start it with `{launch.start_command(home)}`."
+    if error.hint and "`gardener " in error.hint and systemd.system_unit_runs(home):
+        return launch.through_gardenerctl(error.hint)
+    return error.hint
 
 
 def _accept_operator(command: Any) -> None:

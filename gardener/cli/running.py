@@ -17,6 +17,7 @@ from gardener.cli.invocation import (
     operator_client,
 )
 from gardener.cli.output import (
+    one_line,
     print_json,
     report,
     say,
@@ -73,9 +74,16 @@ def serve() -> None:
     from gardener.heap import loading_for_good
 
     with loading_for_good():
+        from gardener.logs import explained, writes_to_journal
         from gardener.server.serve import serve
 
-    serve(Home.from_environment())
+    try:
+        serve(Home.from_environment())
+    except GardenerError as error:
+        if not writes_to_journal():
+            raise
+        warn(f"<3>{one_line(explained(error))}")  # the priority of an error
+        raise typer.Exit(2) from None
 
 
 def down(as_json: JsonOption = False) -> None:

@@ -1,6 +1,7 @@
 """Starting and stopping the daemon from another process: through systemd, where it is in charge."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from brains.disk import is_full, no_room
 from brains.errors import Conflict, Unavailable
 from gardener import lock
 from gardener.clients import systemd
-from gardener.clients.http import daemon_url
+from gardener.clients.http import NotRunning, daemon_url
 from gardener.home import Home
 
 _START_TIMEOUT_S = 60
@@ -31,9 +32,22 @@ def ensure_running(home: Home) -> bool:
         return False
     if systemd.manages(home):
         systemd.start()
+    elif systemd.system_unit_runs(home):  # one started here would have no sandbox, and its lock
+        raise NotRunning
     else:
         _start_in_background(home)
     return True
+
+
+def start_command(home: Home) -> str:
+    """What a person types to start this home's daemon, or the one that GARDENER_URL names."""
+    system = os.environ.get("GARDENER_URL") or systemd.system_unit_runs(home)
+    return systemd.SYSTEM_START if system else "gardener up"
+
+
+def through_gardenerctl(advice: str) -> str:
+    """The advice, with its commands as the system unit's operator types them."""
+    return re.sub(r"(^|`|&& )gardener (?!connect|disconnect)", r"\1gardenerctl ", advice)
 
 
 def stop(home: Home) -> bool:

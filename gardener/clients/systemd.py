@@ -1,16 +1,22 @@
-"""The systemd user unit: its text, and asking systemd about it."""
+"""The systemd units: the text of the user unit, and asking systemd about either."""
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal
 
 from brains.errors import Conflict, Unavailable
 from gardener.home import Home, write_private
 
+Scope = Literal["user", "system"]
+
 UNIT = "gardener.service"
 JOURNAL = "journalctl --user -u gardener -e"
+SYSTEM_JOURNAL = "sudo journalctl -u gardener -e"
+SYSTEM_START = "sudo systemctl start gardener"
 
 _TEMPLATE = Path(__file__).with_name(UNIT)
 _TIMEOUT_S = 120
@@ -54,13 +60,22 @@ def manages(home: Home) -> bool:
     return is_installed(home) and is_available()
 
 
+def system_unit_runs(home: Home) -> bool:
+    """Whether this is the system unit's home, as it is under `gardenerctl`. It may be stopped."""
+    shown = _systemctl("show", "--value", "--property=Environment", UNIT, scope="system")
+    return any(
+        name == "GARDENER_HOME" and Path(value).resolve() == home.state.resolve()
+        for name, _, value in (each.partition("=") for each in shlex.split(shown.stdout))
+    )
+
+
 def is_available() -> bool:
     return _systemctl("show", "--property=Version").returncode == 0
 
 
-def state() -> str:
+def state(scope: Scope = "user") -> str:
     """As systemd words it: active, inactive, failed, activating and so on."""
-    return _systemctl("is-active", UNIT).stdout.strip()
+    return _systemctl("is-active", UNIT, scope=scope).stdout.strip()
 
 
 def install(home: Home) -> None:
@@ -148,8 +163,8 @@ def _command(*arguments: str) -> None:
         )
 
 
-def _systemctl(*arguments: str) -> subprocess.CompletedProcess[str]:
-    command = ["systemctl", "--user", *arguments]
+def _systemctl(*arguments: str, scope: Scope = "user") -> subprocess.CompletedProcess[str]:
+    command = ["systemctl", f"--{scope}", *arguments]
     # MCP clients start their servers with little of the session's environment.
     environment = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", **os.environ}
     try:

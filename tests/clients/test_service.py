@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shlex
 import shutil
@@ -116,6 +117,36 @@ def test_down_does_not_claim_to_have_stopped_another_users_daemon(tmp_path, monk
     monkeypatch.setenv("GARDENER_URL", "http://gardener.invalid")
     with pytest.raises(Conflict, match="not this user's to stop"):
         launch.stop(Home.at(tmp_path))
+
+
+def test_no_command_starts_a_daemon_in_the_system_units_home(manager, shell, tmp_path):
+    repo = make_repo(tmp_path / "shop")
+    assert "Start it with `gardener up`." in shell("status", status=2).stderr
+    systemctl.install_system_unit(manager, shell.home)
+    for command in (["status"], ["up", repo], ["brain", "add", repo], ["brain", "enable", "shop"]):
+        assert "`sudo systemctl start gardener`" in shell(*command, status=2).stderr
+    assert not shell.home.log.exists()
+    assert not systemd.system_unit_runs(Home.at(tmp_path))
+
+
+@pytest.mark.parametrize("journal", [True, False])
+def test_lines_carry_their_priority_only_into_the_journal(shell, tmp_path, journal):
+    def lines_of_a_run():
+        with (log := tmp_path / "log").open("w") as stream:
+            named = log.stat() if journal else tmp_path.stat()
+            told = shell.environment | {"JOURNAL_STREAM": f"{named.st_dev}:{named.st_ino}"}
+            with subprocess.Popen([*shell.command, "serve"], env=told, stderr=stream) as daemon:
+                asyncio.run(until(lambda: shell.home.address.exists() or daemon.poll()))
+                daemon.terminate()
+        return log.read_text().splitlines()
+
+    last = lines_of_a_run()[-1]
+    assert last.startswith("<6>{" if journal else "{")
+    assert json.loads(last.removeprefix("<6>"))["event"] == "stopped"
+    shell.home.settings.write_text("[server]\nprot = 1\n")
+    said = lines_of_a_run()
+    assert "server.prot: unknown key" in said[0]
+    assert {line.startswith("<3>") for line in said} == {journal}
 
 
 def test_a_notify_socket_hears_of_readiness_the_watchdog_and_the_stop(shell):

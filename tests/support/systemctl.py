@@ -1,4 +1,4 @@
-"""A stand-in for `systemctl --user`, for machines where no systemd runs.
+"""A stand-in for `systemctl`, for machines where no systemd runs.
 
 It starts what the unit's file names, with only the unit's environment, and waits for READY=1 on
 a real notify socket. Its first argument is the folder where it keeps its state and its calls.
@@ -61,8 +61,22 @@ def _stop(folder):
     (folder / "state").write_text("inactive")
 
 
+def install_system_unit(folder, home, state="inactive"):
+    """Makes it report a system unit for this home."""
+    (folder / "system-show").write_text(shlex.join(["A=b c", f"GARDENER_HOME={home.data}"]))
+    (folder / "system-is-active").write_text(state)
+
+
+def _system_unit(folder, verb):
+    assert verb in ("show", "is-active")
+    with suppress(FileNotFoundError):
+        print((folder / f"system-{verb}").read_text())
+
+
 def _main(folder, scope, verb, *rest):
-    assert scope == "--user"
+    if scope == "--system":
+        _system_unit(folder, verb)
+        return
     if (folder / "no-session").exists():
         sys.exit("Failed to connect to bus: No medium found")
     with (folder / "calls").open("a") as calls:
