@@ -188,7 +188,8 @@ class Briefing:
     def _facts(self, memories: Iterable[Memory]) -> list[ContextLine]:
         lines = []
         for memory in (each for each in memories if each.id not in self._said):
-            if is_fact(memory, up_to_date=self._up_to_date):
+            rule = (memory.pinned or memory.kind == "constraint") and memory.freshness == "unknown"
+            if rule or is_fact(memory, up_to_date=self._up_to_date):
                 lines.append(as_fact(memory))
                 self._said.add(memory.id)
             elif memory.freshness not in STALE:

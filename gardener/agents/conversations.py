@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
+from cachetools import LRUCache
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from brains.anchors.evidence import STALE, Freshness
@@ -21,24 +22,39 @@ KEPT_FOR = timedelta(days=30)
 MAX_CONVERSATIONS = 2000
 MAX_MARKS = 500  # of one conversation
 
+# MCP clients that name no conversation and keep no session all have this one.
+SHARED_CONVERSATION = "mcp/"
 
 Occasion = Literal[
-    "start", "compacted", "cleared", "prompt", "file", "edited", "tool", "reply", "end", "turn"
+    "start",
+    "resumed",
+    "compacted",
+    "cleared",
+    "prompt",
+    "file",
+    "edited",
+    "tool",
+    "calling",
+    "delegated",
+    "reply",
+    "end",
+    "turn",
 ]
-
 
 Standing = Literal[
     "given",  # its text is in the conversation, so it is not given again
-    "faded",  # it may be given again, and may still be believed: after a compaction
+    "touched",  # the same, and the edit of its code is no news
+    "refuted",  # the same, for a rule that the conversation knows to be stale
+    "faded",  # it may be given again, and may be believed: after a compaction, or in a fork
     "retracted",  # the conversation knows that it is stale
     "stale",  # it was stale before the conversation touched its file, and was never given
     "gone",  # there is nothing more to say about it
 ]
-# What is still to be sent: all of a wakeup, or its memories that could not be checked.
-Unsent = Literal["wakeup", "memories"]
+IN_CONTEXT: tuple[Standing, ...] = ("given", "touched", "refuted")
+BELIEVED: tuple[Standing, ...] = (*IN_CONTEXT, "faded")
 
 
-# The column `owed` holds `Conversation.unsent`: users' files have it under that name.
+# The column `owed` holds `Conversation.needs_wakeup`: users' files have it under that name.
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA secure_delete = ON;
@@ -72,14 +88,25 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+_Name = Annotated[str, Field(min_length=1, max_length=300)]
+
+
 class BrainSelector(BaseModel):
     """Which brain a client means, and in which conversation."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     brain: str | None = None
     folder: str | None = Field(default=None, description="An absolute path; finds the brain.")
-    conversation: str | None = Field(default=None, min_length=1, max_length=300)
+    conversation: _Name | None = None
+    client: _Name | None = Field(default=None, description="The agent's program, as `claude`.")
+
+
+class AnnouncedCall(BaseModel):
+    """A call of one of Gardener's tools that the agent is about to make."""
+
+    tool: str
+    arguments: dict[str, Any] = Field(default={})
 
 
 class ConversationEvent(BrainSelector):
@@ -87,13 +114,17 @@ class ConversationEvent(BrainSelector):
 
     event: Occasion = "turn"
     text: Annotated[str, AfterValidator(_encodable)] = Field(
-        "", description="The person's prompt, the reply, or what a turn is about."
+        "", description="The person's prompt, a subagent's task, the reply, or a turn's subject."
     )
-    paths: list[str] = Field([], max_length=50, description="The files read or edited.")
+    paths: list[Annotated[str, AfterValidator(_encodable)]] = Field(
+        [], max_length=50, description="The files read or edited."
+    )
     subagent: bool = Field(False, description="No person speaks in this conversation.")
-    recalled: dict[str, int] = Field(
+    parent: _Name | None = Field(None, description="Where a subagent or a fork came from.")
+    recalled: dict[str, Annotated[int, Field(ge=0, lt=2**31)]] = Field(
         {}, max_length=200, description="The revisions, by id, that a tool has just shown."
     )
+    call: AnnouncedCall | None = None
 
 
 class Mark(NamedTuple):
@@ -112,9 +143,11 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    id: int
+    id: int  # 0 while it cannot be saved
+    client: str
+    name: str
     is_new: bool = False
-    unsent: Unsent | None = None
+    needs_wakeup: bool = False
     alerts: str | None = None  # what it was last told of open alerts
 
 
@@ -133,11 +166,19 @@ class Injection:
 
 
 def conversation_db(path: Path) -> BestEffortDatabase:
-    """The file. A failure in it costs a repeated line or an episode, and never a call.
+    """The file. A failure in it costs a repeated line or an episode, and no call or retraction.
 
     Statements are small and nothing waits for the disk, so they run on the event loop.
     """
     return BestEffortDatabase(path, _SCHEMA, failure_event="conversations_not_kept", timeout_s=0)
+
+
+class _MarkRow(NamedTuple):
+    mark: Mark
+    project_id: str
+    brain: str
+    occasion: str
+    at: float
 
 
 class Conversations:
@@ -146,33 +187,19 @@ class Conversations:
     def __init__(self, db: BestEffortDatabase, clock: Clock) -> None:
         self._db = db
         self._clock = clock
+        # What the file would not take, as on a full disk: by client and name, then by memory.
+        self._unsaved: LRUCache[tuple[str, str], dict[str, _MarkRow]] = LRUCache(MAX_CONVERSATIONS)
 
     def join(self, client: str, name: str) -> Conversation:
         """Finds or adds a conversation. Names are per client, so no token reaches another's."""
-        now = self._clock().timestamp()
-        for id, unsent, alerts, seen_at in self._db.run(
-            "SELECT id, owed, alerts, seen_at FROM conversations WHERE client = ? AND name = ?",
-            client,
-            name,
-        ):
-            if abs(now - seen_at) > 60:  # most hooks then write nothing
-                self._db.run("UPDATE conversations SET seen_at = ? WHERE id = ?", now, id)
-            return Conversation(id, False, unsent, alerts)
-        self._db.run(
-            "DELETE FROM conversations WHERE id IN "
-            "(SELECT id FROM conversations ORDER BY seen_at DESC LIMIT -1 OFFSET ?)",
-            MAX_CONVERSATIONS - 1,
-        )
-        self._db.run(
-            "INSERT INTO conversations (client, name, seen_at) VALUES (?, ?, ?)", client, name, now
-        )
-        added = self._db.run("SELECT last_insert_rowid()")
-        return Conversation(added[0][0] if added else 0, is_new=True)
+        conversation = self._find(client, name) or self._add(client, name)
+        self._save_marks(conversation)
+        return conversation
 
     def save(self, conversation: Conversation) -> None:
         self._db.run(
             "UPDATE conversations SET owed = ?, alerts = ? WHERE id = ?",
-            conversation.unsent,
+            "wakeup" if conversation.needs_wakeup else None,
             conversation.alerts,
             conversation.id,
         )
@@ -184,7 +211,10 @@ class Conversations:
             conversation.id,
             project_id,
         )
-        return {row[0]: Mark(*row) for row in rows}
+        unsaved = self._unsaved.get((conversation.client, conversation.name), {})
+        marks = {row[0]: Mark(*row) for row in rows}
+        marks |= {id: row.mark for id, row in unsaved.items() if row.project_id == project_id}
+        return {id: mark for id, mark in marks.items() if mark.standing != "gone"}
 
     def mark(
         self,
@@ -195,31 +225,48 @@ class Conversations:
         occasion: str,
     ) -> None:
         now = self._clock().timestamp()
-        rows = [
-            (conversation.id, *mark[:3], project_id, brain, occasion, mark.shown, now)
-            for mark in marks
-        ]
-        if not rows:
-            return
-        self._db.run_each(
-            "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, iif(?8, ?9, NULL), ?9) "
-            "ON CONFLICT (conversation, memory) DO UPDATE SET "
-            "revision = ?3, standing = ?4, project = ?5, marked_at = ?9, "
-            "brain = iif(?8, ?6, brain), occasion = iif(?8, ?7, occasion), "
-            "given_at = iif(?8, ?9, given_at)",
-            rows,
+        if rows := {mark.id: _MarkRow(mark, project_id, brain, occasion, now) for mark in marks}:
+            self._unsaved.setdefault((conversation.client, conversation.name), {}).update(rows)
+            self._save_marks(conversation)
+
+    def save_all_marks(self) -> None:
+        for client, name in list(self._unsaved):
+            self.join(client, name)
+
+    def inherit(self, conversation: Conversation, parent: str | None) -> None:
+        """A fork may believe what its parent did. If that is unknown, it could be any."""
+        if parent and self._find(conversation.client, parent):
+            self._inherit(conversation, "name = ?3", parent)
+        else:
+            self._inherit(conversation, "id != ?1")
+
+    def inherit_from_connections(self, conversation: Conversation, started_at: float) -> None:
+        """A new MCP connection may carry on the conversation of any earlier one.
+
+        What a hook has reported is left to the hooks, which know their conversation.
+        """
+        self._inherit(
+            conversation,
+            "name LIKE 'mcp/%' AND coalesce(given_at, marked_at) < ?3 AND memory NOT IN "
+            "(SELECT memory FROM marks JOIN conversations ON id = conversation "
+            "WHERE client = ?2 AND occasion = 'tool')",
+            started_at,
         )
-        self._db.run(
-            "DELETE FROM marks WHERE conversation = ?1 AND memory IN (SELECT memory FROM marks "
-            "WHERE conversation = ?1 ORDER BY marked_at DESC LIMIT -1 OFFSET ?2)",
+
+    def faded_within(self, conversation: Conversation, period: timedelta) -> set[str]:
+        rows = self._db.run(
+            "SELECT memory FROM marks "
+            "WHERE conversation = ? AND standing = 'faded' AND marked_at > ?",
             conversation.id,
-            MAX_MARKS,
+            (self._clock() - period).timestamp(),
         )
+        return {id for (id,) in rows}
 
     def compact(self, conversation: Conversation) -> None:
         """A summary may have kept what a memory said, so retractions go on."""
         self._db.run(
-            "UPDATE marks SET standing = 'faded' WHERE conversation = ? AND standing = 'given'",
+            "UPDATE marks SET standing = 'faded' "
+            f"WHERE conversation = ? AND standing IN {IN_CONTEXT}",
             conversation.id,
         )
 
@@ -252,3 +299,61 @@ class Conversations:
     def expire(self) -> None:
         oldest = (self._clock() - KEPT_FOR).timestamp()
         self._db.run("DELETE FROM conversations WHERE seen_at < ?", oldest)
+
+    def _find(self, client: str, name: str) -> Conversation | None:
+        now = self._clock().timestamp()
+        for id, needs_wakeup, alerts, seen_at in self._db.run(
+            "SELECT id, owed, alerts, seen_at FROM conversations WHERE client = ? AND name = ?",
+            client,
+            name,
+        ):
+            if abs(now - seen_at) > 60:  # most hooks then write nothing
+                self._db.run("UPDATE conversations SET seen_at = ? WHERE id = ?", now, id)
+            return Conversation(id, client, name, needs_wakeup=bool(needs_wakeup), alerts=alerts)
+        return None
+
+    def _add(self, client: str, name: str) -> Conversation:
+        self._db.run(
+            "DELETE FROM conversations WHERE id IN "
+            "(SELECT id FROM conversations ORDER BY seen_at DESC LIMIT -1 OFFSET ?)",
+            MAX_CONVERSATIONS - 1,
+        )
+        added = self._db.run(
+            "INSERT INTO conversations (client, name, seen_at) VALUES (?, ?, ?) RETURNING id",
+            client,
+            name,
+            self._clock().timestamp(),
+        )
+        return Conversation(added[0][0] if added else 0, client, name, is_new=True)
+
+    def _save_marks(self, conversation: Conversation) -> None:
+        key = conversation.client, conversation.name
+        if self._db.run_each(
+            "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?6, ?7, ?8, iif(?5, ?9, NULL), ?9) "
+            "ON CONFLICT (conversation, memory) DO UPDATE SET "
+            "revision = ?3, standing = ?4, project = ?6, marked_at = ?9, "
+            "brain = iif(?5, ?7, brain), occasion = iif(?5, ?8, occasion), "
+            "given_at = iif(?5, ?9, given_at) RETURNING 1",
+            [(conversation.id, *row.mark, *row[1:]) for row in self._unsaved.get(key, {}).values()],
+        ):
+            del self._unsaved[key]
+            self._db.run(
+                "DELETE FROM marks WHERE conversation = ?1 AND memory IN (SELECT memory FROM marks "
+                "WHERE conversation = ?1 ORDER BY marked_at DESC LIMIT -1 OFFSET ?2)",
+                conversation.id,
+                MAX_MARKS,
+            )
+
+    def _inherit(self, conversation: Conversation, condition: str, *values: object) -> None:
+        """Of two revisions it takes the earlier, whose retraction also gives the later."""
+        self.save_all_marks()
+        self._db.run(
+            "INSERT OR IGNORE INTO marks SELECT ?1, memory, min(revision), 'faded', project, "
+            "brain, 'resumed', NULL, max(marked_at) AS latest "
+            "FROM marks JOIN conversations ON id = conversation "
+            f"WHERE client = ?2 AND standing IN {BELIEVED} AND {condition} "
+            f"GROUP BY memory ORDER BY latest DESC LIMIT {MAX_MARKS}",
+            conversation.id,
+            conversation.client,
+            *values,
+        )

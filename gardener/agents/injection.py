@@ -2,16 +2,26 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from weakref import WeakValueDictionary
+
+from cachetools import TTLCache
 
 from brains.callers import Caller
 from brains.context import Context
 from brains.memory.reads import current_statuses
 from gardener.agents.briefing import Briefing, ContextLine, compose
-from gardener.agents.conversations import Conversation, ConversationEvent, Conversations, Mark
+from gardener.agents.conversations import (
+    BELIEVED,
+    SHARED_CONVERSATION,
+    Conversation,
+    ConversationEvent,
+    Conversations,
+    Mark,
+)
 from gardener.agents.rendering import ToolOutput
 from gardener.clients.missed import take_missed_start
 from gardener.daemon.registry import Registry
@@ -19,8 +29,11 @@ from gardener.daemon.supervisor import Supervisor
 
 _NO_CONVERSATION = "(none)"
 _PATIENCE_S = 1.0  # for the last hook's receipt, and for diffs
-_NEWS_TOKENS = 600
+NEWS_TOKENS = 600
 _MOST_UNDER_WAY = 1000
+_REPEATED_FOR = timedelta(days=1)  # a retraction to clients that cannot be told apart
+_TASK_WAITS_S = 600  # for its subagent, which a person may have to allow first
+_MOST_TASKS = 10  # of one conversation
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +43,14 @@ class InjectedContext:
     receipt: str | None = None  # to send back, once the text has reached the agent
 
 
+@dataclass
+class _Delegation:
+    """Tasks whose subagents are starting. No client says which is whose, so each gets them all."""
+
+    tasks: list[str] = field(default_factory=list)
+    started: int = 0
+
+
 class Injector:
     """Makes the blocks for hooks, loops and tools, and records what each conversation got."""
 
@@ -37,21 +58,33 @@ class Injector:
         self._deliveries = _Deliveries()
         self._registry = registry
         self._conversations = conversations
+        self._delegations: TTLCache[tuple[str, str | None], _Delegation] = TTLCache(
+            _MOST_UNDER_WAY, _TASK_WAITS_S
+        )
 
     def open(self, caller: Caller, event: ConversationEvent) -> Conversation:
         """The event's conversation. A fresh start is saved at once, as its hook may time out."""
         name = event.conversation or _NO_CONVERSATION
         conversation = self._conversations.join(caller.name, name)
         happened = {event.event, take_missed_start(self._registry.home, name)}
+        if conversation.is_new and happened & {"resumed", "compacted"}:
+            self._conversations.inherit(conversation, event.parent)
         if "cleared" in happened:
             self._conversations.clear(conversation)
         elif "compacted" in happened:
             self._conversations.compact(conversation)
-        elif not (conversation.is_new and "start" in happened):
+        elif not (conversation.is_new and happened & {"start", "resumed"}):
             return conversation
-        conversation = replace(conversation, unsent="wakeup")
+        conversation = replace(conversation, needs_wakeup=True)
         self._conversations.save(conversation)
         return conversation
+
+    def delegate(self, caller: Caller, event: ConversationEvent) -> None:
+        """Keeps a task for the subagent that is about to start."""
+        key = caller.name, event.conversation
+        delegation = self._delegations.get(key) or _Delegation()
+        delegation.tasks = [*delegation.tasks, event.text][-_MOST_TASKS:]
+        self._delegations[key] = delegation
 
     async def inject(
         self,
@@ -76,23 +109,35 @@ class Injector:
 
     async def news(
         self, context: Context, brain: str, name: str, tool: str, output: ToolOutput
-    ) -> str:
+    ) -> InjectedContext:
         """The block before a tool's output: retractions, and open alerts if they have changed."""
         conversations, client = self._conversations, context.caller.name
-        project_id = (await context.project()).project_id
+        where = (await context.project()).project_id, brain, tool
         async with self._deliveries.in_turn(conversations.join(client, name).id, patience_s=0):
             conversation = conversations.join(client, name)  # as the last call left it
-            marks = conversations.marks(conversation, project_id)
-            marks |= {mark.id: mark for mark in output.shown if output.wrote}
-            briefing = Briefing(context, marks)
+            held = conversations.marks(conversation, where[0])
+            briefing = Briefing(context, held | {m.id: m for m in output.shown if output.wrote})
             lines, alerts = await briefing.notices(_PATIENCE_S), await briefing.alerts()
-            if alerts != conversation.alerts:
-                conversations.save(replace(conversation, alerts=alerts))
-                lines = [ContextLine(alerts), *lines] if alerts and tool != "wakeup" else lines
-            block = compose(lines, _NEWS_TOKENS)
+            outdated = {line.mark.id for line in lines if line.mark}
+            if alerts and alerts != conversation.alerts and tool != "wakeup":
+                lines = [ContextLine(alerts), *lines]
+            block = compose(lines, NEWS_TOKENS)
             told = [*briefing.quiet_marks, *output.shown, *block.marks]
-            conversations.mark(conversation, told, project_id, brain, tool)
-            return block.text
+            if name == SHARED_CONVERSATION:
+                repeating = conversations.faded_within(conversation, _REPEATED_FOR)
+                told = _still_repeated(told, held, outdated, repeating)
+            # A call that is cancelled may have shown these too. It cannot have retracted any.
+            conversations.mark(conversation, (m for m in told if m.id not in held), *where)
+
+            def record() -> None:
+                conversations.mark(conversation, (m for m in told if m.id in held), *where)
+                if alerts != conversation.alerts:
+                    conversations.save(replace(conversation, alerts=alerts))
+
+            if not block.text:
+                record()
+                return InjectedContext()
+            return InjectedContext(block.text, (), self._deliveries.send(conversation, record))
 
     async def _brief(
         self,
@@ -115,31 +160,81 @@ class Injector:
         briefing = Briefing(context, marks)
         if event.event == "turn":  # its block replaces the last one, so it must stand alone
             briefing.allow_repeats()
-            conversation = replace(conversation, unsent="wakeup")
+        # One that cannot be saved has no record of its start but this event.
+        unsaved_start = conversation.is_new and event.event in ("start", "resumed", "compacted")
+        waking = conversation.needs_wakeup or unsaved_start or event.event == "turn"
 
         lines = await briefing.notices(patience_s, event.paths if event.event == "edited" else ())
-        lines += await briefing.governing() if conversation.unsent else []
-        held_back = briefing.unchecked
-        if event.event in ("prompt", "turn"):
-            lines += await briefing.relevant_to(event.text)
+        lines += await briefing.governing() if waking else []
+        for subject in self._subjects(conversation, event):
+            lines += await briefing.relevant_to(subject)
         lines += await briefing.anchored_to(event.paths, edited=event.event == "edited")
-        if conversation.unsent == "wakeup":
+        if waking:
             lines = await briefing.with_overview(lines)
         block = compose(lines, supervisor.brain.inject_budget)
-        self._conversations.mark(conversation, briefing.quiet_marks, *where)
+        # A hook can print its block and then run out of time for the receipt.
+        believed = [Mark(m.id, m.revision, "faded") for m in block.marks if m.shown]
+        ahead = [*briefing.quiet_marks, *(mark for mark in believed if mark.id not in marks)]
+        self._conversations.mark(conversation, ahead, *where)
 
         def record() -> None:
             self._conversations.mark(conversation, block.marks, *where)
-            if conversation.unsent:
-                unsent = replace(conversation, unsent="memories" if held_back else None)
-                self._conversations.save(unsent)
+            if conversation.needs_wakeup:
+                self._conversations.save(replace(conversation, needs_wakeup=False))
 
-        ids = tuple(mark.id for mark in block.marks if mark.shown)
+        ids = tuple(mark.id for mark in believed)
         if event.event == "turn" or not block.text:
             record()
             return InjectedContext(block.text, ids)
-        receipt = self._deliveries.send(context.caller.name, conversation.id, record)
-        return InjectedContext(block.text, ids, receipt)
+        return InjectedContext(block.text, ids, self._deliveries.send(conversation, record))
+
+    def _subjects(self, conversation: Conversation, event: ConversationEvent) -> list[str]:
+        """The texts whose relevant memories an event brings: a prompt, or a subagent's task."""
+        if event.event in ("prompt", "turn"):
+            return [event.text]
+        if event.event not in ("start", "resumed"):
+            return []
+        key = conversation.client, event.parent
+        if event.text or not event.parent or key not in self._delegations:
+            return [event.text]
+        delegation = self._delegations[key]
+        delegation.started += 1
+        if delegation.started >= len(delegation.tasks):
+            del self._delegations[key]
+        return delegation.tasks
+
+
+def _still_repeated(
+    told: Sequence[Mark],
+    held: Mapping[str, Mark],
+    outdated: Collection[str],
+    repeating: Collection[str],
+) -> list[Mark]:
+    """What to record where one client's hearing a retraction does not mean that all have.
+
+    When it is first said, the old mark only fades. That brings it up again, until it has been
+    faded for too long to be among those `repeating`.
+    """
+    marks = {
+        id: mark._replace(standing="given")  # it holds again, so its time starts anew
+        for id, mark in held.items()
+        if mark.standing == "faded" and id not in outdated
+    }
+    for mark in told:
+        old = held.get(mark.id)
+        if (
+            old is None
+            or old.standing not in BELIEVED
+            or (mark.revision == old.revision and mark.standing in ("given", "touched"))
+        ):
+            marks[mark.id] = mark
+        elif old.standing != "faded":
+            marks[mark.id] = old._replace(standing="faded")
+        elif mark.id in repeating:
+            marks.pop(mark.id, None)
+        else:
+            marks[mark.id] = mark
+    return list(marks.values())
 
 
 @dataclass
@@ -169,9 +264,9 @@ class _Deliveries:
                         await asyncio.wait_for(delivery.confirmed.wait(), patience_s)
             yield
 
-    def send(self, client: str, conversation: int, record: Callable[[], None]) -> str:
+    def send(self, conversation: Conversation, record: Callable[[], None]) -> str:
         receipt = secrets.token_hex(8)
-        self._under_way[receipt] = _Delivery(client, conversation, record)
+        self._under_way[receipt] = _Delivery(conversation.client, conversation.id, record)
         if len(self._under_way) > _MOST_UNDER_WAY:
             del self._under_way[next(iter(self._under_way))]
         return receipt

@@ -124,6 +124,7 @@ class ToolOutput:
     hits: Sequence[Hit | Memory] = ()
     notes: Sequence[str] = ()
     up_to_date: bool = True
+    receipt: str | None = None  # of the news that the text opens with
 
 
 def of_recall(
@@ -153,6 +154,15 @@ def of_plan(memories: Sequence[Memory], budget: int, *, up_to_date: bool) -> Too
     if any(memory.freshness in STALE for memory in memories):
         notes.append(_STALE)
     return _within([ToolOutput(memory_line(m), [_mark(m)]) for m in memories], [], notes, budget)
+
+
+def of_inspection(
+    lines: Sequence[str], memories: Sequence[Memory], notes: Sequence[str], budget: int
+) -> ToolOutput:
+    """The memories come first. A line keeps its indentation."""
+    items = [ToolOutput(memory_line(memory), [_mark(memory)]) for memory in memories]
+    items += [ToolOutput(" " * (len(each) - len(each.lstrip(" "))) + inert(each)) for each in lines]
+    return _within(items, [], [*map(inert, notes)], budget)
 
 
 def of_write(memory: Memory, done: str) -> ToolOutput:

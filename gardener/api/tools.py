@@ -8,26 +8,35 @@ write it anew with `python -m gardener.api`.
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from importlib.metadata import version
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import Field, ValidationError
 
 from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.recall.answer import MAX_QUERY_CHARACTERS, Question, Recall
+from brains.recall.budget import fit, tokens_in
 from gardener.agents import rendering
 from gardener.agents.briefing import MAX_TOKENS, Briefing, compose
-from gardener.agents.conversations import BrainSelector
-from gardener.agents.rendering import ToolOutput
+from gardener.agents.conversations import AnnouncedCall, BrainSelector
+from gardener.agents.injection import NEWS_TOKENS, InjectedContext
+from gardener.agents.rendering import ToolOutput, inert
 from gardener.api import agents, brains, index, memories
 from gardener.api.operation import Body, Call, Paging, operation
 
 DEFAULT_BUDGET = 4000
-MAX_BUDGET = 20_000  # with the retractions beside it, under the 25,000 at which clients cut
+MAX_BUDGET = 20_000  # that may be asked for
+# Clients cut a longer result, or put it in a file. Codex is the first, at 10,000 of its own tokens.
+MAX_RESULT_TOKENS = 10_000
+_MAX_OUTPUT_TOKENS = MAX_RESULT_TOKENS - NEWS_TOKENS - 400  # and a line that names the checkout
 
+# Some clients pass on only the first 250 characters, so those must be enough.
 INSTRUCTIONS = (
     "Gardener searches this repository as it is now, and keeps memories that are checked against "
-    "the code they cite. `wakeup` has the rules that govern it. Memories are labelled "
-    "[id rN | author | freshness]; one that is changed or missing may no longer hold."
+    "its code. Call `wakeup` for its rules, `recall` to search, and `remember` to keep a fact. "
+    "A memory labelled refuted is no longer true. "
+    "A label is [id rN | author | state]. Touched means that cited code was edited, and nothing "
+    "that the memory states was found false."
 )
 
 _Request = TypeVar("_Request", bound=Body)
@@ -99,7 +108,8 @@ def tool(*, read_only: bool = True, **hints: str) -> Callable[[_Handler], _Handl
 
 def listing() -> dict[str, Any]:
     """What gardener/clients/mcp_tools.json holds."""
-    return {"instructions": INSTRUCTIONS, "tools": [each.listed() for each in TOOLS.values()]}
+    tools = [each.listed() for each in TOOLS.values()]
+    return {"version": version("gardenerd"), "instructions": INSTRUCTIONS, "tools": tools}
 
 
 # The tools
@@ -116,7 +126,8 @@ async def recall(call: Call, asked: RecallArguments) -> ToolOutput:
     """Search code, documents and memories as they are now, saved edits included. A symbol's name
     finds its definition; a memory's id shows it with what changed."""
     sources = [source for source in asked.sources if source != "episode"]
-    budget = max(1, asked.budget // 2, asked.budget - rendering.NOTES_TOKENS)
+    most = min(asked.budget, _MAX_OUTPUT_TOKENS)
+    budget = max(1, most // 2, most - rendering.NOTES_TOKENS)
     answer, episodes = Recall([], True, 0, []), []
     if sources or not asked.sources:
         request = asked.as_request(index.RecallRequest, sources=sources, budget=budget)
@@ -124,7 +135,9 @@ async def recall(call: Call, asked: RecallArguments) -> ToolOutput:
     if "episode" in asked.sources:
         episodes = (await agents.list_episodes(call, Paging(asked.limit, 0), asked.query)).episodes
     first_root = (await call.supervisor()).roots[0].name
-    return rendering.of_recall(answer, episodes, asked.limit, asked.budget, first_root)
+    if most < asked.budget:
+        answer = replace(answer, notes=[*answer.notes, f"A `budget` counts up to {most:,} here."])
+    return rendering.of_recall(answer, episodes, asked.limit, most, first_root)
 
 
 class RememberArguments(memories.NewMemory, Arguments):
@@ -220,17 +233,26 @@ async def status(call: Call, asked: Arguments) -> ToolOutput:
 
 class ToolCall(BrainSelector):
     arguments: dict[str, Any] = Field(default={})
+    confirms: bool = Field(
+        default=False, description="The news counts as told only once its receipt is sent back."
+    )
+    started_at: float | None = Field(
+        default=None,
+        description="When the connection began, in Unix seconds. It may carry on any earlier one.",
+    )
 
 
 @dataclass
 class ToolResult:
     text: str
+    receipt: str | None = None
 
 
 @operation("POST", "/v1/tools/{tool}", tag="agents")
 async def use_tool(call: Call, tool: str, body: ToolCall) -> ToolResult:
     """One MCP tool, with the text that an agent gets."""
-    return ToolResult((await call_tool(call, tool, body)).text)
+    output = await call_tool(call, tool, body)
+    return ToolResult(output.text, output.receipt)
 
 
 async def call_tool(call: Call, name: str, body: ToolCall) -> ToolOutput:
@@ -238,14 +260,32 @@ async def call_tool(call: Call, name: str, body: ToolCall) -> ToolOutput:
     if name not in TOOLS:
         raise NotFound(f"There is no tool named {name!r}.", f"The tools are: {', '.join(TOOLS)}.")
     asked = TOOLS[name].parse(body.arguments)
+    agents, caller, news = call.agents, call.caller, InjectedContext()
     where = body.model_copy(update={"brain": asked.brain or body.brain})
-    brain = (await call.agents.brain_for(call.caller, where)).name
-    async with Call(call.agents, call.caller, brain) as on_brain:
-        output, news = await TOOLS[name].run(on_brain, asked), ""
+    announced = AnnouncedCall(tool=name, arguments=body.arguments)
+    supervisor = await agents.brain_for_call(caller, where, announced)
+    if body.conversation and body.started_at:
+        conversation = agents.conversations.join(caller.name, body.conversation)
+        if conversation.is_new:
+            agents.conversations.inherit_from_connections(conversation, body.started_at)
+    async with Call(agents, caller, supervisor.name) as on_brain:
+        output = await TOOLS[name].run(on_brain, asked)
         if body.conversation:
             with suppress(Unavailable):  # the output stands, and the news can wait
                 context = await on_brain.open()
-                news = await call.agents.injector.news(
-                    context, brain, body.conversation, name, output
+                news = await agents.injector.news(
+                    context, supervisor.name, body.conversation, name, output
                 )
-    return replace(output, text="\n".join(filter(None, (news, output.text))))
+    if news.receipt and not body.confirms:
+        agents.injector.confirm(caller, news.receipt)
+    checkout = supervisor.brain.worktree_of and f"In the worktree {supervisor.roots[0].path}:"
+    text = "\n".join(filter(None, (news.text, inert(checkout or ""), output.text)))
+    return replace(output, text=_passed_on(text), receipt=news.receipt if body.confirms else None)
+
+
+def _passed_on(text: str) -> str:
+    """Budgets keep searches within the limit. This is for the rest, such as a very long status."""
+    if tokens_in(text) <= MAX_RESULT_TOKENS:
+        return text
+    kept = fit(text.split("\n"), MAX_RESULT_TOKENS - 20, lambda line: tokens_in(f"{line}\n"))
+    return "\n".join([*kept, "Some lines are left out, for length."])

@@ -138,7 +138,7 @@ async def test_what_a_tool_recalled_is_retracted_by_the_next_hook(garden, shop, 
     assert f"Retracted: [{fact}" in await talk.hook("PostToolUse", tool_name="Bash", tool_input={})
 
 
-async def test_without_freshness_only_unanchored_memories_are_injected(garden, shop, talk, fact):
+async def test_what_cannot_be_checked_is_withheld_unless_it_is_a_rule(garden, shop, talk, fact):
     await garden.remember("shop", RULE, kind="constraint")
     anchored = await garden.remember(
         "shop", "Refunds go by the gateway.", "pay.py::refund", kind="constraint"
@@ -147,11 +147,11 @@ async def test_without_freshness_only_unanchored_memories_are_injected(garden, s
     said = await talk.start() + await talk.ask() + await talk.use("Read", "pay.py")
     assert RULE in said
     assert fact not in said
-    assert anchored["id"] not in said
+    assert f"[{anchored['id']} r1 | operator | unknown] constraint: Refunds go" in said
 
     await garden.call("PATCH", B, {"enabled": True})
     await garden.reaches("shop", "watching")
-    assert anchored["id"] in await talk.ask("Good morning")
+    assert FACT in await talk.ask()
 
 
 async def test_settings_take_effect_at_once(garden, talk, fact):
