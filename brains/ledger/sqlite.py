@@ -41,8 +41,9 @@ class Sqlite:
         self.engine = create_async_engine(
             URL.create("sqlite+aiosqlite", database=str(path)),
             connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
-            pool_size=3,
-            max_overflow=13,
+            pool_size=4,
+            # SQLite keeps the descriptor of a closed connection while another holds a lock.
+            max_overflow=0,
             pool_use_lifo=True,
             hide_parameters=True,
             json_deserializer=decoding(json.loads),
