@@ -106,6 +106,11 @@ class Repository:
         """The commit that is checked out; None before the first."""
         return git_line(self.top, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
+    def first_commit(self) -> str | None:
+        """Where the checked-out branch began; in a shallow clone, the oldest commit that it has."""
+        options = ("--max-parents=0", "--first-parent")
+        return git_line(self.top, "rev-list", *options, "HEAD", "--", needed=True)
+
     def remote(self) -> str | None:
         """The address of `origin`, or of the only remote, as `host/path`."""
         names = (git_line(self.top, "remote", needed=True) or "").splitlines()

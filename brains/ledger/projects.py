@@ -1,17 +1,19 @@
-"""Which project a brain belongs to."""
+"""The ledger's projects, and the rules by which a brain finds its own."""
 
 import hashlib
 import itertools
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import uuid4
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, func, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from brains.callers import DAEMON
+from brains.callers import DAEMON, Caller
+from brains.errors import Conflict, NotFound
 from brains.ledger.ledger import Ledger, Transaction
-from brains.ledger.tables import brains, project_keys, projects
+from brains.ledger.tables import brains, memories, project_keys, projects
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +32,34 @@ class Registration:
 
 
 @dataclass(frozen=True, slots=True)
-class _Known:
+class ProjectSummary:
+    """A project, with what an operator needs to tell it from the others."""
+
+    id: str
+    name: str
+    memories: int  # that are active
+    brains: list[str]  # of this daemon
+
+
+@dataclass(frozen=True, slots=True)
+class Clues:
+    """What a daemon knows of a brain's root that may lead to its project."""
+
+    location: str | None = None
+    remote: str | None = None  # which every clone must spell alike
+    prefix: str = ""  # the root's path in the repository: it keeps a monorepo's parts apart
+    earlier: Project | None = None  # the project that this same repository had
+    had_no_remote: bool = False  # when it got `earlier`
+    location_seen: bool = False  # the daemon knows what was there, so the path proves nothing
+    unrelated: Collection[str] = ()  # the ids of the projects of other repositories
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
     """What the ledger already holds of one registration."""
 
     project: Project | None
-    new_keys: list[str]
+    by_key: dict[str, Project]
     brain_id: str | None
     brain_project: Project | None
 
@@ -50,40 +75,60 @@ class Projects:
         *,
         daemon_id: str,
         brain_name: str,
-        location: str,
-        remote: str | None,
         project: str | None,
-        prefix: str = "",
+        clues: Clues | None = None,
+        location: str | None = None,
+        remote: str | None = None,
     ) -> Registration:
-        """Find or make a brain's record and its project.
+        """Find or make a brain's record and its project, by `clues` or by a bare place and remote.
 
-        An explicit `project` wins, then the same `location` on this daemon, then the same
-        `remote`, which every clone must spell alike, then the project that this brain had before
-        its folder moved. `prefix` is the root's path within the repository, which keeps the parts
-        of a monorepo apart although they share a remote.
+        An explicit `project` wins.
         """
-        keys = [_key("location", daemon_id, location)]
-        if remote:
-            keys.append(_key("remote", remote, prefix.strip("/")))
+        clues = clues or Clues(location, remote)
+        place, address = _keys(daemon_id, clues)
+
+        def keys_to_set(found: _Found) -> list[str]:
+            """A place follows what is in it. A remote stays with the project that had it first."""
+            movable = None if project else place
+            return [
+                key
+                for key in filter(None, (place, address))
+                if key not in found.by_key
+                or (key == movable and found.by_key[key] != found.project)
+            ]
 
         async with self._ledger.reading() as connection:
-            known = await _look_up(connection, daemon_id, brain_name, keys, project)
-        found = known.project
-        if found and known.brain_id and known.brain_project == found and not known.new_keys:
-            return Registration(found.id, found.name, known.brain_id)
+            found = await _look_up(connection, daemon_id, brain_name, clues, project)
+        chosen = found.project
+        if chosen and found.brain_id and found.brain_project == chosen and not keys_to_set(found):
+            return Registration(chosen.id, chosen.name, found.brain_id)
 
         async with self._ledger.writing(DAEMON) as tx:
-            known = await _look_up(tx.connection, daemon_id, brain_name, keys, project)
-            found = known.project or await _create(tx, project or brain_name)
-            for key in known.new_keys:
-                await tx.connection.execute(
-                    insert(project_keys).values(key=key, project_id=found.id)
+            found = await _look_up(tx.connection, daemon_id, brain_name, clues, project)
+            # One that a restore has lost is made again under its id, by which tokens name it.
+            lost = (
+                clues.earlier if clues.earlier and project in (None, clues.earlier.name) else None
+            )
+            chosen = found.project or await _create(tx, lost or _new(project or brain_name))
+            await _set_keys(tx, keys_to_set(found), chosen)
+            return await _join(tx, found, daemon_id, brain_name, chosen, "brain.register")
+
+    async def bind(
+        self, caller: Caller, daemon_id: str, brain_name: str, clues: Clues, name: str, *, new: bool
+    ) -> Registration:
+        """Give a brain another project, to which its place and its remote lead from now on."""
+        async with self._ledger.writing(caller) as tx:
+            found = await _look_up(tx.connection, daemon_id, brain_name, clues, name)
+            if found.project and new:
+                raise Conflict(f"There is already a project named {name}.", "Choose another name.")
+            if not (found.project or new):
+                raise NotFound(
+                    f"There is no project named {name!r}.",
+                    "`gardener project list` shows them, and --new makes one.",
                 )
-            brain_id = known.brain_id
-            if brain_id is None or known.brain_project != found:
-                brain_id = await _replace_brain(tx, brain_id, daemon_id, brain_name, found)
-            await tx.audit("brain.register", project_id=found.id, subject=brain_id, name=brain_name)
-        return Registration(found.id, found.name, brain_id)
+            chosen = found.project or await _create(tx, _new(name))
+            await _set_keys(tx, [key for key in _keys(daemon_id, clues) if key], chosen)
+            return await _join(tx, found, daemon_id, brain_name, chosen, "brain.bind")
 
     async def drop_brain(self, brain_id: str) -> None:
         """Remove a brain's alerts, places and block members. Its project and memories stay."""
@@ -92,30 +137,57 @@ class Projects:
 
     async def by_name(self, name: str) -> Project | None:
         async with self._ledger.reading() as connection:
-            return await _named(connection, name)
+            return await _project(connection, name=name)
 
     async def all(self) -> list[Project]:
         async with self._ledger.reading() as connection:
             rows = await connection.execute(select(projects.c.id, projects.c.name))
             return sorted((Project(*row) for row in rows), key=lambda project: project.name)
 
+    async def summaries(self, caller: Caller, local: dict[str, str]) -> list[ProjectSummary]:
+        """The projects that the caller reaches. `local` has each brain's project, by its name."""
+        active = select(memories.c.project_id, func.count()).filter_by(status="active")
+        async with self._ledger.reading() as connection:
+            rows = await connection.execute(active.group_by(memories.c.project_id))
+            counts = dict(rows.tuples().all())
+        return [
+            ProjectSummary(
+                each.id,
+                each.name,
+                counts.get(each.id, 0),
+                [name for name, id in local.items() if id == each.id],
+            )
+            for each in await self.all()
+            if caller.reaches(each.id)
+        ]
 
-def _key(*parts: str) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+def _keys(daemon_id: str, clues: Clues) -> tuple[str | None, str | None]:
+    """The keys of a root's place and of its remote."""
+
+    def key(*parts: str) -> str:
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    return (
+        clues.location and key("location", daemon_id, clues.location),
+        clues.remote and key("remote", clues.remote, clues.prefix.strip("/")),
+    )
 
 
-async def _named(connection: AsyncConnection, name: str) -> Project | None:
-    project_id = await connection.scalar(select(projects.c.id).where(projects.c.name == name))
-    return None if project_id is None else Project(project_id, name)
+async def _project(connection: AsyncConnection, **wanted: str) -> Project | None:
+    rows = await connection.execute(select(projects.c.id, projects.c.name).filter_by(**wanted))
+    return next((Project(*row) for row in rows.all()), None)
 
 
 async def _look_up(
-    connection: AsyncConnection, daemon_id: str, brain_name: str, keys: list[str], name: str | None
-) -> _Known:
+    connection: AsyncConnection, daemon_id: str, brain_name: str, clues: Clues, name: str | None
+) -> _Found:
+    """The project of this name, or else that of the repository, its place, remote or brain."""
+    place, address = _keys(daemon_id, clues)
     rows = await connection.execute(
         select(project_keys.c.key, projects.c.id, projects.c.name)
         .join(projects)
-        .where(project_keys.c.key.in_(keys))
+        .where(project_keys.c.key.in_([key for key in (place, address) if key]))
     )
     by_key = {row.key: Project(row.id, row.name) for row in rows}
     rows = await connection.execute(
@@ -124,18 +196,34 @@ async def _look_up(
         .where(brains.c.daemon_id == daemon_id, brains.c.name == brain_name)
     )
     brain = rows.first()
-    brain_id, its_project = (brain[0], Project(*brain[1:])) if brain else (None, None)
+    brain_id, of_brain = (brain[0], Project(*brain[1:])) if brain else (None, None)
     if name:
-        project = await _named(connection, name)
-    else:
-        project = next((by_key[key] for key in keys if key in by_key), its_project)
-    return _Known(project, [key for key in keys if key not in by_key], brain_id, its_project)
+        return _Found(await _project(connection, name=name), by_key, brain_id, of_brain)
+
+    of_place, of_remote = by_key.get(place or ""), by_key.get(address or "")
+    earlier = clues.earlier and await _project(connection, id=clues.earlier.id)
+    if earlier and of_remote and clues.had_no_remote and await _is_empty(connection, earlier):
+        earlier = None  # it was seen between `git init` and `git remote add`
+    # A place counts only where nothing better was recorded, and nothing speaks against it.
+    if clues.location_seen or (address and of_place != of_brain):
+        of_place = None
+    kept = of_brain if of_brain and of_brain.id not in clues.unrelated else None
+    return _Found(earlier or of_place or of_remote or kept, by_key, brain_id, of_brain)
 
 
-async def _create(tx: Transaction, wanted: str) -> Project:
+async def _is_empty(connection: AsyncConnection, project: Project) -> bool:
+    a_memory = select(memories.c.id).filter_by(project_id=project.id).limit(1)
+    return await connection.scalar(a_memory) is None
+
+
+def _new(name: str) -> Project:
+    return Project(uuid4().hex, name)
+
+
+async def _create(tx: Transaction, wanted: Project) -> Project:
     taken = set(await tx.connection.scalars(select(projects.c.name)))
-    names = itertools.chain([wanted], (f"{wanted}-{n}" for n in itertools.count(2)))
-    project = Project(uuid4().hex, next(name for name in names if name not in taken))
+    names = itertools.chain([wanted.name], (f"{wanted.name}-{n}" for n in itertools.count(2)))
+    project = Project(wanted.id, next(name for name in names if name not in taken))
     await tx.connection.execute(
         insert(projects).values(
             id=project.id, name=project.name, store_version=0, created_at=tx.now
@@ -145,19 +233,25 @@ async def _create(tx: Transaction, wanted: str) -> Project:
     return project
 
 
-async def _replace_brain(
-    tx: Transaction, old_id: str | None, daemon_id: str, name: str, project: Project
-) -> str:
+async def _set_keys(tx: Transaction, keys: list[str], project: Project) -> None:
+    for key in keys:
+        await tx.connection.execute(delete(project_keys).filter_by(key=key))
+        await tx.connection.execute(insert(project_keys).values(key=key, project_id=project.id))
+
+
+async def _join(
+    tx: Transaction, found: _Found, daemon_id: str, name: str, project: Project, action: str
+) -> Registration:
     """A brain that joins another project starts afresh: its records were about the old one."""
-    if old_id is not None:
-        await _drop_brain(tx, old_id)
-    brain_id = uuid4().hex
-    await tx.connection.execute(
-        insert(brains).values(
-            id=brain_id, daemon_id=daemon_id, name=name, project_id=project.id, created_at=tx.now
-        )
-    )
-    return brain_id
+    brain_id = found.brain_id
+    if brain_id is None or found.brain_project != project:
+        if brain_id is not None:
+            await _drop_brain(tx, brain_id)
+        brain_id = uuid4().hex
+        row = {"id": brain_id, "daemon_id": daemon_id, "name": name, "project_id": project.id}
+        await tx.connection.execute(insert(brains).values(**row, created_at=tx.now))
+    await tx.audit(action, project_id=project.id, subject=brain_id, name=name)
+    return Registration(project.id, project.name, brain_id)
 
 
 async def _drop_brain(tx: Transaction, brain_id: str) -> None:

@@ -26,6 +26,7 @@ _COMMANDS = {
     "Brains": {
         "recall": "recall:recall",
         "brain": "brains:app",
+        "project": "projects:app",
         "files": "brains:files",
         "ingest": "brains:ingest",
         "reconcile": "reconcile:reconcile",

@@ -44,7 +44,7 @@ class Daemon:
             url.get_secret_value() if url else home.ledger,
             lambda: self.settings.limits.agent_writes_per_minute,
         )
-        self.services = Services(ledger, home.indexes, daemon_id(home))
+        self.services = Services(ledger, home.indexes, daemon_id(home), data=home.data)
         self.registry = Registry(home, settings, self.services, load_model)
         self.brain_config = BrainConfig(self.registry)
         self.schedules = Schedules()

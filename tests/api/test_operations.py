@@ -18,6 +18,7 @@ BODIES = {
     "create_token": {"name": "ada"},
     "add_brain": {"name": "blog", "roots": ["/nowhere"]},
     "change_brain": {},
+    "bind_project": {"project": "shop"},
     "acknowledge_alerts": {"ids": []},
     "ratify_block": {"store_version": 0},
 }

@@ -1,7 +1,7 @@
 import asyncio
 
 from brains.ledger.ledger import Ledger
-from brains.ledger.projects import Projects
+from brains.ledger.projects import Clues, Projects
 
 
 async def register(ledger, name="api", location="/one/api/.git", daemon="mine", **rest):
@@ -35,7 +35,7 @@ async def test_clones_meet_by_their_remote_but_parts_of_a_monorepo_do_not(ledger
     mine = await register(ledger, remote="example.org/shop/api")
     remote = "example.org/shop/api"
     theirs = await register(ledger, daemon="theirs", remote=remote)
-    web = await register(ledger, "web", "/one/api/.git/web", remote=remote, prefix="web/")
+    web = await register(ledger, "web", clues=Clues("/one/api/.git/web", remote, "web/"))
     assert theirs.project_id == mine.project_id != web.project_id
 
 
