@@ -14,8 +14,9 @@ from brains.files.roots import named_roots
 from brains.index.embedder import OnnxEmbedder
 from brains.index.index import Index
 from brains.ledger.ledger import Ledger
+from brains.memory import writes
+from brains.memory.backfill import backfill_claims
 from brains.memory.model import Draft, Kind, Memory
-from brains.memory.writes import remember
 from brains.project_link import ProjectLink
 from brains.recall.answer import DEFAULT_BUDGET, HitSource, Question, Recall
 from brains.recall.recall import recall
@@ -64,7 +65,7 @@ class Brain:
 
     async def ingest(self) -> int:
         """Reads what has changed and, with a model, embeds it. Returns how many files it holds."""
-        await self._context()
+        await backfill_claims(await self._context())
         services, index = self._brain.services, self._brain.index
         if embedder := services.embedder:
             for step in (services.replica.embed_next, index.embed_next):
@@ -76,7 +77,19 @@ class Brain:
     async def remember(
         self, text: str, *, anchors: Sequence[str] = (), kind: Kind = "fact"
     ) -> Memory:
-        return await remember(await self._context(), Draft(text, kind=kind, anchors=anchors))
+        return await writes.remember(await self._context(), Draft(text, kind=kind, anchors=anchors))
+
+    async def verify(self, id: str) -> Memory:
+        """Say that a memory is still true of the files as they are."""
+        return await writes.verify(await self._context(), id)
+
+    async def correct(self, id: str, text: str, *, anchors: Sequence[str] | None = None) -> Memory:
+        """Give a memory a new text. Without `anchors`, it cites what the old one did."""
+        return await writes.correct(await self._context(), id, None, text, anchors=anchors)
+
+    async def forget(self, id: str, *, purge: bool = False) -> Memory:
+        """End a memory, and refuse its text from now on. `purge` also erases the text."""
+        return await writes.forget(await self._context(), id, purge=purge)
 
     async def recall(
         self,

@@ -1,15 +1,19 @@
 """The context of a request: who asks, of which brain, at what moment. Every verb takes one."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
+from cachetools import LRUCache
 from sqlalchemy import select
 
 from brains.anchors.checker import FreshnessChecker
-from brains.anchors.evidence import CodeChange, Evidence, Verdict
+from brains.anchors.evidence import STALE, CodeChange, Evidence, Freshness, Verdict
 from brains.callers import Caller
+from brains.claims.checker import ClaimChecker
+from brains.claims.model import Claim, ClaimVerdict, Support
 from brains.clock import utc_now
 from brains.errors import Forbidden
 from brains.files.roots import Place
@@ -22,6 +26,25 @@ from brains.memory.replica import Replica
 from brains.project_link import ProjectLink
 from brains.services import Services
 
+_EXPLANATIONS_KEPT = 10_000
+
+
+class Explanation(NamedTuple):
+    """A failed claim's verdict with what git said of it, and when by the monotonic clock."""
+
+    verdict: ClaimVerdict
+    asked_at: float
+
+
+class Judged(Protocol):
+    """A memory, or the assessment of one."""
+
+    @property
+    def freshness(self) -> Freshness: ...
+
+    @property
+    def support(self) -> Support: ...
+
 
 class OpenBrain:
     """A brain's open index and its project, with what requests share for as long as it is open."""
@@ -31,6 +54,10 @@ class OpenBrain:
         self.link = link
         self.index = index
         self.checker = FreshnessChecker()
+        self.claim_checker = ClaimChecker()
+        # These two belong to the event loop. See `memory.explaining`.
+        self.explanations: LRUCache[Hashable, Explanation] = LRUCache(_EXPLANATIONS_KEPT)
+        self.explaining: asyncio.Task[None] | None = None
         # Where cited code was last found, if it has moved. Each reconcile replaces it.
         self.hints: Mapping[Place, Place] | None = None
 
@@ -60,6 +87,7 @@ class Context:
 
     # The brain's settings
     review: Literal["risky", "all"] = "risky"
+    touched: Literal["label", "withhold"] = "label"
     instructions: Sequence[str] = ()  # globs of more instruction files
 
     # How far the index is behind the files
@@ -126,6 +154,19 @@ class Context:
         """The checkout to take evidence from. It differs only for a brain that is off."""
         return self.checkout.as_citable()
 
+    def is_stale(self, memory: Judged) -> bool:
+        """Whether a memory is no longer served as a fact, and waits for someone to look at it."""
+        return memory.support == "refuted" or (
+            self.touched == "withhold" and memory.freshness in STALE
+        )
+
+    def claim_verdict(self, claim: Claim) -> ClaimVerdict:
+        """Whether what a text states still holds here. This may parse files and run git."""
+        try:
+            return self.brain.claim_checker.check(self.checkout, claim)
+        except (AssertionError, LookupError, ValueError):  # it must not cost the other memories
+            return ClaimVerdict("unknown", reason="the stored claim is malformed")
+
     def verdict(self, evidence: Evidence, text: str) -> Verdict:
         """Whether the code that a text cites still holds here. This may parse files and run git."""
         return self.brain.checker.check(self.checkout, evidence, text, self._hint(evidence))
@@ -133,9 +174,9 @@ class Context:
     def cached_verdict(self, evidence: Evidence, text: str) -> Verdict | None:
         return self.brain.checker.cached(self.checkout, evidence, text, self._hint(evidence))
 
-    def code_change(self, evidence: Evidence, verdict: Verdict) -> CodeChange:
+    def code_change(self, evidence: Evidence, verdict: Verdict, text: str) -> CodeChange:
         """What happened to the cited code. This may run git several times."""
-        return self.brain.checker.explain(self.checkout, evidence, verdict)
+        return self.brain.checker.explain(self.checkout, evidence, verdict, text)
 
     def _hint(self, evidence: Evidence) -> Place | None:
         hints = self.brain.hints

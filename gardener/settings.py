@@ -103,6 +103,7 @@ class BrainSettings(SettingsSection):
     documents: bool = True
     instructions: list[str] = []
     review: Literal["risky", "all"] = "risky"
+    touched: Literal["label", "withhold"] = "label"
     inject: bool = True
     inject_budget: int = Field(default=1500, ge=0)
     learn: Literal["off", "capture", "batch", "full"] = "off"

@@ -13,7 +13,7 @@ from brains.anchors.evidence import HOLDS, STALE, CodeChange, Evidence, Verdict
 from brains.anchors.locating import Location, locate
 from brains.anchors.references import NotParsed, file_in
 from brains.anchors.wording import words
-from brains.files.checkout import Checkout, Unchecked
+from brains.files.checkout import Checkout, SourceFile, Unchecked
 from brains.files.roots import FileKey, Place
 
 _VERDICTS_KEPT = 50_000
@@ -74,9 +74,11 @@ class FreshnessChecker:
                 self._verdicts[evidence, text, hint] = kept
         return verdict
 
-    def explain(self, checkout: Checkout, evidence: Evidence, verdict: Verdict) -> CodeChange:
+    def explain(
+        self, checkout: Checkout, evidence: Evidence, verdict: Verdict, text: str = ""
+    ) -> CodeChange:
         """What happened to the code. This may run git several times."""
-        change = history.difference(checkout, evidence, verdict)
+        change = history.difference(checkout, evidence, verdict, text)
         if verdict.freshness in ("fresh", "unknown") or verdict.other_branch:
             return change
         commit, subject = history.changing_commit(checkout, evidence, verdict) or (None, None)
@@ -90,6 +92,8 @@ def _untouched(evidence: Evidence) -> Verdict:
 
 def _verdict(checkout: Checkout, evidence: Evidence, text: str, location: Location) -> Verdict:
     verdict = Verdict(location.freshness, reason=location.reason, searched=location.searched)
+    if location.freshness == "missing" and _name_remains(checkout, evidence):
+        return replace(verdict, reason="no longer a definition of its own", name_remains=True)
     if location.target is None:
         return verdict
     place = Place.of(checkout.roots, location.target.key, location.target.symbol)
@@ -109,7 +113,23 @@ def _verdict(checkout: Checkout, evidence: Evidence, text: str, location: Locati
             after | {*words(place.symbol or "")},
         )
     seen = comparing.digest_of_change(evidence, view, location.target, now)
-    return replace(verdict, seen=seen, lost=wording.lost(text, before, after, evidence.text))
+    return replace(
+        verdict,
+        seen=seen,
+        lost=wording.lost(text, before, after, evidence.text),
+        changed_lines=history.changed_lines(checkout, evidence, verdict, text) or None,
+    )
+
+
+def _name_remains(checkout: Checkout, evidence: Evidence) -> bool:
+    """Whether the code of a symbol's file, or of its class if that stands, still has its name."""
+    file = checkout.file(evidence.place.key(checkout.roots)) if evidence.form == "symbol" else None
+    if not isinstance(file, SourceFile):
+        return False
+    owner, _, name = (evidence.symbol or "").rpartition(".")
+    view = comparing.view_of(file)
+    scopes = view.spans_of(owner) or [view.whole]
+    return any(name in view.form(span).words for span in scopes)
 
 
 def _rests_on(

@@ -69,6 +69,8 @@ class Verdict:
     other_branch: bool = False  # stale only because this branch never had the cited code
     seen: str | None = None  # a digest of the present code's normal form
     searched: bool = False
+    name_remains: bool = False  # the definition is missing, but its file still has the name
+    changed_lines: str | None = None  # the few that share most with the memory's text
 
     @property
     def place(self) -> Place | None:

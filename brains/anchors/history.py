@@ -2,10 +2,13 @@
 
 import os
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from difflib import unified_diff
 from functools import partial
+from heapq import nlargest
+from itertools import pairwise
 from pathlib import Path
 from textwrap import dedent
 from threading import Lock
@@ -23,35 +26,77 @@ from brains.anchors.references import NotParsed, Target
 from brains.files.checkout import Checkout, Parser, SourceFile
 from brains.files.git import Repository, git, git_line
 from brains.files.roots import FileKey, read_below
+from brains.index.terms import count_terms, query_terms
 from brains.languages.file_types import file_type, is_slow
 
+CHANGED_LINES = 6
 _DIFF_LINES = 40
 _DIFF_WIDTH = 200
 _COMMITS_TRIED = 20
 _LARGEST_FILE = 2_000_000
 
 
-def difference(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> CodeChange:
-    """The diff from the cited code to what it is now, below that of its surroundings."""
+def difference(
+    checkout: Checkout, evidence: Evidence, verdict: Verdict, text: str = ""
+) -> CodeChange:
+    """The diff from the cited code to what it is now. A long one keeps what concerns `text`."""
     if evidence.form == "mention" or verdict.freshness not in STALE:
         return CodeChange("")
+    try:
+        before, after = _versions(checkout, evidence, verdict)
+    except NotParsed:
+        return CodeChange("")
+    lines = list(unified_diff(before, after, n=2, lineterm=""))[2:]
+    shown = [line[:_DIFF_WIDTH] for line in _hunks_about(text, lines)[:_DIFF_LINES]]
+    if len(lines) > len(shown):
+        shown.append(f"… {len(lines) - len(shown)} more lines")
+    signs = [line[0] for line in lines]
+    return CodeChange("\n".join(shown), added=signs.count("+"), removed=signs.count("-"))
+
+
+def changed_lines(checkout: Checkout, evidence: Evidence, verdict: Verdict, text: str) -> str:
+    """The few removed and added lines that share most with `text`. Raises `NotParsed`."""
+    before, after = (
+        Counter(filter(None, map(str.strip, lines)))
+        for lines in _versions(checkout, evidence, verdict)
+    )
+    lines = [*(f"-{line}" for line in before - after), *(f"+{line}" for line in after - before)]
+    lines = [line[:_DIFF_WIDTH] for line in lines]
+    shared = _sharing(text)
+    chosen = set(nlargest(CHANGED_LINES, lines, key=shared))
+    return "\n".join([line for line in lines if line in chosen][:CHANGED_LINES])
+
+
+def _versions(
+    checkout: Checkout, evidence: Evidence, verdict: Verdict
+) -> tuple[list[str], list[str]]:
+    """The lines of the cited code then and now, below those of its surroundings if they differ."""
     before, after = _lines(evidence.text), []
     target = target_of(checkout, evidence, verdict)
     if target and isinstance(file := checkout.file(target.key), SourceFile):
-        try:
-            view = view_of(file).masked
-            after = _lines(comparing.text_of(view, target))
-            if not comparing.has_same_surroundings(evidence, view, target):
-                before = _lines_of_surroundings(comparing.cited_surroundings(evidence)) + before
-                after = _lines_of_surroundings(view.surroundings(target.symbol or "")) + after
-        except NotParsed:
-            return CodeChange("")
-    lines = list(unified_diff(before, after, n=2, lineterm=""))[2:]
-    shown = [line[:_DIFF_WIDTH] for line in lines[:_DIFF_LINES]]
-    if len(lines) > _DIFF_LINES:
-        shown.append(f"… {len(lines) - _DIFF_LINES} more lines")
-    signs = [line[0] for line in lines]
-    return CodeChange("\n".join(shown), added=signs.count("+"), removed=signs.count("-"))
+        view = view_of(file).masked
+        after = _lines(comparing.text_of(view, target))
+        if not comparing.has_same_surroundings(evidence, view, target):
+            before = _lines_of_surroundings(comparing.cited_surroundings(evidence)) + before
+            after = _lines_of_surroundings(view.surroundings(target.symbol or "")) + after
+    return before, after
+
+
+def _sharing(text: str) -> Callable[[str], int]:
+    """A function that says how many of the text's terms a line has."""
+    terms = set(query_terms(text))
+    return lambda line: len(terms.intersection(count_terms(line)))
+
+
+def _hunks_about(text: str, lines: list[str]) -> list[str]:
+    """If the diff must be cut, the hunks whose changed lines share most with the text lead."""
+    if len(lines) <= _DIFF_LINES:
+        return lines
+    starts = [at for at, line in enumerate(lines) if line.startswith("@@")]
+    hunks = [lines[start:end] for start, end in pairwise([*starts, len(lines)])]
+    shared = _sharing(text)
+    hunks.sort(key=lambda hunk: -max(shared(line) for line in hunk if line[0] in "+-"))
+    return [line for hunk in hunks for line in hunk]
 
 
 def _lines(text: str) -> list[str]:

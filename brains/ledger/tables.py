@@ -21,6 +21,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 from brains.errors import Unavailable
@@ -196,6 +197,8 @@ memories = Table(
     Column("retires", Boolean, nullable=False),
     Column("origin", Text),
     Column("wait_reason", Text),
+    Column("doubted_by", Text),  # names, as JSON
+    Column("approved", Boolean, nullable=False, server_default=false()),
     CheckConstraint("authority BETWEEN 0 AND 10", name="authority"),
 )
 
@@ -216,6 +219,7 @@ revisions = Table(
         for check in GATE_CHECKS
         for part in ("verdict", "reason")
     ),
+    Column("claims", Text),  # JSON; NULL: they have not been taken yet
 )
 
 evidence = Table(

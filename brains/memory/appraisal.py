@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from brains.alerts import (
     REVISIT,
@@ -16,6 +17,7 @@ from brains.alerts import (
     resolve_alert,
 )
 from brains.anchors.evidence import STALE, Freshness, Verdict
+from brains.claims.model import Support
 from brains.context import Context
 from brains.errors import Unavailable
 from brains.files.checkout import Checkout, Unchecked
@@ -32,6 +34,8 @@ class Appraisal:
     """A memory's alerts and moved anchors. It stands until `files` change or `due_at` comes."""
 
     freshness: Freshness | None = None  # None if the memory is not being served
+    support: Support | None = None
+    refuted: Assessment | None = None
     findings: Mapping[Topic, Finding | None] = field(default_factory=dict)
     places: Mapping[Place, Place | None] = field(default_factory=dict)
     files: tuple[FileKey, ...] = ()
@@ -64,11 +68,14 @@ def appraise(context: Context, record: Record) -> Appraisal:
     assessment = assess(context, record)
     owner = record.scope_key.owner
     findings: dict[Topic, Finding | None] = {}
-    if assessment.freshness in STALE and not assessment.other_branch:
-        message = _stale_message(record, assessment)
-        stale = Finding(STALE_MEMORY, record.id, message, bool(assessment.lost), owner)
+    is_refuted = assessment.support == "refuted"
+    if context.is_stale(assessment) and not assessment.other_branch:
+        is_false = bool(assessment.failed or assessment.lost)
+        stale = Finding(
+            STALE_MEMORY, record.id, _stale_message(record, assessment), is_false, owner
+        )
         findings[stale.topic] = stale
-    elif any(verdict.freshness == "unknown" for verdict in assessment.verdicts):
+    elif assessment.support == "unknown":
         findings[Topic(STALE_MEMORY, record.id)] = None
 
     cited = [evidence.place for evidence in record.evidence()]
@@ -84,12 +91,17 @@ def appraise(context: Context, record: Record) -> Appraisal:
 
     served = zip(assessment.evidence, assessment.verdicts, strict=True)
     touched = {*cited, *(verdict.place for verdict in verdicts if verdict.place)}
+    files = {place.key(context.checkout.roots) for place in touched}
+    rests_on = partial(context.brain.claim_checker.rests_on, context.checkout)
+    claimed = list(map(rests_on, assessment.consulted_claims))
     return Appraisal(
         assessment.freshness,
+        assessment.support,
+        assessment if is_refuted else None,
         findings,
         places={each.place: found.place for each, found in served if found.place != each.place},
-        files=tuple({place.key(context.checkout.roots) for place in touched}),
-        any_file=any(map(_depends_on_any_file, verdicts)),
+        files=tuple(files.union(*filter(None, claimed))),
+        any_file=None in claimed or any(map(_depends_on_any_file, verdicts)),
         due_at=due_at,
     )
 
@@ -107,9 +119,15 @@ def _stale_message(record: Record, assessment: Assessment) -> str:
         for evidence, verdict in zip(assessment.evidence, assessment.verdicts, strict=True)
         if verdict.freshness in STALE
     ]
+    for claim, verdict in assessment.failed:
+        place = verdict.place or claim.place or claim.within
+        where = f" in {place._replace(symbol=None)}" if place and claim.kind != "path" else ""
+        stale.append(f"a {claim.kind} that it states no longer holds{where}")
+    stale = list(dict.fromkeys(stale))
     more = len(stale) - _ANCHORS_SHOWN
     what = ", ".join(stale[:_ANCHORS_SHOWN]) + (f", and {more} more" if more > 0 else "")
-    lost = " Its code no longer has a name or number that it states." if assessment.lost else ""
+    lost = " Its code no longer has a name or number that it states."
+    lost = lost if assessment.lost and not assessment.failed else ""
     return f"Memory {record.id} is stale: {what}.{lost} See `gardener memory show {record.id}`."
 
 
@@ -119,6 +137,8 @@ class Appraisals:
     def __init__(self) -> None:
         self.records: dict[str, Record] = {}
         self.freshness: Counter[Freshness] = Counter()
+        self.support: Counter[Support] = Counter()
+        self.refuted: dict[str, Assessment] = {}
         self._appraisals: dict[str, Appraisal] = {}
         self._notable: dict[str, Appraisal] = {}  # the few with more to them than `files`
         self._citing: dict[FileKey, set[str]] = {}
@@ -180,8 +200,11 @@ class Appraisals:
 
     def _keep(self, id: str, appraisal: Appraisal, checkout: Checkout) -> None:
         self._appraisals[id] = appraisal
-        if appraisal.freshness:
+        if appraisal.freshness and appraisal.support:
             self.freshness[appraisal.freshness] += 1
+            self.support[appraisal.support] += 1
+        if appraisal.refuted:
+            self.refuted[id] = appraisal.refuted
         if appraisal.findings or appraisal.places or appraisal.any_file or appraisal.due_at:
             self._notable[id] = appraisal
         for key in appraisal.files:
@@ -193,8 +216,10 @@ class Appraisals:
         appraisal = self._appraisals.pop(id, None)
         if appraisal is None:
             return
-        if appraisal.freshness:
+        if appraisal.freshness and appraisal.support:
             self.freshness[appraisal.freshness] -= 1
+            self.support[appraisal.support] -= 1
+        self.refuted.pop(id, None)
         self._notable.pop(id, None)
         for key in appraisal.files:
             self._citing[key].remove(id)

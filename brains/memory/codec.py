@@ -29,9 +29,20 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.anchors.evidence import Evidence
+from brains.claims.model import Claim
+from brains.files.roots import Place
 from brains.ledger import tables
 from brains.ledger.tables import confirmations, decoding, evidence, links, memories, revisions
-from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Refusal, Revision
+from brains.memory.model import (
+    Citation,
+    ClaimSet,
+    Judgement,
+    MemoryLink,
+    Proposal,
+    Record,
+    Refusal,
+    Revision,
+)
 
 Names = dict[str, str]  # from a stored name to the attribute that holds its value
 
@@ -44,7 +55,7 @@ def names(*same: str, **renamed: str) -> Names:
 RECORD = names(
     *("id", "scope", "kind", "status", "owner", "by_person", "authority", "pinned", "disputed"),
     *("recorded_at", "served_from", "served_until", "valid_from", "valid_until", "revisit_at"),
-    *("supersedes", "superseded_by", "retires", "origin", "wait_reason"),
+    *("supersedes", "superseded_by", "retires", "origin", "wait_reason", "approved"),
 )
 REVISION = names(
     "number", "text", "digest", "author", "recorded_at", "corrects", "retired_at", "withdrawn"
@@ -54,6 +65,10 @@ EVIDENCE = names(
     *("text", "before", "after", "file_digest", "flawed", "commit", "clone", "surroundings"),
     twins="known_copies",
 )
+CLAIM = names(
+    *("kind", "test", "quote", "starts", "subject", "stated", "within", "absent"),
+    *("place", "line", "digests", "fingerprint", "commit", "clone"),
+)
 LINK = names("other_id", "kind")
 REFUSAL = names("id", "digest", "scope", "owner", "memory_id", "reason", "refused_by", "refused_at")
 
@@ -62,7 +77,7 @@ _RECORD_COLUMNS = RECORD | names("project_id", "seq", "updated_at")
 REFUSAL_COLUMNS = REFUSAL | names("project_id")
 
 # Added to a released format. Left out while None, so what was stored is written back unchanged.
-_ADDED = frozenset({"surroundings"})
+_ADDED = frozenset({"surroundings", "claims"})
 
 _REPETITIVE = frozenset({"project_id", "scope", "kind", "status", "owner", "origin", "author"})
 _PARTS = (tables.revisions, tables.evidence, tables.confirmations, tables.links)
@@ -126,6 +141,7 @@ class Fetched:
                 and Proposal(row.proposes, row.target_id, row.target_revision),
                 revisions=tuple(_revision(each, evidence[row.id]) for each in revisions[row.id]),
                 confirmed_by=frozenset(each.name for each in confirmations[row.id]) or _NOTHING,
+                doubted_by=frozenset(json.loads(row.doubted_by)) if row.doubted_by else _NOTHING,
                 links=frozenset(MemoryLink(**_link_attributes(each)) for each in links[row.id])
                 or _NOTHING,
             )
@@ -163,6 +179,7 @@ def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
         **_revision_attributes(row),
         judgements=_judgements(_check_columns(row)),
         citations=tuple(citations),
+        claims=None if row.claims is None else _claims_from(row.claims),
     )
 
 
@@ -174,6 +191,18 @@ def _judgements(columns: tuple[Any, ...]) -> tuple[Judgement, ...]:
 
 def _evidence_from(text: str) -> Evidence:
     return Evidence(**{EVIDENCE[name]: _shared(value) for name, value in json.loads(text).items()})
+
+
+def _claims_from(text: str) -> tuple[ClaimSet, ...]:
+    return tuple(tuple(map(_claim_from, claims)) for claims in json.loads(text))
+
+
+def _claim_from(row: _Row) -> Claim:
+    held = {CLAIM[name]: _shared(value) for name, value in row.items()}
+    for name in ("within", "place"):
+        held[name] = held[name] and Place(*held[name])
+    held["digests"] = tuple((Place(*place), digest) for place, digest in held["digests"])
+    return Claim(**held)
 
 
 def _shared(value: Any) -> Any:
@@ -255,7 +284,9 @@ def _differences(before: Record | None, after: Record) -> Iterator[tuple[str, _R
 def _revision_differences(
     id: str, before: Revision | None, after: Revision
 ) -> Iterator[tuple[str, _Row]]:
-    row = stored(after, REVISION) | {"memory_id": id}
+    row = stored(after, REVISION) | {"memory_id": id, "claims": None}
+    if after.claims is not None:
+        row["claims"] = _compact([[stored(claim, CLAIM) for claim in c] for c in after.claims])
     for judgement in after.judgements:
         row[f"{judgement.judge}_verdict"] = judgement.verdict
         row[f"{judgement.judge}_reason"] = judgement.reason
@@ -277,6 +308,7 @@ def _memory_row(record: Record) -> _Row:
     return stored(record, _RECORD_COLUMNS) | {
         "revision": record.latest.number,
         "revisit_on": record.revisit_on and _json(record.revisit_on),
+        "doubted_by": _compact(sorted(record.doubted_by)) if record.doubted_by else None,
         "proposes": proposal and proposal.verb,
         "target_id": proposal and proposal.id,
         "target_revision": proposal and proposal.revision,
@@ -284,4 +316,8 @@ def _memory_row(record: Record) -> _Row:
 
 
 def _json(piece: Evidence) -> str:
-    return json.dumps(stored(piece, EVIDENCE), separators=(",", ":"))
+    return _compact(stored(piece, EVIDENCE))
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))

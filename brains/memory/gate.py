@@ -19,10 +19,10 @@ from brains.errors import Conflict, InvalidInput
 from brains.memory import consistency, lifecycle, refusals
 from brains.memory.checks.quality import check_quality, check_time
 from brains.memory.checks.safety import check_safety
+from brains.memory.grounds import Grounds, take_grounds
 from brains.memory.model import (
     AGENT_AUTHORITY,
     PERSON_AUTHORITY,
-    Citation,
     Draft,
     Judgement,
     MemoryLink,
@@ -30,7 +30,6 @@ from brains.memory.model import (
     Record,
     Refusal,
     Revision,
-    Scope,
     Status,
     in_utc,
     new_id,
@@ -49,7 +48,7 @@ class Amendment:
 
     target: Record
     proposal: Proposal
-    cite: Callable[[str], Sequence[Citation]]  # given the text as it will be stored
+    grounds: Callable[[str], Grounds]  # given the text as it will be stored
     retires: bool = False
 
 
@@ -108,14 +107,6 @@ def status_by(judgements: Sequence[Judgement]) -> Status:
     return "quarantined" if "quarantine" in verdicts else "active"
 
 
-def cite(context: Context, scope: Scope, text: str, refs: Sequence[str]) -> list[Citation]:
-    """Evidence for the anchors, or for code that the text names. It may parse and run git."""
-    # A global memory that only names `setup.py` means any project's, not this one's.
-    if scope == "global" and not refs:
-        return []
-    return [Citation((evidence,)) for evidence in capture(context.citable, text, refs)]
-
-
 def _revisit(context: Context, when: str | None) -> tuple[datetime | None, Evidence | None]:
     if not when:
         return None, None
@@ -138,8 +129,10 @@ def _screened(context: Context, draft: Draft, amendment: Amendment | None) -> Re
         )
     else:
         text, judgements = screen(draft.text, draft.valid_from, draft.valid_until, now)
-    citations = (
-        amendment.cite(text) if amendment else cite(context, draft.scope, text, draft.anchors)
+    grounds = (
+        amendment.grounds(text)
+        if amendment
+        else take_grounds(context, draft.scope, text, draft.anchors)
     )
     revisit_at, revisit_on = _revisit(context, draft.revisit_when)
     # A person who imports a file does not thereby vouch for each line of it.
@@ -151,7 +144,8 @@ def _screened(context: Context, draft: Draft, amendment: Amendment | None) -> Re
         author=caller.name,
         recorded_at=now,
         judgements=(*judgements, _CONSISTENT),
-        citations=tuple(citations),
+        citations=grounds.citations,
+        claims=grounds.claims,
     )
     return Record(
         id=new_id("m"),
@@ -185,12 +179,8 @@ def _dated(new: Record, claimed: datetime | None, now: datetime) -> Record:
 
 def _require_unchanged(edit: MemoryTransaction, read: Record) -> None:
     present = edit.get(read.id)
-    if present is None or present.status != "active" or _shape(present) != _shape(read):
+    if present is None or present.status != "active" or not present.has_texts_of(read):
         raise Conflict(f"{read.id} was changed meanwhile.", "Read it again, then retry.")
-
-
-def _shape(record: Record) -> list[int]:
-    return [revision.number for revision in record.standing()]
 
 
 async def _audit_refused(edit: MemoryTransaction, new: Record, refusal: Refusal) -> None:
@@ -222,6 +212,11 @@ async def _reinforce(
 ) -> Record:
     if new.origin is not None or new.proposal or new.status != "active":
         return known
+    when, before = (new.revisit_at, new.revisit_on), (known.revisit_at, known.revisit_on)
+    may_replace = edit.caller.is_operator or not known.protected or not any(before)
+    if any(when) and when != before and may_replace:
+        known = replace(known, revisit_at=new.revisit_at, revisit_on=new.revisit_on)
+        known = await edit.save(known, "schedule")
     if edit.caller.is_operator:
         if new.kind not in ("fact", known.kind):
             known = await edit.save(replace(known, kind=new.kind), "reclassify", kind=new.kind)

@@ -20,6 +20,7 @@ from brains.memory.model import (
     MemoryLink,
     Record,
     Revision,
+    with_claims,
 )
 from brains.memory.transaction import MemoryTransaction
 
@@ -31,6 +32,7 @@ async def activate(edit: MemoryTransaction, record: Record, action: str) -> Reco
     first_served = record.recorded_at
     if edit.get(record.id):  # it has waited, and what it contradicts may have changed
         first_served = edit.now
+        record = replace(record, approved=action == "approve", doubted_by=frozenset())
         found = await asyncio.to_thread(consistency.contradicted, edit.index, record)
         record = replace(record, links=frozenset(MemoryLink(each.id, "conflict") for each in found))
     if record.proposal:
@@ -85,7 +87,7 @@ async def withdraw(
             withdrawn = replace(
                 revision, retired_at=revision.retired_at or edit.now, withdrawn=True
             )
-            copy = copy.with_revision(_erased(withdrawn) if purge else withdrawn)
+            copy = copy.with_revision(withdrawn.erased() if purge else withdrawn)
     await edit.save(copy, "withdraw", purged=purge)
 
 
@@ -99,14 +101,9 @@ async def end(
     """Take a memory out of service for good. `purge` also erases its texts."""
     ended = replace(record, status=status, pinned=False, disputed=False, wait_reason=None)
     if purge:
-        revisions = tuple(map(_erased, record.revisions))
+        revisions = tuple(map(Revision.erased, record.revisions))
         ended = replace(ended, revisions=revisions, revisit_on=None, origin=None)
     return await edit.save(ended, "purge" if purge else _ACTIONS[status])
-
-
-def _erased(revision: Revision) -> Revision:
-    """Evidence goes too: the cited code, and names found in the text, may be what must go."""
-    return replace(revision, text="", citations=())
 
 
 def link_to(edit: MemoryTransaction, id: str, link: MemoryLink) -> None:
@@ -142,8 +139,13 @@ def confirmed(record: Record, caller: Caller) -> Record:
 
 
 def doubted(record: Record, caller: Caller) -> Record:
-    if record.protected and not caller.is_operator:
+    """Authority falls once for each identity. What a person let in, only a person takes out."""
+    needed_a_person = record.approved or record.kind == "constraint" or record.scope == "global"
+    if (record.protected or needed_a_person) and not caller.is_operator:
         return replace(record, disputed=True)
+    if caller.name in record.doubted_by:
+        return record
+    record = replace(record, doubted_by=record.doubted_by | {caller.name})
     if record.authority > 1:
         return replace(record, authority=record.authority - 1)
     reason = "Negative feedback took its authority to 0."
@@ -211,10 +213,13 @@ async def _verify(
         Citation(tuple(dict.fromkeys(old.evidence + new.evidence)), old.waived or new.waived)
         for old, new in zip(verified.citations, proposed.latest.citations, strict=True)
     )
+    claims = verified.claims
+    if (present := proposed.latest.claims) is not None:
+        claims = with_claims(claims or (), present[-1] if present else ())
     record = replace(
         confirmed(target, edit.caller),
         disputed=target.disputed and not edit.caller.is_operator,
-    ).with_revision(replace(verified, citations=citations))
+    ).with_revision(replace(verified, citations=citations, claims=claims))
     revisited = proposed.retires or proposed.revisit_at or proposed.revisit_on
     if revisited and (edit.caller.is_operator or not target.protected):
         record = replace(record, revisit_at=proposed.revisit_at, revisit_on=proposed.revisit_on)
@@ -229,7 +234,9 @@ async def _correct(
         target,
         by_person=target.by_person or proposed.by_person,
         authority=PERSON_AUTHORITY if target.by_person else proposed.authority,
+        approved=proposed.approved,
         confirmed_by=frozenset(),
+        doubted_by=frozenset(),
         disputed=False,
         links=proposed.links,
     )

@@ -6,13 +6,15 @@ import hashlib
 import re
 import secrets
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from brains.anchors.evidence import Evidence, Freshness
+from brains.claims.model import Claim, ClaimKind, Support
 from brains.errors import InvalidInput, TooLarge
+from brains.files.roots import Place
 
 Kind = Literal["fact", "constraint", "decision", "failure", "pattern", "state"]
 Scope = Literal["project", "global", "private"]
@@ -132,6 +134,21 @@ class Anchor:
 
 
 @dataclass(frozen=True, slots=True)
+class CheckedClaim:
+    """One thing that a text states, and whether it holds. None: that cannot be told now."""
+
+    quote: str
+    kind: ClaimKind
+    holds: bool | None
+    root: str | None = None
+    path: str | None = None  # where it holds, or where what replaced it is
+    line: int | None = None
+    reason: str | None = None
+    commit: str | None = None  # the one that made it fail
+    other_branch: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Proposal:
     """What a pending memory will do to another one, once it is approved."""
 
@@ -167,7 +184,15 @@ class Memory:
     duplicates: tuple[str, ...] = ()  # near-duplicates that wait for review
     proposal: Proposal | None = None
     origin: str | None = None
-    seen: str | None = None  # a digest of the cited code as it is now
+    seen: str | None = None  # a digest of the cited code and the failed claims, as they are now
+    support: Support = "unchecked"
+    support_reason: str | None = None  # "PAGE_SIZE is now 100 (9d1a103)"
+    suggestion: str | None = None  # the text with what is outdated replaced
+    changed_lines: str | None = None  # of a touched memory, those that share most with its text
+    claims: tuple[CheckedClaim, ...] = ()
+    # In the answer to a write: what will be checked, and if that is nothing, anchors that may fit.
+    watched: tuple[str, ...] = field(default=(), compare=False)
+    suggested_anchors: tuple[str, ...] = field(default=(), compare=False)
     backups: tuple[str, ...] = ()  # in the answer to a purge: those that still hold the text
     repeat: bool = False  # the write found this memory there already
     note: str | None = None  # why it waits, or what the call did
@@ -178,9 +203,16 @@ class Memory:
 
     @property
     def other_branch(self) -> bool:
-        """True if it is stale only because this branch never had the code that it cites."""
-        stale = [anchor for anchor in self.anchors if anchor.freshness in ("changed", "missing")]
-        return bool(stale) and all(anchor.other_branch for anchor in stale)
+        """True if it is stale only because this branch never had what it cites or states."""
+        stale = [claim.other_branch for claim in self.claims if claim.holds is False]
+        worse = ("missing",) if stale else ("changed", "missing")
+        stale += [anchor.other_branch for anchor in self.anchors if anchor.freshness in worse]
+        return bool(stale) and all(stale)
+
+    @property
+    def is_rule(self) -> bool:
+        """A rule is needed most while its code is edited, so it is labelled and never withheld."""
+        return self.pinned or self.kind == "constraint"
 
     @property
     def wait_reason(self) -> str | None:
@@ -322,6 +354,35 @@ class Citation:
     waived: bool = False  # the text was also found true with this code gone
 
 
+ClaimSet = tuple[Claim, ...]
+"""The claims of a text that held at one time when it was found true."""
+
+
+def statement_of(claim: Claim) -> Hashable:
+    """What a claim states, whenever and wherever that was seen."""
+    return claim.kind, claim.test, claim.start, claim.subject, claim.stated, claim.within
+
+
+def statements_of(claims: ClaimSet) -> set[Hashable]:
+    return set(map(statement_of, claims))
+
+
+def with_claims(sets: tuple[ClaimSet, ...], new: ClaimSet) -> tuple[ClaimSet, ...]:
+    """With `new` as the latest set. An earlier one that states the same stands in for it."""
+    same = next((each for each in sets if statements_of(each) == statements_of(new)), new)
+    return (*(each for each in sets if each is not same), same) if sets or new else ()
+
+
+def places_of(claim: Claim) -> list[Place]:
+    """The files, folders and definitions that a claim is about."""
+    # A folder or a glob was seen to hold in any one of its files.
+    if claim.kind == "path" and claim.test != "ending":
+        return [claim.within] if claim.within and not claim.absent else []
+    if claim.kind == "path" and claim.stated[0].endswith("/"):
+        return []
+    return [place for place in (claim.within, claim.place) if place]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Revision:
     """One text of a memory. Until it is retired, it is served wherever its evidence matches."""
@@ -333,9 +394,14 @@ class Revision:
     recorded_at: datetime
     judgements: tuple[Judgement, ...]
     citations: tuple[Citation, ...] = ()
+    claims: tuple[ClaimSet, ...] | None = None  # oldest first; None until they have been taken
     corrects: int | None = None
     retired_at: datetime | None = None
     withdrawn: bool = False  # its text was forgotten as part of another memory
+
+    def erased(self) -> "Revision":
+        """Evidence and claims go too: the cited code, and the text's words, may be what must go."""
+        return replace(self, text="", citations=(), claims=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -362,6 +428,7 @@ class Record:
     updated_at: datetime
     revisions: tuple[Revision, ...]  # numbered from 1
     pinned: bool = False
+    approved: bool = False  # a person has let its text in
     disputed: bool = False  # an agent doubts a memory that it may not vote down
     served_from: datetime | None = None  # when it first became active
     served_until: datetime | None = None  # when it was superseded or archived
@@ -376,6 +443,7 @@ class Record:
     origin: str | None = None
     wait_reason: str | None = None  # never quotes a memory
     confirmed_by: frozenset[str] = frozenset()
+    doubted_by: frozenset[str] = frozenset()
     links: frozenset[MemoryLink] = frozenset()
     seq: int = 0  # the audit row of its last change
 
@@ -427,6 +495,17 @@ class Record:
         for revision in self.standing(known_at):
             for citation in revision.citations:
                 yield from citation.evidence
+
+    def claims(self, known_at: datetime | None = None) -> Iterator[Claim]:
+        """All that its standing revisions state."""
+        for revision in self.standing(known_at):
+            for claims in revision.claims or ():
+                yield from claims
+
+    def has_texts_of(self, other: "Record") -> bool:
+        """Whether the same revisions stand as in another state of this memory."""
+        ours, theirs = ([each.number for each in r.standing()] for r in (self, other))
+        return ours == theirs
 
     def with_revision(self, revision: Revision) -> "Record":
         """Replace the revision of that number, or add it as the next."""

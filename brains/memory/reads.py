@@ -10,12 +10,22 @@ from typing import get_args
 from sqlalchemy import select
 
 from brains.anchors.evidence import Evidence, Freshness, Verdict
+from brains.anchors.history import CHANGED_LINES
+from brains.claims.model import Support, suggestion
 from brains.context import Context
 from brains.ledger.tables import audit
-from brains.memory.freshness import Assessment, assess_all
+from brains.memory.explaining import (
+    LIST_WAIT_S,
+    SEARCH_WAIT_S,
+    find_commits,
+    support_reason,
+    with_commits,
+)
+from brains.memory.freshness import Assessment, JudgedClaim, assess_all
 from brains.memory.model import (
     WAITING,
     Anchor,
+    CheckedClaim,
     CurrentStatus,
     Event,
     History,
@@ -68,12 +78,15 @@ async def list_memories(
     *,
     status: Status = "active",
     freshness: Collection[Freshness] = (),
+    support: Collection[Support] = (),
     kind: Kind | None = None,
     limit: int = 100,
     offset: int = 0,
 ) -> Page[Memory]:
-    """A page of memories, newest first. Under a `freshness` filter, those that lost a fact lead."""
+    """A page of memories, newest first. Filtered by freshness or support, refuted ones lead."""
     one_of("status", status, get_args(Status))
+    for each in support:
+        one_of("support", each, get_args(Support))
     context = await context.inspect()
     index = await context.replica.sync()
     records = [
@@ -87,15 +100,23 @@ async def list_memories(
     ]
     records.sort(key=lambda record: record.recorded_at)
     records.reverse()
-    if not freshness:
-        return Page(await show_all(context, records[offset : offset + limit]), len(records))
+    if not freshness and not support:
+        page = await show_all(context, records[offset : offset + limit], LIST_WAIT_S)
+        return Page(page, len(records))
     chosen = [
         (record, assessed)
         for record, assessed in zip(records, await assess_all(context, records), strict=True)
-        if assessed.freshness in freshness
+        if (not freshness or assessed.freshness in freshness)
+        and (not support or assessed.support in support)
     ]
-    chosen.sort(key=lambda each: not each[1].lost)
-    return Page([show(context, *each) for each in chosen[offset : offset + limit]], len(chosen))
+    chosen.sort(key=lambda pair: urgency(pair[1]))
+    page = await show_assessed(context, chosen[offset : offset + limit], LIST_WAIT_S)
+    return Page(page, len(chosen))
+
+
+def urgency(assessed: Assessment) -> tuple[bool, bool]:
+    """A key that sorts refuted memories first, and of those the ones that state something false."""
+    return assessed.support != "refuted", not (assessed.failed or assessed.lost)
 
 
 async def governing(context: Context) -> list[Memory]:
@@ -126,6 +147,8 @@ async def current_statuses(context: Context, ids: Iterable[str]) -> list[Current
 def show(context: Context, record: Record, assessed: Assessment) -> Memory:
     """The one place where a `Memory` is made. A caller who is not admitted gets no text."""
     revision, admitted = assessed.revision, admits(context, record)
+    assessed = with_commits(context, assessed)
+    claims = (_claim(context, each) for each in assessed.claims if not each.claim.absent)
     anchors = map(partial(_anchor, context), assessed.evidence, assessed.verdicts)
     return Memory(
         id=record.id,
@@ -152,25 +175,47 @@ def show(context: Context, record: Record, assessed: Assessment) -> Memory:
         proposal=record.proposal,
         origin=record.origin if admitted else None,
         seen=assessed.seen,
+        support=assessed.support,
+        support_reason=support_reason(assessed) if admitted else None,
+        suggestion=_suggestion(assessed) if admitted else None,
+        changed_lines=_changed_lines(assessed) if admitted else None,
+        claims=tuple(claims) if admitted else (),
         note=_note(record),
     )
 
 
-async def show_all(context: Context, records: Sequence[Record]) -> list[Memory]:
-    return list(map(partial(show, context), records, await assess_all(context, records)))
+async def show_all(
+    context: Context, records: Sequence[Record], wait_s: float = SEARCH_WAIT_S
+) -> list[Memory]:
+    assessments = await assess_all(context, records)
+    return await show_assessed(context, list(zip(records, assessments, strict=True)), wait_s)
+
+
+async def show_assessed(
+    context: Context, pairs: Sequence[tuple[Record, Assessment]], wait_s: float = SEARCH_WAIT_S
+) -> list[Memory]:
+    """`wait_s` is how long git may take to name the commits that refuted them."""
+    await find_commits(context, [assessed for _, assessed in pairs], wait_s)
+    return [show(context, *pair) for pair in pairs]
 
 
 async def show_with_changes(context: Context, record: Record) -> Memory:
     """The memory with a diff of its cited code, which may take several runs of git."""
     [assessed] = await assess_all(context, [record])
+    await find_commits(context, [assessed], None)
     memory = show(context, record, assessed)
     if assessed.freshness in ("fresh", "unanchored") or not memory.anchors:
         return memory
-    changes = await asyncio.to_thread(
-        list, map(context.code_change, assessed.evidence, assessed.verdicts)
-    )
+    explain = partial(context.code_change, text=memory.text)
+    changes = await asyncio.to_thread(list, map(explain, assessed.evidence, assessed.verdicts))
+    # Of several commits that edited the code, the one that broke a claim in its file is to blame.
+    broke = {claim.path: claim.commit for claim in reversed(memory.claims) if claim.commit}
     anchors = (
-        replace(anchor, diff=change.diff or None, commit=change.commit)
+        replace(
+            anchor,
+            diff=change.diff or None,
+            commit=change.commit and broke.get(anchor.path, change.commit),
+        )
         for anchor, change in zip(memory.anchors, changes, strict=True)
     )
     return replace(memory, anchors=tuple(anchors))
@@ -202,6 +247,38 @@ def _anchor(context: Context, evidence: Evidence, verdict: Verdict) -> Anchor:
         reason=verdict.reason,
         other_branch=verdict.other_branch,
     )
+
+
+def _claim(context: Context, tested: JudgedClaim) -> CheckedClaim:
+    claim, verdict = tested
+    place = verdict.place or claim.place or claim.within
+    if claim.kind == "path" and claim.within and (verdict.holds or not verdict.place):
+        place = claim.within  # not the file that showed a folder to exist
+    return CheckedClaim(
+        claim.quote,
+        claim.kind,
+        verdict.holds,
+        root=place.key(context.checkout.roots).root if place else None,
+        path=place.path if place else None,
+        line=verdict.line,
+        reason=verdict.reason,
+        commit=verdict.commit,
+        other_branch=verdict.other_branch,
+    )
+
+
+def _suggestion(assessed: Assessment) -> str | None:
+    if assessed.support != "refuted":
+        return None
+    claims, verdicts = [c for c, _ in assessed.claims], [v for _, v in assessed.claims]
+    return suggestion(assessed.revision.text, claims, verdicts)
+
+
+def _changed_lines(assessed: Assessment) -> str | None:
+    if assessed.support != "touched":
+        return None
+    changed = "\n".join(filter(None, (verdict.changed_lines for verdict in assessed.verdicts)))
+    return "\n".join(changed.split("\n")[:CHANGED_LINES]) or None
 
 
 def _revisit_when(record: Record) -> str | None:

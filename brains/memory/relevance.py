@@ -143,7 +143,7 @@ def _scored(
 ) -> tuple[Slots, Scores]:
     """These slots and the vector's neighbours, less those that are not relevant to the query."""
     vectors = scope.vectors
-    if vector is None or vectors.width != len(vector):
+    if vector is None or not vector.any() or vectors.width != len(vector):
         slots = np.sort(slots)
         scores = coverage[slots]
     else:

@@ -22,7 +22,7 @@ from brains.index.vectors import Vectors
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables import audit, head
 from brains.memory import codec
-from brains.memory.model import WAITING, Record, Revision, ScopeKey
+from brains.memory.model import LIVE, WAITING, Record, Revision, ScopeKey, places_of
 from brains.memory.vector_cache import VectorCache
 
 _PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
@@ -153,6 +153,10 @@ class MemoryIndex:
     def proposals_for(self, memory_id: str) -> list[Record]:
         return self._with_tag(("target", memory_id))
 
+    def without_claims(self, project_id: str) -> list[Record]:
+        """Those with a text whose claims have not been taken, oldest first."""
+        return self._with_tag(("no claims", project_id))
+
     def governing(self) -> list[Record]:
         """Those that are pinned or are constraints."""
         return self._with_tag("governing")
@@ -209,16 +213,23 @@ def _searchable(record: Record | None) -> Iterator[tuple[IndexKey, int]]:
 
 
 def _paths(record: Record | None) -> set[tuple[str | None, str]]:
-    return {(each.root, each.path) for each in record.evidence()} if record else set()
+    if record is None:
+        return set()
+    claimed = (place for claim in record.claims() for place in places_of(claim))
+    return {(each.root, each.path) for each in (*(e.place for e in record.evidence()), *claimed)}
 
 
 def _tags(record: Record | None) -> Iterator[Hashable]:
     if record is None:
         return
-    for each in record.evidence():
-        yield "path", record.project_id, each.root, each.path
-        if each.symbol:
-            yield "symbol", record.project_id, each.symbol.rpartition(".")[2]
+    for root, path in _paths(record):
+        yield "path", record.project_id, root, path
+    names = [each.symbol for each in record.evidence()]
+    names += [each.subject for each in record.claims() if each.kind in ("name", "place", "value")]
+    for name in filter(None, names):
+        yield "symbol", record.project_id, name.rpartition(".")[2]
+    if record.status in LIVE and any(each.claims is None for each in record.standing()):
+        yield "no claims", record.project_id
     if record.proposal:
         yield "target", record.proposal.id
     active = record.status == "active"

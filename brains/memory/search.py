@@ -4,26 +4,28 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
-from brains.anchors.evidence import STALE, Evidence
+from brains.anchors.evidence import Evidence
+from brains.claims.model import Claim, Support
 from brains.context import Context
 from brains.files.checkout import SourceFile
 from brains.files.paths import PathMatcher, key_of
 from brains.files.roots import FileKey, Place
 from brains.index.embedder import as_words
 from brains.index.vectors import Vector
+from brains.memory.explaining import SEARCH_WAIT_S, find_commits
 from brains.memory.freshness import Assessment, assess_all
-from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text
-from brains.memory.reads import show
+from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text, places_of
+from brains.memory.reads import show, show_assessed
 from brains.memory.relevance import content_terms, likeness, most_relevant
 from brains.memory.replica import MemoryIndex, TextKey
 from brains.memory.serving import admits, in_scope
 
 _PlaceFilter = Callable[[Place], bool]
 
-_STALE = 0.7
-_LOST_A_FACT = 0.6
-_UNKNOWN = 0.9
+_BY_SUPPORT: dict[Support, float] = {"refuted": 0.6, "unknown": 0.9, "touched": 0.95}
+_WITHHELD = 0.7  # a touched memory, in a brain that withholds those
 _PER_AUTHORITY = 0.015
 _FADED = 0.7  # the least that is left of an unused memory's score
 _HALF_FADED_AFTER = timedelta(days=90)
@@ -83,13 +85,10 @@ async def check_plan(
     found = await _ranked(context, index, " ".join([text, *paths]), vector, limit, _GOVERNING)
     if paths:  # a long list of paths must not drown the text
         found += await _ranked(context, index, text, vector, limit, _GOVERNING)
+    citing = await _citing(context, index, _patterns(context, paths))
     found += [
-        Match(
-            show(context, record, assessed),
-            _CITED_THE_PATH if assessed.freshness in STALE else _CITES_THE_PATH,
-        )
-        for record, assessed in await _citing(context, index, _patterns(context, paths))
-        if record.kind in _GOVERNING
+        Match(memory, _CITED_THE_PATH if context.is_stale(memory) else _CITES_THE_PATH)
+        for memory in await show_assessed(context, [c for c in citing if c[0].kind in _GOVERNING])
     ]
     best: dict[str, Match] = {}
     for match in sorted(found, key=lambda match: -match.score):
@@ -100,11 +99,11 @@ async def check_plan(
 
 
 async def anchored_to(context: Context, path: str) -> list[Memory]:
-    """The current memories that cite a file, or whose code has moved there."""
+    """The current memories whose anchors or claims are in a file, or have moved there."""
     await context.project()
     index = await context.replica.sync()
     key = key_of(context.checkout.roots, path)
-    return [show(context, *each) for each in await _citing(context, index, [key] if key else [])]
+    return await show_assessed(context, await _citing(context, index, [key] if key else []))
 
 
 async def query_vector(context: Context, text: str) -> Vector | None:
@@ -171,7 +170,8 @@ async def _ranked(
         if not filters or len(found) < asked or len(candidates) >= enough:
             break
         asked *= 4
-    ordered = _with_conflicts(_diversified(candidates[:enough], limit))
+    ordered = _with_conflicts(context, _diversified(candidates[:enough], limit))
+    await find_commits(context, [each.assessed for each in ordered[:limit]], SEARCH_WAIT_S)
     # Assessing may have let a write in, so the predicate is asked again, of the present record.
     served = [each for each in ordered if wanted(index.records[each.record.id])][:limit]
     return [
@@ -182,7 +182,7 @@ async def _ranked(
 async def _citing(
     context: Context, index: MemoryIndex, patterns: Sequence[FileKey]
 ) -> list[tuple[Record, Assessment]]:
-    """The memories with an anchor in these files, folders or globs: now, or when it was cited."""
+    """The memories with an anchor or claim in these files, folders or globs: now, or at first."""
     checkout, project_id = context.checkout, context.project_id
     if not (patterns and index.cited_paths.get(project_id)):
         return []
@@ -209,20 +209,32 @@ def _may_cite(context: Context, record: Record, within: _PlaceFilter) -> bool:
         digest = checkout.digest(evidence.place.key(checkout.roots))
         return digest is None or digest != evidence.file_digest
 
-    return record.project_id == context.project_id and any(
-        within(evidence.place) or may_have_moved(evidence)
-        for evidence in record.evidence(context.known_at)
+    def may_hold_elsewhere(claim: Claim) -> bool:
+        known = context.brain.claim_checker.cached(checkout, claim)
+        return known is None or (known.place is not None and within(known.place))
+
+    if record.project_id != context.project_id:
+        return False
+    evidence, claims = record.evidence(context.known_at), record.claims(context.known_at)
+    return any(within(each.place) or may_have_moved(each) for each in evidence) or any(
+        any(map(within, places_of(each))) or may_hold_elsewhere(each) for each in claims
     )
 
 
 def _cites(assessed: Assessment, within: _PlaceFilter) -> bool:
     cited = (evidence.place for evidence in assessed.evidence)
-    return any(map(within, [*_present_places(assessed), *cited]))
+    claimed = (place for claim, _ in assessed.claims for place in places_of(claim))
+    return any(map(within, [*_present_places(assessed), *cited, *claimed]))
 
 
 def _present_places(assessed: Assessment) -> Iterable[Place]:
-    pairs = zip(assessed.evidence, assessed.verdicts, strict=True)
-    return (verdict.place or evidence.place for evidence, verdict in pairs)
+    for evidence, verdict in zip(assessed.evidence, assessed.verdicts, strict=True):
+        yield verdict.place or evidence.place
+    for claim, tested in assessed.claims:
+        if tested.place and not (claim.kind == "path" and tested.holds):
+            yield tested.place
+        else:
+            yield from places_of(claim)
 
 
 def _patterns(context: Context, paths: Iterable[str]) -> list[FileKey]:
@@ -240,14 +252,12 @@ def _place_filter(context: Context, patterns: Sequence[FileKey]) -> _PlaceFilter
 def _weight(context: Context, record: Record, assessed: Assessment) -> float:
     """What a memory's relevance is multiplied by, whatever the query."""
     trust = 1 + _PER_AUTHORITY * (record.rank - AGENT_AUTHORITY)
-    if assessed.freshness in STALE:
-        return trust * (_LOST_A_FACT if assessed.lost else _STALE)
-    if assessed.freshness == "unknown":
-        return trust * _UNKNOWN
-    if assessed.freshness != "unanchored" or record.pinned:
-        return trust
-    touched = max(record.updated_at, context.replica.last_used.get(record.id, record.updated_at))
-    idle = max(context.now - touched, timedelta()) / _HALF_FADED_AFTER
+    if assessed.support == "touched" and context.is_stale(assessed):
+        return trust * _WITHHELD
+    if assessed.support != "unchecked" or record.pinned:
+        return trust * _BY_SUPPORT.get(assessed.support, 1)
+    used = max(record.updated_at, context.replica.last_used.get(record.id, record.updated_at))
+    idle = max(context.now - used, timedelta()) / _HALF_FADED_AFTER
     return trust * (_FADED + (1 - _FADED) * float(0.5**idle))
 
 
@@ -266,7 +276,7 @@ def _diversified(candidates: list[_Candidate], limit: int) -> list[_Candidate]:
     return sorted(candidates, key=lambda each: -each.score)
 
 
-def _with_conflicts(ranked: Sequence[_Candidate]) -> list[_Candidate]:
+def _with_conflicts(context: Context, ranked: Sequence[_Candidate]) -> list[_Candidate]:
     """Contradicting answers to the query come together, so that no reader gets one side only."""
     waiting = {each.record.id: each for each in ranked}
     ordered = []
@@ -277,11 +287,11 @@ def _with_conflicts(ranked: Sequence[_Candidate]) -> list[_Candidate]:
             for each in group:
                 each.score = best.score
                 del waiting[each.record.id]
-            ordered += sorted([best, *group], key=_credit, reverse=True)
+            ordered += sorted([best, *group], key=partial(_credit, context), reverse=True)
     return ordered
 
 
-def _credit(candidate: _Candidate) -> tuple[bool, int, datetime]:
+def _credit(context: Context, candidate: _Candidate) -> tuple[bool, int, datetime]:
     assessed = candidate.assessed
-    holds = assessed.freshness not in STALE
+    holds = not context.is_stale(assessed)
     return holds, candidate.record.rank, assessed.revision.recorded_at

@@ -1,6 +1,6 @@
 """Changing memories: each saved record commits with its audit row."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -37,6 +37,15 @@ class MemoryTransaction:
         self._stored.setdefault(record.id, self.get(record.id))
         self.saved[record.id] = replace(record, seq=seq, updated_at=self.now)
         return self.saved[record.id]
+
+    def stage_together(self, records: Sequence[Record], action: str, project_id: str) -> None:
+        """Upkeep that is no event of any one memory: one audit row, and `updated_at` stays."""
+        if not records:
+            return
+        seq = self.tx.audit_later(action, project_id, None, {"ids": [each.id for each in records]})
+        for record in records:
+            self._stored.setdefault(record.id, self.get(record.id))
+            self.saved[record.id] = replace(record, seq=seq)
 
     async def flush(self) -> None:
         stored, self._stored = self._stored, {}

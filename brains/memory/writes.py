@@ -11,14 +11,17 @@ from dataclasses import replace
 
 from brains.anchors.capture import recapture
 from brains.anchors.evidence import STALE, Evidence, Verdict
+from brains.claims.checker import take_claims
 from brains.context import Context
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.files.roots import Place
 from brains.memory import gate, lifecycle, refusals
 from brains.memory.appraisal import close_settled_alerts
 from brains.memory.freshness import Assessment, assess_all, revisit_due
+from brains.memory.grounds import Grounds, fitting_anchors, take_grounds
 from brains.memory.model import WAITING, Citation, Draft, Memory, MemoryLink, Proposal, Record
 from brains.memory.reads import show_all
+from brains.memory.review import linked_group
 from brains.memory.serving import visible
 from brains.memory.transaction import MemoryTransaction, transaction
 
@@ -38,17 +41,24 @@ async def verify(
     seen: str | None = None,
     revisit_when: str | None = None,
 ) -> Memory:
-    """Say that a memory is still true, and add the present code to its evidence."""
+    """Say that a memory is still true, and add the present code and claims to its grounds."""
     record = await _active(context, id)
     assessed = await _reviewed(context, record, revision, seen)
     _require_checked(context, record, assessed)
+    # A claim that cannot be tested would be left out of the new set, and so never refute again.
+    for claim, verdict in assessed.claims:
+        if verdict.state == "unknown":
+            raise Unavailable(
+                f"{claim.description} cannot be checked now: {verdict.reason}.",
+                "Try again once it can be.",
+            )
     draft = Draft(
         assessed.revision.text, record.kind, scope=record.scope, revisit_when=revisit_when
     )
     amendment = gate.Amendment(
         record,
         Proposal("verify", record.id, assessed.revision.number),
-        lambda _: _present_citations(context, assessed),
+        lambda _: _present_grounds(context, record, assessed),
         retires=await asyncio.to_thread(revisit_due, context, record) is not None,
     )
     return await _admitted(context, await gate.admit(context, draft, amendment))
@@ -74,7 +84,7 @@ async def correct(
     amendment = gate.Amendment(
         record,
         Proposal("correct", record.id, assessed.revision.number),
-        lambda stored: gate.cite(context, record.scope, stored, refs),
+        lambda stored: take_grounds(context, record.scope, stored, refs),
         retires=assessed.freshness not in STALE,
     )
     draft = Draft(text, record.kind, refs, record.scope)
@@ -131,11 +141,15 @@ async def keep(
     context.caller.require_operator("settle a dispute")
     async with _changing(context, id, revision, seen) as (edit, record):
         lifecycle.require_active(record)
-        for link in sorted(record.links, key=lambda link: link.other_id):
-            if link.kind != "distinct":
-                lifecycle.link_to(edit, link.other_id, MemoryLink(record.id, "distinct"))
+        for member in [record, *linked_group(edit.index, record, context.project_id)]:
+            links = frozenset(MemoryLink(link.other_id, "distinct") for link in member.links)
+            for link in sorted(links - member.links, key=lambda link: link.other_id):
+                lifecycle.link_to(edit, link.other_id, MemoryLink(member.id, "distinct"))
+                if member is not record:
+                    lifecycle.link_to(edit, member.id, link)
         links = frozenset(MemoryLink(link.other_id, "distinct") for link in record.links)
-        record = await edit.save(replace(record, disputed=False, links=links), "keep")
+        kept = replace(record, approved=True, disputed=False, links=links)
+        record = await edit.save(kept, "keep")
     return await _answer(context, record)
 
 
@@ -213,10 +227,14 @@ async def _changing(
     context: Context, id: str, revision: int | None, seen: str | None
 ) -> AsyncIterator[tuple[MemoryTransaction, Record]]:
     context = await context.inspect()
+    read = visible(context, (await context.replica.sync()).records.get(id))
+    # Before the ledger is locked, since this may parse files and run git.
+    if seen is not None or len(read.revisions) > 1 or revision not in (None, 1):
+        await _reviewed(context, read, revision, seen)
     async with transaction(context.replica, context.caller) as edit:
         record = visible(context, edit.get(id))
-        if seen is not None or len(record.revisions) > 1 or revision not in (None, 1):
-            await _reviewed(context, record, revision, seen)
+        if (revision, seen) != (None, None) and not record.has_texts_of(read):
+            raise Conflict(f"{id} was changed meanwhile.", "Read it again, then retry.")
         yield edit, record
 
 
@@ -247,18 +265,33 @@ async def _answer(context: Context, record: Record) -> Memory:
 
 
 async def _admitted(context: Context, admission: gate.Admission) -> Memory:
-    memory = await _answer(context, admission.record)
+    """The answer to a write, which also says what will be watched."""
+    record = admission.record
+    memory = await _answer(context, record)
     note = admission.note or memory.note
     if admission.repeat and memory.status == "active" and memory.freshness in STALE:
         note = "This memory exists, and its code has changed since. If it still holds, verify it."
-    text = memory.text or admission.offered.text
-    return replace(memory, text=text, repeat=admission.repeat, note=note)
+    revision = record.revision(memory.revision) if memory.text else admission.offered
+    memory = replace(memory, text=revision.text, repeat=admission.repeat, note=note)
+    if memory.status not in ("active", "pending"):
+        return memory
+    claims = revision.claims[-1] if revision.claims else ()
+    watched = [claim.description for claim in claims]
+    watched += [
+        str(evidence.place) if evidence.form == "symbol" else evidence.ref
+        for citation in revision.citations
+        if (evidence := citation.evidence[-1]).given and not citation.waived
+    ]
+    if watched or record.scope == "global":
+        return replace(memory, watched=tuple(dict.fromkeys(watched)))
+    fitting = await asyncio.to_thread(fitting_anchors, context.citable, revision.text)
+    return replace(memory, suggested_anchors=fitting)
 
 
 def _require_checked(context: Context, record: Record, assessed: Assessment) -> None:
+    if record.project_id != context.project_id and (assessed.evidence or assessed.claims):
+        raise _elsewhere(record)
     for evidence, verdict in zip(assessed.evidence, assessed.verdicts, strict=True):
-        if record.project_id != context.project_id:
-            raise _elsewhere(record)
         if verdict.freshness == "unknown":
             raise Unavailable(
                 f"{evidence.ref} cannot be checked now: {verdict.reason}.",
@@ -273,17 +306,21 @@ def _elsewhere(record: Record) -> InvalidInput:
     )
 
 
-def _present_citations(context: Context, assessed: Assessment) -> list[Citation]:
-    """For each anchor, the evidence that the text holds in this checkout."""
-    citations = []
+def _present_grounds(context: Context, record: Record, assessed: Assessment) -> Grounds:
+    """For each anchor, the evidence that the text holds in this checkout, and its claims here."""
+    citations, anchors = [], []
     for evidence, verdict in zip(assessed.evidence, assessed.verdicts, strict=True):
-        if verdict.freshness == "fresh":
-            citations.append(Citation((evidence,)))
-        elif verdict.freshness in ("missing", "unanchored"):
+        if verdict.freshness in ("missing", "unanchored"):
             citations.append(Citation((evidence,), waived=True))
-        else:
-            citations.append(Citation((recapture(context.citable, evidence, verdict),)))
-    return citations
+            continue
+        if verdict.freshness != "fresh":
+            evidence = recapture(context.citable, evidence, verdict)
+        citations.append(Citation((evidence,)))
+        anchors.append(replace(evidence, start_line=verdict.start_line, end_line=verdict.end_line))
+    if record.scope == "global" and not citations:
+        return Grounds()
+    claims = take_claims(context.citable, assessed.revision.text, anchors)
+    return Grounds(tuple(citations), (tuple(claims),))
 
 
 def _present_refs(assessed: Assessment) -> list[str]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from brains.anchors.evidence import Freshness
+from brains.claims.model import Support
 from brains.errors import InvalidInput, TooLarge
 from brains.memory.model import Anchor, Kind, Memory
 
@@ -21,6 +22,11 @@ NoteCode = Literal[
     "not_active",
     "budget",
     "keywords_only",
+    "failed_files",
+    "restless_files",
+    "ambiguous",
+    "cut",
+    "no_grammar",
 ]
 
 MAX_QUERY_CHARACTERS = 20_000
@@ -93,6 +99,11 @@ class Hit:
     author: str | None = None
     anchors: tuple[Anchor, ...] | None = None
     conflicts: tuple[str, ...] | None = None
+    recorded_at: datetime | None = None
+    support: Support | None = None
+    support_reason: str | None = None
+    suggestion: str | None = None
+    changed_lines: str | None = None
 
 
 class Note(str):

@@ -50,6 +50,7 @@ def _least_tokens(hit: Hit) -> int:
     """What a hit costs at its shortest, with its label."""
     text = tokens_in(hit.text) if hit.id else min(tokens_in(hit.text), _LEAST_EXCERPT_TOKENS)
     labels = [hit.path, hit.symbol, hit.block, hit.block_purpose, hit.id, hit.author]
+    labels += [hit.support_reason, hit.suggestion, hit.changed_lines]
     labels += [anchor.ref for anchor in hit.anchors or ()]
     return text + _LABEL_TOKENS + tokens_in(" ".join(filter(None, labels)))
 

@@ -147,7 +147,7 @@ def _meaning(
     search: SearchIndex, vector: Vector | None, in_words: Scores
 ) -> tuple[Scores, NDArray[np.bool_]]:
     """How close each chunk is to the query, and whether that alone makes it a hit."""
-    if vector is None:
+    if vector is None or not vector.any():  # all zeros: the model cannot read the query
         return in_words, np.zeros(len(in_words), np.bool_)
     slots, cosines = search.vectors.cosines(vector, len(in_words))
     alive = search.chunks.alive.take(slots)

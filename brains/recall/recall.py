@@ -56,14 +56,14 @@ async def recall(context: Context, question: Question) -> Recall:
         hits = _merged(hits, [_with_block(context, hit, blocks) for hit in found], question.limit)
     kept = within_budget(hits, question.budget, terms)
     notes += _budget_notes(hits, kept)
-    if vector is None:
-        why = context.services.without_model
+    if vector is None or not vector.any():
+        why = context.services.without_model if vector is None else "the model cannot read this"
         notes.append(Note("keywords_only", f"Ranked by keywords only: {why}."))
     return Recall(
         kept,
         context.up_to_date,
         context.pending_files,
-        [*_index_notes(context), *notes],
+        [*index_notes(context), *notes],
         omitted=len(hits) - len(kept),
     )
 
@@ -71,7 +71,7 @@ async def recall(context: Context, question: Question) -> Recall:
 def _by_id(context: Context, question: Question, memory: Memory) -> RecallById:
     hits = [_memory_hit(memory, 1.0)]
     kept = within_budget(hits, question.budget, ())
-    notes: list[str] = [*_index_notes(context), *_budget_notes(hits, kept)]
+    notes: list[str] = [*index_notes(context), *_budget_notes(hits, kept)]
     if memory.status != "active":  # a hit has no status
         notes.append(Note("not_active", f"{memory.id} is {memory.status}, not active."))
     omitted = len(hits) - len(kept)
@@ -111,6 +111,11 @@ def _memory_hit(memory: Memory, score: float) -> Hit:
         author=memory.author,
         anchors=memory.anchors,
         conflicts=memory.conflicts,
+        recorded_at=memory.recorded_at,
+        support=memory.support,
+        support_reason=memory.support_reason,
+        suggestion=memory.suggestion,
+        changed_lines=memory.changed_lines,
     )
 
 
@@ -146,7 +151,7 @@ def _merged(memories: Sequence[Hit], files: Sequence[Hit], limit: int) -> list[H
     return merged
 
 
-def _index_notes(context: Context) -> Iterator[Note]:
+def index_notes(context: Context) -> Iterator[Note]:
     """How the index falls short of the files."""
     lag, index = context.checkout.lag, context.index
     for root in sorted(lag.unreachable):
@@ -172,6 +177,11 @@ def _index_notes(context: Context) -> Iterator[Note]:
     if index.damage:
         yield Note(
             "index_damaged", "The index is damaged, and is being rebuilt. Ask again in a moment."
+        )
+    if failed := index.states["failed"]:
+        yield Note(
+            "failed_files",
+            f"Unreadable files that are left out: {failed:,}. `gardener files` says why.",
         )
     if converting := index.states["pending"]:
         yield Note("converting", f"Documents still being converted, and left out: {converting:,}.")

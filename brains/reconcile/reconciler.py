@@ -22,12 +22,15 @@ from brains.blocks.leases import live_lease
 from brains.blocks.model import BlockMap, BlockMembers
 from brains.blocks.store import raise_store_version, read_blocks, read_store_version
 from brains.callers import DAEMON
+from brains.claims.model import Support
 from brains.context import Context
 from brains.files.roots import Place
 from brains.instructions.check import Instructions
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import memories
 from brains.memory.appraisal import Appraisals
+from brains.memory.backfill import backfill_claims
+from brains.memory.explaining import RECONCILE_WAIT_S, find_commits
 from brains.memory.replica import Cursor
 from brains.reconcile.plan import CONFLICT, ReconcilePlan, Seen, plan
 from brains.reconcile.record import Recorded, read_recorded, read_sequence, write_recorded
@@ -97,6 +100,7 @@ class Reconciler:
         self._busy = asyncio.Lock()
         self._appraisals = Appraisals()
         self._cursor: Cursor | None = None
+        self._touched = "label"  # the setting that the appraisals were made under
         self._members = BlockMembers()
         self._recorded: Recorded | None = None
 
@@ -107,9 +111,17 @@ class Reconciler:
             await self._appraise(context)
             return {verdict: self._appraisals.freshness[verdict] for verdict in get_args(Freshness)}
 
+    async def support(self, context: Context) -> dict[Support, int]:
+        """The same, by support."""
+        await context.project()
+        async with self._busy:
+            await self._appraise(context)
+            return {support: self._appraisals.support[support] for support in get_args(Support)}
+
     async def run(self, context: Context) -> Outcome:
         """One pass, which is tried again once if what it read has changed by its commit."""
         project = await context.project()
+        await backfill_claims(context)
         async with self._busy:
             outcome = await self._attempt(context)
             if outcome.outcome == "conflict":
@@ -122,7 +134,9 @@ class Reconciler:
                     "Blocks or memories changed twice while a reconcile was planning, so it wrote "
                     "nothing. It runs again after the next change, or with `gardener reconcile`.",
                 )
-            return replace(outcome, due_at=self._appraisals.due_at)
+            refuted, due_at = list(self._appraisals.refuted.values()), self._appraisals.due_at
+        await find_commits(context, refuted, RECONCILE_WAIT_S)  # so that reads need not ask git
+        return replace(outcome, due_at=due_at)
 
     async def _attempt(self, context: Context) -> Outcome:
         start = await self._read(context)
@@ -158,6 +172,8 @@ class Reconciler:
             )
 
     async def _appraise(self, context: Context) -> int:
+        if self._touched != context.touched:
+            self._touched, self._cursor = context.touched, None
         changed = await context.replica.changes(context.project_id, self._cursor)
         if changed.whole:
             self._appraisals = Appraisals()

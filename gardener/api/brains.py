@@ -20,6 +20,7 @@ class BrainChange(Body):
     documents: bool | None = None
     instructions: list[str] | None = None
     review: Literal["risky", "all"] | None = None
+    touched: Literal["label", "withhold"] | None = None
     inject: bool | None = None
     inject_budget: int | None = Field(default=None, ge=0)
     learn: Literal["off", "capture", "batch", "full"] | None = None

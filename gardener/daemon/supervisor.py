@@ -12,6 +12,7 @@ import structlog
 
 from brains.anchors.evidence import Freshness
 from brains.callers import DAEMON, Caller
+from brains.claims.model import Support
 from brains.clock import utc_now
 from brains.context import Context, OpenBrain
 from brains.database import Damaged, discard
@@ -310,6 +311,10 @@ class Supervisor:
         """How many of the project's current memories have each verdict. It writes nothing."""
         return await self._reconciler_for(context).freshness(context)
 
+    async def support(self, context: Context) -> dict[Support, int]:
+        """The same, by support."""
+        return await self._reconciler_for(context).support(context)
+
     def _reconciler_for(self, context: Context) -> Reconciler:
         """A reconciler remembers its last pass over one open index, and goes when that closes."""
         live = self.live
@@ -475,6 +480,7 @@ class Supervisor:
             pending_files=0 if caught_up else len(live.ticker.pending()),
             trouble=self.stats.last_error if failing else None,
             review=self.brain.review,
+            touched=self.brain.touched,
             instructions=self.brain.instructions,
         )
 

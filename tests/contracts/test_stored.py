@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 
 from brains.anchors.evidence import Evidence
+from brains.claims.model import Claim
+from brains.files.roots import Place
 from brains.ledger.tables import evidence
 from brains.memory import codec
 from brains.memory.model import Citation, Judgement, MemoryLink, Proposal, Record, Revision
@@ -35,6 +37,22 @@ STORED_EVIDENCE = {
     "surroundings": "[]",
 }
 EVIDENCE = Evidence(**{codec.EVIDENCE[name]: value for name, value in STORED_EVIDENCE.items()})
+CLAIM = Claim(
+    kind="place",
+    test="inside",
+    quote="retries",
+    starts=(9,),
+    subject="retries",
+    stated=("net.py",),
+    within=Place("api", "net.py", "fetch"),
+    absent=True,
+    place=Place(None, "net.py"),
+    line=2,
+    digests=((Place(None, "net.py"), "f1"),),
+    fingerprint="p",
+    commit="c0",
+    clone="k",
+)
 FIRST = Revision(
     number=1,
     text="Fetching retries.",
@@ -43,6 +61,7 @@ FIRST = Revision(
     recorded_at=WHEN,
     judgements=tuple(Judgement(check, "approve", f"No fault of {check}.") for check in CHECKS),
     citations=(Citation((EVIDENCE,), waived=True),),
+    claims=((), (CLAIM,)),
 )
 RECORD = Record(
     id="m_1",
@@ -57,6 +76,7 @@ RECORD = Record(
     updated_at=WHEN,
     revisions=(FIRST, replace(FIRST, number=2, corrects=1, retired_at=WHEN, withdrawn=True)),
     pinned=True,
+    approved=True,
     disputed=True,
     served_from=WHEN,
     served_until=WHEN,
@@ -71,6 +91,7 @@ RECORD = Record(
     origin="notes",
     wait_reason="It is new.",
     confirmed_by=frozenset({"bob"}),
+    doubted_by=frozenset({"cat"}),
     links=frozenset({MemoryLink("m_5", "conflict")}),
 )
 

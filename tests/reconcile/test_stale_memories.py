@@ -28,6 +28,7 @@ async def memory(shop):
 
 
 async def test_one_alert_opens_and_closes_by_itself(ledger, shop, memory):
+    shop.touched = "withhold"
     assert (await shop.reconcile()).outcome == "unchanged"
     shop.save({"net.py": RETRY.replace("False", "None")})
     assert (await shop.reconcile()).alerts_raised == 1
@@ -51,6 +52,7 @@ async def test_one_alert_opens_and_closes_by_itself(ledger, shop, memory):
 
 
 async def test_losing_a_stated_fact_is_urgent_and_undoes_an_acknowledgement(ledger, shop, memory):
+    shop.touched = "withhold"
     shop.save({"net.py": RETRY.replace("False", "None")})
     await shop.reconcile()
     [first] = await shop.alerts()
@@ -80,6 +82,7 @@ async def subjects(shop):
 @pytest.mark.parametrize("verb", SETTLING)
 @pytest.mark.parametrize("code", [RETRY.replace("False", "None"), None], ids=["edited", "deleted"])
 async def test_a_verb_that_settles_a_memory_closes_its_alert_at_once(shop, memory, verb, code):
+    shop.touched = "label" if code is None else "withhold"
     other = await shop.remember("Failures are swallowed.", "net.py::retry")
     shop.save({"net.py": code})
     assert (await shop.reconcile()).alerts_raised == 2

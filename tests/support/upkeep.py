@@ -51,6 +51,7 @@ class IndexedBrain:
         self.project_id, self.brain_id = registration.project_id, registration.brain_id
         self.link = ProjectLink(services, folder.name, folder, None)
         self.link.known = registration
+        self.touched = "label"
         self.restart()
 
     def restart(self, **inspectors):
@@ -65,7 +66,7 @@ class IndexedBrain:
 
     def context(self, caller=ADA, lag=None):
         checkout = self.index.checkout(lag or self.index.ingest())
-        return Context(self.brain, checkout, caller, now=self.clock())
+        return Context(self.brain, checkout, caller, now=self.clock(), touched=self.touched)
 
     async def remember(self, text, *anchors, caller=ADA, **more):
         return await remember(self.context(caller), Draft(text, anchors=anchors, **more))

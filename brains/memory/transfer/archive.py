@@ -7,6 +7,7 @@ names that a reader can do without. Any other change makes a new version.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +16,8 @@ from pydantic_core import to_jsonable_python
 
 from brains.anchors.capture import MAX_ANCHORS
 from brains.anchors.evidence import Evidence
+from brains.claims.engine import MAX_CLAIMS
+from brains.claims.model import Claim
 from brains.errors import InvalidInput
 from brains.ledger.tables import GATE_CHECKS
 from brains.memory import codec
@@ -37,11 +40,12 @@ VERSION = 1
 
 _NAMES: dict[type, codec.Names] = {
     Record: codec.RECORD
-    | codec.names("revisions", "revisit_on", "proposal", "confirmed_by", "links"),
-    Revision: codec.REVISION | codec.names("judgements", "citations"),
+    | codec.names("revisions", "revisit_on", "proposal", "confirmed_by", "doubted_by", "links"),
+    Revision: codec.REVISION | codec.names("judgements", "citations", "claims"),
     Judgement: codec.names("judge", "verdict", "reason"),
     Citation: codec.names("evidence", "waived"),
     Evidence: codec.EVIDENCE,
+    Claim: codec.CLAIM,
     Proposal: codec.names("verb", "id", "revision"),
     MemoryLink: codec.LINK,
     Refusal: codec.REFUSAL,
@@ -53,6 +57,7 @@ _NESTED: dict[str, type] = {
     "citations": Citation,
     "evidence": Evidence,
     "revisit_on": Evidence,
+    "claims": Claim,
     "proposal": Proposal,
     "links": MemoryLink,
 }
@@ -116,7 +121,7 @@ def _decoded(row: SourceRow, kind: type) -> Any:
 def _by_attribute(value: Any, kind: type | None) -> Any:
     """What has the wrong shape is passed on as it is, for the validator to describe."""
     if kind and isinstance(value, list):
-        return [_by_attribute(each, kind) if isinstance(each, dict) else each for each in value]
+        return [_by_attribute(each, kind) for each in value]
     if kind and isinstance(value, dict):
         return {
             attribute: _by_attribute(value[name], _NESTED.get(name))
@@ -167,6 +172,10 @@ def _checked_record(record: Record) -> Record:
     _check_times(record)
     for revision in record.revisions:
         _check_revision(revision)
+        # The claims of a text that was edited in the file are taken anew.
+        claims = (claim for claims in revision.claims or () for claim in claims)
+        if not all(revision.text.startswith(c.quote, at) for c in claims for at in c.starts):
+            record = record.with_revision(replace(revision, claims=None))
     if record.revisit_on:
         _check_evidence(record.revisit_on)
     return record
@@ -187,10 +196,27 @@ def _check_revision(revision: Revision) -> None:
         _require(citation.evidence, "An anchor has no evidence.")
         for evidence in citation.evidence:
             _check_evidence(evidence)
+    for claims in revision.claims or ():
+        _require(len(claims) <= 2 * MAX_CLAIMS, "It has too many claims.")
+        for claim in claims:
+            _check_claim(claim)
+
+
+def _check_claim(claim: Claim) -> None:
+    _require(claim.starts, "A claim is malformed.")
+    _require(claim.stated or claim.kind != "path" or claim.test == "glob", "A claim is malformed.")
+    places = [claim.within, claim.place, *(place for place, _ in claim.digests)]
+    outside = any(_is_outside(place.path) for place in places if place)
+    _require(not outside, "A claim's path leads outside its root.")
+    _require(re.fullmatch(r"[0-9a-f]*", claim.commit or ""), "A claim's commit is malformed.")
+
+
+def _is_outside(path: str) -> bool:
+    return path.startswith("/") or ".." in path.split("/")
 
 
 def _check_evidence(evidence: Evidence) -> None:
-    outside = evidence.path.startswith("/") or ".." in evidence.path.split("/")
+    outside = _is_outside(evidence.path)
     _require(evidence.path and not outside, "An anchor's path leads outside its root.")
     _require(re.fullmatch(r"[0-9a-f]*", evidence.commit or ""), "An anchor's commit is malformed.")
 

@@ -47,8 +47,8 @@ def _portable(record: Record, project_id: str, exported: Collection[str]) -> Rec
 
     def portable(revision: Revision) -> Revision:
         if forgotten or revision.withdrawn:
-            return replace(revision, text="", citations=())
-        return revision if keeps_evidence else replace(revision, citations=())
+            return revision.erased()
+        return revision if keeps_evidence else replace(revision, citations=(), claims=())
 
     return replace(
         record,
@@ -78,6 +78,8 @@ def _details(memory: Memory) -> Iterator[str]:
     pinned = ", pinned" if memory.pinned else ""
     yield f"Revision {memory.revision}, by {_code(memory.author)} on {memory.recorded_at:%Y-%m-%d}"
     yield f"Scope {memory.scope}, authority {memory.authority}{pinned}, {memory.freshness}"
+    if memory.support_reason:
+        yield f"{memory.support.capitalize()}: {_code(memory.support_reason)}"
     for anchor in memory.anchors:
         yield f"Cites {_code(anchor.ref)}: {anchor.freshness}"
     if memory.valid_from:

@@ -250,7 +250,7 @@ def _read_mem0(file: str, where: str, row: SourceRow) -> list[ImportEntry]:
         return [ImportEntry(where, Unusable("It has no `memory`."))]
     if _field(row, "state").lower() in ("deleted", "archived") or row.get("deleted_at"):
         return [ImportEntry(where, Unusable("It was deleted or archived in mem0."))]
-    recorded_at, remark = _recorded(row, "created_at", "updated_at")
+    recorded_at, remark = _recorded(row, "created_at", "createdAt", "updated_at", "updatedAt")
     owners = (f"{name} {owner}" for name in _OWNERS if (owner := _field(row, name)))
     draft = Draft(
         text=stated,

@@ -14,12 +14,14 @@ from datetime import datetime
 
 from sqlalchemy import select
 
+from brains.anchors.capture import capture
 from brains.anchors.evidence import Evidence
 from brains.callers import qualified
 from brains.context import Context
 from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.ledger import tables
 from brains.memory import consistency, gate, lifecycle, refusals
+from brains.memory.grounds import take_grounds
 from brains.memory.model import (
     LIVE,
     WAITING,
@@ -175,11 +177,11 @@ class _Importer:
         anchors, remarks = [], []
         for ref in draft.anchors:
             try:
-                gate.cite(self._context, draft.scope, "", [ref])
+                capture(self._context.citable, "", [ref])
                 anchors.append(ref)
             except (InvalidInput, NotFound, Unavailable) as error:
                 remarks.append(f"An anchor was left out: {error.message}")
-        anchored = anchors or gate.cite(self._context, draft.scope, text, [])
+        anchored = anchors or take_grounds(self._context, draft.scope, text, []).citations
         origin = f"{draft.origin}{FIRST_CHECKED if anchored else ''}"
         return replace(draft, anchors=anchors, origin=origin), text_digest(text), remarks
 
@@ -385,6 +387,7 @@ def _of_member(record: Record, member: str | None) -> Record:
         owner=qualified(record.owner, member),
         revisions=tuple(revisions),
         confirmed_by=frozenset(qualified(name, member) for name in record.confirmed_by),
+        doubted_by=frozenset(qualified(name, member) for name in record.doubted_by),
     )
 
 
@@ -405,7 +408,7 @@ def _without_refused(record: Record, refused: Sequence[Refusal]) -> Record:
         if refusal and revision.retired_at is None:
             raise InvalidInput(f"An operator has refused this text ({refusal.reason}).")
         if refusal and refusal.reason == "forgotten":
-            record = record.with_revision(replace(revision, text="", citations=(), withdrawn=True))
+            record = record.with_revision(replace(revision.erased(), withdrawn=True))
     return record
 
 
@@ -429,8 +432,9 @@ def _screened(record: Record, now: datetime) -> Record:
         judgements = [replace(each, reason=redact(each.reason)[0]) for each in revision.judgements]
         if text != revision.text or safety.verdict != "approve":
             judgements[0] = safety
+        claims = revision.claims if text == revision.text else None  # they may quote the secret
         record = record.with_revision(
-            _cleaned(replace(revision, text=text, judgements=tuple(judgements)))
+            _cleaned(replace(revision, text=text, judgements=tuple(judgements), claims=claims))
         )
         if safety.verdict != "approve" and not ended and record.status != "quarantined":
             record = replace(record, status="quarantined", pinned=False, wait_reason=safety.reason)
