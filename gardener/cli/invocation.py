@@ -1,13 +1,18 @@
 """What the commands that call the daemon share: their options, their token and their brain."""
 
+import glob
 import inspect
+import os
+import re
 import sys
 from collections.abc import Callable
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from brains.files.roots import Root
 from gardener.cli.output import Show, report
 from gardener.clients.http import Client, brain_path
 from gardener.home import Home
@@ -48,6 +53,31 @@ class RemoteBrain:
     def __init__(self, client: Client, name: str | None) -> None:
         self.client = client
         self.name = name or client.locate(".")
+
+    @cached_property
+    def roots(self) -> list[Root]:
+        return [Root(each["name"], Path(each["path"])) for each in self.get()["roots"]]
+
+    def root_of(self, place: Path) -> Root | None:
+        return next((root for root in self.roots if place.is_relative_to(root.path)), None)
+
+    def from_here(self, references: list[str] | None) -> list[str] | None:
+        """Paths, globs or anchors as the daemon reads them, which is from a root.
+
+        One that exists from the current folder means that file. Any other is left as it is.
+        """
+        return [self._from_here(each) for each in references] if references else None
+
+    def _from_here(self, reference: str) -> str:
+        path = re.split(r"::|#|:\d", reference, maxsplit=1)[0]
+        place = Path(os.path.abspath(path))
+        root = self.root_of(place)
+        if root is None or (root == self.roots[0] and Path.cwd() == root.path):
+            return reference
+        if not os.path.exists(path) and not any(glob.iglob(path, recursive=True)):
+            return reference
+        below = place.relative_to(root.path).as_posix() + "/" * path.endswith("/")
+        return f"@{root.name}/{below}{reference.removeprefix(path)}"
 
     def call(self, method: str, *segments: str, body: object = None, **query: object) -> Any:
         return self.client.call(method, brain_path(self.name, *segments), body, query=query)
