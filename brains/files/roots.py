@@ -2,8 +2,11 @@
 
 import errno
 import os
+import pwd
+import shlex
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -76,6 +79,76 @@ def named_roots(folders: Sequence[Path]) -> list[Root]:
         taken = {root.name for root in roots}
         roots.append(Root(next(name for name in names if name not in taken), folder))
     return roots
+
+
+class Obstacle(NamedTuple):
+    """Why this process cannot read a root, and what removes that."""
+
+    message: str
+    advice: str
+    command: str | None = None  # for a shell
+    missing: bool = False
+
+    @property
+    def hint(self) -> str:
+        return f"{self.advice}: `{self.command}`." if self.command else f"{self.advice}."
+
+
+def obstacle_to(root: Path) -> Obstacle | None:
+    """What keeps this process from reading a root, if anything does."""
+    try:
+        os.scandir(f"{root}/.").close()  # the dot needs the right to enter it, too
+    except PermissionError:
+        return _closed_folder(root)
+    except FileNotFoundError:
+        if folder := _private_folder_above(root):
+            message = f"The root {root} is hidden: the daemon's unit has a {folder} of its own."
+            return Obstacle(message, f"Keep the checkout outside {folder}")
+        advice = "Correct the path, put the folder back, or mount its disk"
+        return Obstacle(f"The root {root} does not exist.", advice, missing=True)
+    except NotADirectoryError:
+        return Obstacle(f"The root {root} is not a folder.", "Give the path of a folder")
+    except OSError as error:
+        message = f"The root {root} cannot be read: {error.strerror}."
+        return Obstacle(message, "Check the path, and its disk")
+    return None
+
+
+def user_name() -> str:
+    """This process's user. A container may have only a number for it."""
+    with suppress(KeyError):
+        return pwd.getpwuid(os.geteuid()).pw_name
+    return str(os.geteuid())
+
+
+def grant_command(folder: Path) -> str:
+    """The command that lets this user read all that is, or will be, in another user's folder."""
+    entry = f"u:{user_name()}:rX"
+    return f"sudo setfacl -R -m {entry} -m d:{entry} {shlex.quote(str(folder))}"
+
+
+def _closed_folder(root: Path) -> Obstacle:
+    above = (
+        each for each in root.parents[::-1] if not os.access(each, os.X_OK, effective_ids=True)
+    )
+    closed, user = next(above, root), user_name()
+    command = f"sudo setfacl -m u:{user}:x {shlex.quote(str(closed))}"
+    if closed == root:
+        command = grant_command(root)
+    with suppress(OSError):
+        if closed.stat().st_uid == os.geteuid():
+            command = f"chmod u+rx {shlex.quote(str(closed))}"
+    message = f"The root {root} cannot be read: {closed} is closed to the user {user}."
+    return Obstacle(message, "Open it", command)
+
+
+def _private_folder_above(root: Path) -> str | None:
+    """`/tmp` or `/var/tmp`, if the root is in it and systemd's PrivateTmp= has replaced it."""
+    with suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        for source, folder in (line.split()[3:5] for line in mounts):
+            if "/systemd-private-" in source and root.is_relative_to(folder):
+                return folder
+    return None
 
 
 def open_below(root: Path, path: str) -> int:

@@ -5,12 +5,13 @@ The checks start, migrate and download nothing.
 
 import asyncio
 import os
+import re
 import shlex
 import shutil
 import socket
 import sys
 from collections.abc import Generator, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from importlib.metadata import version
 from itertools import product
@@ -22,7 +23,7 @@ import typer
 from brains.clock import utc_now
 from brains.errors import GardenerError, Unauthorized, Unavailable
 from brains.files.listing import Tree
-from brains.files.roots import Root
+from brains.files.roots import Root, grant_command, obstacle_to, user_name
 from brains.index import hub
 from brains.index.embedder import OnnxEmbedder
 from brains.ledger import audit, schema
@@ -41,7 +42,7 @@ from gardener.cli.output import (
     say,
     styled,
 )
-from gardener.clients import systemd
+from gardener.clients import launch, systemd
 from gardener.clients.http import Client, NotRunning, Refused, daemon_url
 from gardener.clients.registration import changes_to_connect, registered_identity
 from gardener.clients.table import CLIENTS, AgentClient, connect_examples
@@ -91,7 +92,22 @@ def examine(home: Home) -> Iterator[Diagnosis]:
     """Runs the checks that apply, in order."""
     if os.environ.get("GARDENER_URL"):  # its files are another user's, or another machine's
         yield from _check_daemon(home, None)
-        return
+    elif systemd.system_unit_runs(home):
+        yield from map(_for_the_system_unit, _examine_home(home, "system"))
+    else:
+        yield from _examine_home(home, "user")
+
+
+def _for_the_system_unit(finding: Diagnosis) -> Diagnosis:
+    """The finding, with a remedy that the operator can run from their own account."""
+    if finding.remedy is None:
+        return finding
+    remedy = re.sub(r"gardener up$", systemd.SYSTEM_START, finding.remedy)
+    remedy = re.sub(r"(^|&& )(?!gardener |sudo |echo )", rf"\1sudo -u {user_name()} ", remedy)
+    return replace(finding, remedy=launch.through_gardenerctl(remedy))
+
+
+def _examine_home(home: Home, scope: systemd.Scope) -> Iterator[Diagnosis]:
     settings = None
     try:
         settings = load_settings(home.settings)
@@ -104,10 +120,11 @@ def examine(home: Home) -> Iterator[Diagnosis]:
         yield from _check_roots(settings, home)
         yield _check_model(settings.embedding, home)
         yield from _check_ledger(settings, home)
+    if settings and scope == "user":  # the system unit's clients are other users'
         own = {name: each for name, each in settings.brains.items() if not each.worktree_of}
         yield from _check_clients(home, {name: own[name].named_roots()[0].path for name in own})
     yield from _check_tokens(home)
-    yield _check_service(home)
+    yield _check_user_unit(home) if scope == "user" else _check_system_unit(home)
     yield from _check_daemon(home, settings)
 
 
@@ -136,20 +153,24 @@ def _check_roots(settings: Settings, home: Home) -> Iterator[Diagnosis]:
 def _check_root(brain: str, root: Root, home: Home) -> Generator[Diagnosis, None, int]:
     """Checks one root, and returns how many folders it has to watch."""
     path, tree = _quoted(root.path), Tree(root, list(home))
-    if not os.path.isdir(root.path):
-        remedy = f"gardener brain remove {brain}  # unless it only needs mounting"
-        yield Diagnosis("roots", "problem", f"{brain}: {root.path} is not there.", remedy)
+    if obstacle := obstacle_to(root.path):
+        remedy = obstacle.command or f"ls -ld {path}  # {obstacle.advice}"
+        if obstacle.missing:
+            remedy = f"gardener brain remove {brain}  # unless it only needs mounting"
+        yield Diagnosis("roots", "problem", f"{brain}: {obstacle.message}", remedy)
         return 0
     try:
         listing = tree.list()
     except Unavailable as error:
-        yield Diagnosis("roots", "problem", f"{brain}: {error.message}", f"chmod u+rx {path}")
+        yield Diagnosis("roots", "problem", f"{brain}: {error.message}", f"ls -la {path}")
         return 0
     marker = root.path / ".git"
     if tree.repository is None and os.path.exists(marker) and shutil.which("git"):
         remedy = f"git -C {path} status  # says why"
         if marker.stat().st_uid != os.getuid():
-            remedy = f"git config --global --add safe.directory {path}"
+            readable = os.access(marker / "HEAD" if marker.is_dir() else marker, os.R_OK)
+            trust = f"git config --global --add safe.directory {path}"
+            remedy = trust if readable else grant_command(root.path)
         yield Diagnosis("roots", "problem", f"{brain}: git refuses to read {root.path}.", remedy)
     elif listing.unreadable:
         places = plural(len(listing.unreadable), "place")
@@ -185,6 +206,8 @@ def _check_model(embedding: EmbeddingSettings, home: Home) -> Diagnosis:
         if name.startswith(("/", "~", ".")):
             return Diagnosis("model", "problem", f"There is no folder {folder}.", remedy)
         download = f"{_quoted(sys.executable)} -m {hub.__name__} {_quoted(name)} --download"
+        if cache := os.environ.get("HF_HOME"):  # the shell that runs the remedy may not have it
+            download = f"env HF_HOME={_quoted(cache)} {download}"
         try:
             folder, remedy = hub.locate(name, download=False), download
         except ValueError:
@@ -225,7 +248,8 @@ def _check_ledger_file(home: Home) -> Iterator[Diagnosis]:
         else:
             yield Diagnosis("ledger", "ok", f"{path} is made at the first start.")
         return
-    unusable = f'sudo chown -R "$USER" {_quoted(home.data)} && chmod -R u+rwX {_quoted(home.data)}'
+    folder = _quoted(home.data)
+    unusable = f"sudo chown -R {user_name()} {folder} && chmod -R u+rwX {folder}"
     if not os.access(path, os.R_OK | os.W_OK):
         yield Diagnosis("ledger", "problem", f"{path} cannot be read and written.", unusable)
         return
@@ -269,7 +293,7 @@ async def _check_contents(location: str, if_unusable: str, if_broken: str) -> Di
 
 
 def _check_backups(backups: BackupFolder, *, running: bool) -> Diagnosis:
-    now, remedy = utc_now(), "gardener backup ~/gardener-backup.db"
+    now, remedy = utc_now(), f"gardener backup {_quoted(Path.home() / 'gardener-backup.db')}"
     last = backups.last_taken_at(now)
     if last is None:
         return Diagnosis("backups", "note", "There is no backup yet.", remedy)
@@ -329,7 +353,18 @@ def _check_tokens(home: Home) -> Iterator[Diagnosis]:
         yield Diagnosis("tokens", "problem", message, f"chmod -R go= {_quoted(home.tokens)}")
 
 
-def _check_service(home: Home) -> Diagnosis:
+def _check_system_unit(home: Home) -> Diagnosis:
+    state = systemd.state("system")
+    if state in ("inactive", "failed") and lock.is_held(home):
+        message = "The daemon runs outside the system unit, so without its sandbox."
+        return Diagnosis("service", "problem", message, _RESTART)
+    if state == "failed":
+        remedy = f"{systemd.SYSTEM_JOURNAL}  # says why; then `{systemd.SYSTEM_START}`"
+        return Diagnosis("service", "problem", "The system unit has failed.", remedy)
+    return Diagnosis("service", "ok", f"The system unit is {state}.")
+
+
+def _check_user_unit(home: Home) -> Diagnosis:
     install = "gardener service install"
     if not systemd.is_available():
         return Diagnosis("service", "ok", "There is no systemd session; `up` starts the daemon.")

@@ -23,6 +23,7 @@ from gardener.cli.output import (
     print_json,
     say,
 )
+from gardener.clients import launch
 from gardener.clients.http import daemon_url
 from gardener.daemon.daemon import daemon_id, member_name
 from gardener.home import Home
@@ -85,7 +86,7 @@ def restore(
         say(f"Not all of {path} can be read: what only it knew as forgotten is back.", "yellow")
     if replaced:
         say(f"The ledger that was there is kept as {replaced}.")
-    say("Start the daemon with `gardener up`.")
+    say(f"Start the daemon with `{launch.start_command(home)}`.")
 
 
 @app.command()
@@ -125,7 +126,7 @@ def move(
     say(f"Moved {memories} to {label}, and checked {plural(sum(rows.values()), 'row')}.", "green")
     say(f"You are {member} there. The URL, with any password, is saved in {home.settings}.")
     say(f"{home.ledger} and its backups are no longer used, and no purge reaches them.")
-    say("Start the daemon with `gardener up`.")
+    say(f"Start the daemon with `{launch.start_command(home)}`.")
 
 
 async def _move(file: Path, url: str, member: str) -> tuple[str, dict[str, int]]:
@@ -144,7 +145,7 @@ def _own_home(work: str) -> Home:
     if url := os.environ.get("GARDENER_URL"):
         raise Conflict(
             f"GARDENER_URL names the daemon at {url}, and {work} works on this user's files.",
-            "Run it as that daemon's user, with its GARDENER_HOME; see docs/service.md.",
+            "For the system unit, run it through `gardenerctl`; see docs/service.md.",
         )
     return Home.from_environment()
 

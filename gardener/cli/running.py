@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from brains.errors import Conflict, GardenerError, InvalidInput, Unavailable
+from brains.files.roots import obstacle_to
 from gardener.cli.invocation import (
     JsonOption,
     OperatorOption,
@@ -45,9 +46,8 @@ def up(
 ) -> None:
     """Watch a folder: add and enable its brain, and start the daemon if need be."""
     root = (path.expanduser() if path else _repository_here()).resolve()
-    if not root.is_dir():
-        problem = "is not a folder" if root.exists() else "does not exist"
-        raise InvalidInput(f"The root {root} {problem}.", "Give the path of a folder.")
+    if obstacle := obstacle_to(root):
+        raise InvalidInput(obstacle.message, obstacle.hint)
     launch.ensure_running(Home.from_environment())
     client, started_at = operator_client(), time.monotonic()
     brain = RemoteBrain(client, _enable_brain(client, root, name, force, inside=path is None))
@@ -191,7 +191,9 @@ def _wait_for_index(brain: RemoteBrain, *, quiet: bool) -> Any:
         while True:
             status = brain.get()
             if status["last_error"] or status["state"] in ("unavailable", "off"):
-                cause = status["last_error"] or f"It is {status['state']}."
+                cause = status["last_error"] or " ".join(
+                    [f"It is {status['state']}.", *status["notes"]]
+                )
                 raise Unavailable(f"{brain.name} cannot be indexed. {cause}")
             if status["state"] == "cold":
                 brain.get("files", limit=0)  # any request warms it

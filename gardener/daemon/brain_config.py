@@ -13,7 +13,7 @@ import structlog
 from brains.callers import DAEMON, Caller
 from brains.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from brains.files.git import Repository
-from brains.files.roots import named_roots
+from brains.files.roots import named_roots, obstacle_to
 from brains.index.index import INDEX_FILE
 from brains.index.store import seed
 from gardener.daemon.registry import Registry
@@ -172,9 +172,8 @@ class BrainConfig:
 def check_roots(given: Sequence[str], *, force: bool) -> None:
     roots = [root.path for root in named_roots([Path(each) for each in given])]
     for root in roots:
-        if not root.is_dir():
-            problem = "is not a folder" if root.exists() else "does not exist"
-            raise InvalidInput(f"The root {root} {problem}.", "Give the path of a folder.")
+        if obstacle := obstacle_to(root):
+            raise InvalidInput(obstacle.message, obstacle.hint)
         if Path.home().resolve().is_relative_to(root) and not force:
             raise InvalidInput(
                 f"{root} holds your whole home folder, with all that is private in it.",

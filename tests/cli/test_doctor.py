@@ -1,18 +1,24 @@
 import asyncio
 import os
+import pwd
 import shlex
 import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
 from brains.clock import utc_now
+from brains.errors import InvalidInput
 from gardener.cli import doctor
 from gardener.cli.connect import connect
 from gardener.clients import systemd
+from gardener.daemon.brain_config import check_roots
+from gardener.home import Home
 from tests.support import systemctl
 from tests.support.repos import make_repo
 
@@ -78,6 +84,62 @@ async def test_a_missing_root(garden, shop):
     await garden.stop()
     shop.rename(shop.with_name("moved"))
     assert "gardener brain remove shop" in (await the_problem(garden, "roots")).remedy
+
+
+@contextmanager
+def as_nobody():
+    os.seteuid(pwd.getpwnam("nobody").pw_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as another user")
+@pytest.mark.parametrize(
+    ("closed", "mode", "remedy"),
+    [
+        ("ada", 0o700, "sudo setfacl -m u:nobody:x {}"),
+        ("ada/shop", 0o711, "sudo setfacl -R -m u:nobody:rX -m d:u:nobody:rX {}"),
+        ("ada/shop", 0o744, "sudo setfacl -R -m u:nobody:rX -m d:u:nobody:rX {}"),
+    ],
+)
+def test_a_root_that_is_closed_to_the_daemons_user(closed, mode, remedy):
+    with tempfile.TemporaryDirectory() as name:  # only its owner can reach `tmp_path`
+        top = Path(name).resolve()
+        (root := top / "ada/shop").mkdir(parents=True)
+        (home := Home.at(top / "home")).create()
+        settings = (
+            f'[server]\nport = 0\n[embedding]\nenabled = false\n[brains.shop]\nroots = ["{root}"]\n'
+        )
+        home.settings.write_text(settings)
+        for place in (top, *top.rglob("*")):
+            place.chmod(0o755)
+        (top / closed).chmod(mode)
+        with as_nobody():
+            found = next(each for each in doctor.examine(home) if each.level == "problem")
+            with pytest.raises(InvalidInput) as refused:
+                check_roots([str(root)], force=False)
+    for message in (found.message, refused.value.message):
+        assert f"{top / closed} is closed to the user nobody" in message
+    assert found.remedy == remedy.format(top / closed)
+    assert found.remedy in refused.value.hint
+
+
+async def test_the_system_units_remedies_are_for_its_operator(garden, shop, tmp_path):
+    systemctl.install_system_unit(tmp_path / "manager", garden.home, "active")
+    assert "The system unit is active." in [each.message for each in await findings(garden, "ok")]
+    assert "clients" not in [each.check for each in await findings(garden, "note")]
+    (garden.home.tokens / "operator").chmod(0o644)
+    remedy = (await the_problem(garden, "tokens")).remedy
+    assert remedy.startswith(f"sudo -u {pwd.getpwuid(os.getuid()).pw_name} chmod ")
+    (garden.home.tokens / "operator").chmod(0o600)
+
+    systemctl.install_system_unit(tmp_path / "manager", garden.home, "inactive")
+    outside = await the_problem(garden, "service")
+    assert outside.remedy == "gardenerctl down && sudo systemctl start gardener"
+    await garden.stop()
+    assert (await findings(garden, "note"))[-1].remedy == "sudo systemctl start gardener"
 
 
 async def test_a_repository_that_git_refuses(garden, shop):
