@@ -8,7 +8,8 @@ import random
 import re
 import subprocess
 from collections.abc import Iterator
-from typing import NamedTuple
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
@@ -29,6 +30,8 @@ _ROUNDS = 2
 _KEYWORDS = {"as", "dyn", "get", "if", "infer", "is", "keyof", "mut", "set", "type", "where"}
 _KEYWORDS |= {"expr", "ident", "item", "pat", "tt", "ty"}  # in Rust's macros
 _NO_NAME_AFTER = re.compile(r"//|/\*|%$")
+_LEXED_AS = {".h": ".cpp", "": ".sh", ".vue": ".ts", ".svelte": ".ts", ".astro": ".ts"}
+_ELIXIR_DOC = re.compile(r'@doc (~\w)?("""[\s\S]*?"""|".*")')  # a comment, as a docstring is
 _PAIRS = "== != === !== <= >= + - += -= ++ -- || && true false True False break continue and or"
 _SWAPS = dict(zip(_PAIRS.split()[::2], _PAIRS.split()[1::2], strict=True))
 
@@ -70,7 +73,7 @@ def measure(package: Package) -> Tally:
 
 def row(package: Package, tally: Tally) -> list[object]:
     return [
-        *(package.name, package.formatter[0], tally["symbol"]),
+        *(package.name, package.formatter_name, tally["symbol"]),
         *(tally["symbol alarm"], tally["symbol unknown"]),
         *(tally.share("file hash", "symbol"), tally.share("text hash", "symbol")),
         *(
@@ -105,7 +108,9 @@ def _ranges(files: list[SourceFile], chance: random.Random) -> list[str]:
 
 
 def _functions(file: SourceFile) -> list[Symbol]:
-    """Those that are not inside another."""
+    """Those that are not inside another. Terraform has blocks instead."""
+    if file.key.path.endswith(".tf"):
+        return list(file.symbols)
     found: list[Symbol] = []
     for symbol in sorted(file.symbols, key=lambda symbol: symbol.start):
         if symbol.kind in ("function", "method") and (not found or found[-1].end <= symbol.start):
@@ -194,10 +199,23 @@ def _choose_edits(
             yield Edit(ref, *chance.choice(inside))
 
 
+def _tokens(file: SourceFile) -> Iterator[tuple[int, Any, str]]:
+    """Pygments does not know the markup of components, so it is given only their functions."""
+    suffix = PurePath(file.key.path).suffix
+    lexer = get_lexer_for_filename("a" + _LEXED_AS.get(suffix, suffix))
+    is_component = _LEXED_AS.get(suffix) == ".ts"
+    spans = [(s.start, s.end) for s in _functions(file)] if is_component else [(0, len(file.text))]
+    code = (
+        _ELIXIR_DOC.sub(lambda doc: " " * len(doc[0]), file.text) if suffix == ".ex" else file.text
+    )
+    for start, end in spans:
+        for at, kind, text in lexer.get_tokens_unprocessed(code[start:end]):
+            yield start + at, kind, text
+
+
 def _edits(file: SourceFile) -> Iterator[tuple[int, str, str]]:
     """Each name, number, string, operator and keyword that has a replacement of its own kind."""
-    lexer = get_lexer_for_filename(re.sub(r"\.h$", ".cpp", file.key.path))
-    for at, kind, text in lexer.get_tokens_unprocessed(file.text):
+    for at, kind, text in _tokens(file):
         if kind in Comment or kind in String.Doc or not file.text.startswith(text, at):
             continue
         if text in _KEYWORDS or _NO_NAME_AFTER.search(

@@ -1,7 +1,9 @@
 """Real packages in each language, and a real formatter for each, set against its own style."""
 
 import re
+import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +17,10 @@ class Package(NamedTuple):
     patterns: str
     formatter: tuple[str, ...]
     disturb: Callable[[str], str] = str  # applied before anything is cited
+
+    @property
+    def formatter_name(self) -> str:
+        return "none: laid out anew" if self.formatter == _STAND_IN else self.formatter[0]
 
     def files(self) -> list[Path]:
         tree = self.fetch()
@@ -43,6 +49,20 @@ def debian(name: str, version: str) -> Callable[[], Path]:
     return lambda: cached(f"debian-{name}-{version}", fetch)
 
 
+def debian_source(name: str, version: str) -> Callable[[], Path]:
+    """What Debian 12 builds a package from. apt needs its `deb-src` lists for this."""
+
+    def fetch(scratch: Path) -> Path:
+        subprocess.run(
+            ["apt-get", "source", "-qq", "--download-only", name], cwd=scratch, check=True
+        )
+        (archive,) = scratch.glob(f"{name}_{version}.orig.tar.?z")
+        shutil.unpack_archive(archive, scratch / "x", filter="data")
+        return next((scratch / "x").iterdir())
+
+    return lambda: cached(f"debian-source-{name}-{version}", fetch)
+
+
 def pypi(name: str, version: str, *, sdist: bool = False) -> Callable[[], Path]:
     return lambda: source_tree(name, version, sdist=sdist)
 
@@ -53,6 +73,30 @@ def unformat_go(text: str) -> str:
     text = re.sub(r"(?m)^if ([^;{}\n]+) \{$", r"if (\1){", text)
     text = re.sub(r"(?m)\)$", ");", text)
     return re.sub(r" *(:=|==|!=) *", r"\1", text)
+
+
+def unformat_zig(text: str) -> str:
+    """As for Go. Without its trailing comma, `zig fmt` puts a list on one line."""
+    return re.sub(r",\n(?=[)}])", "\n", re.sub(r"(?m)^ +", "", text))
+
+
+def unformat_terraform(text: str) -> str:
+    """As for Go, but for heredocs, where indentation counts."""
+    return re.sub(
+        r"(?ms)(<<-?(\w+)\n.*?^ *\2$)|^ *([\w-]+) *= *",
+        lambda found: found[1] or f"{found[3]}=",
+        text,
+    )
+
+
+def lay_out_anew(text: str) -> str:
+    """Stands in for a formatter that cannot be installed: new indents, breaks and comments."""
+    parts = text.split('"""')
+    for at in range(0, len(parts), 2):
+        code = re.sub(r"(?m)(?<=\n) +", lambda indent: indent[0] * 2, parts[at])
+        code = re.sub(r'(?m)^( *)((?:func|def) \w+\([^"/\n()]+?,) ', r"\1\2\n\1    ", code)
+        parts[at] = re.sub(r"(?m)\{\n", "{ // Opens.\n\n", code)
+    return '"""'.join(parts)
 
 
 _PRETTIER = ("prettier", "--write", "--no-config", "--log-level=error")
@@ -73,6 +117,30 @@ _RUFF = (
     *("ruff", "format", "--quiet", "--isolated", "--no-cache", "--line-length=60"),
     *("--config", "format.quote-style='single'"),
 )
+_KTFMT = ("ktfmt", "--kotlinlang-style", "--do-not-remove-unused-imports", "--quiet")
+_SHFMT = (
+    "shfmt",
+    "--write",
+    "--indent=4",
+    "--binary-next-line",
+    "--space-redirects",
+    "--func-next-line",
+)
+_STYLUA = ("stylua", "--column-width=70", "--quote-style=ForceDouble")
+_MIX_FORMAT = (
+    *("elixir", "-e"),
+    "for f <- System.argv(), do: File.write!(f, Code.format_file!(f, line_length: 60))",
+)
+_ZIG_FMT = ("zig", "fmt")
+_STAND_IN = (sys.executable, "-m", "benchmarks.anchors.packages")
+_EXPO = npm("expo-modules-core", "1.12.26")
+
+
+def _prettier(plugin: str) -> tuple[str, ...]:
+    """The plugin must be installed beside prettier."""
+    script = Path(shutil.which("prettier") or ".").resolve().parent.parent.parent / plugin
+    return (*_PRETTIER_TERSE, f"--plugin={script}") if script.exists() else (plugin,)
+
 
 PACKAGES = (
     Package("rich", pypi("rich", "13.7.1"), "rich/*.py", _RUFF),
@@ -118,4 +186,47 @@ PACKAGES = (
     Package(
         "pythonnet", pypi("pythonnet", "3.0.3", sdist=True), "src/runtime/Types/*.cs", _CLANG_FORMAT
     ),
+    Package(
+        "twig",
+        debian("php-twig", "3.5.1"),
+        "**/Twig/**/*.php",
+        _prettier("@prettier/plugin-php/src/index.mjs"),
+    ),
+    Package("expo-android", _EXPO, "android/src/main/**/*.kt", _KTFMT),
+    Package("expo-ios", _EXPO, "ios/**/*.swift", _STAND_IN),
+    Package("scala-xml", debian_source("scala-xml", "1.0.3"), "src/main/**/*.scala", _STAND_IN),
+    Package("bats", npm("bats", "1.11.0"), "lib/**/*.bash libexec/**/*", _SHFMT),
+    Package("penlight", debian("lua-penlight", "1.13.1"), "**/5.1/pl/*.lua", _STYLUA),
+    Package(
+        "elixir",
+        debian_source("elixir-lang", "1.14.0.dfsg"),
+        "lib/ex_unit/lib/**/*.ex",
+        _MIX_FORMAT,
+    ),
+    Package(
+        "zig",
+        pypi("ziglang", "0.13.0"),
+        "*/lib/std/http/*.zig */lib/std/json/*.zig",
+        _ZIG_FMT,
+        unformat_zig,
+    ),
+    Package("nebari", pypi("nebari", "2024.7.1"), "**/*.tf", ("tofu", "fmt"), unformat_terraform),
+    Package("vitepress", npm("vitepress", "1.3.4"), "dist/**/*.vue", _PRETTIER),
+    Package(
+        "carbon",
+        npm("carbon-components-svelte", "0.85.2"),
+        "src/[A-M]*/*.svelte",
+        _prettier("prettier-plugin-svelte/plugin.js"),
+    ),
+    Package(
+        "starlight",
+        npm("@astrojs/starlight", "0.28.2"),
+        "**/*.astro",
+        _prettier("prettier-plugin-astro/dist/index.js"),
+    ),
+    Package("gsplat", pypi("gsplat", "1.4.0"), "**/csrc/*.cu **/csrc/*.cuh", _CLANG_FORMAT),
 )
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(lay_out_anew(path.read_text("utf-8")), "utf-8")

@@ -40,6 +40,31 @@ class Chunk(NamedTuple):
     end: int
 
 
+class Reference(NamedTuple):
+    """A use of a name in code, unless it means a local variable. `offset` is into `Parsed.text`.
+
+    `qualifier` is what the name is a member of, with dots in every language: nothing, a path such
+    as `self` or `os.path`, `Cart()` for a value that `Cart` made or is the type of, or `?`.
+    """
+
+    name: str
+    qualifier: str
+    kind: str  # call, reference
+    line: int
+    offset: int
+
+
+class Import(NamedTuple):
+    """A module, or one name of it, that a file brings in or passes on."""
+
+    module: str  # as written; empty where the file exports a name of its own as `alias`
+    name: str  # empty for the module itself, `*` for all of its names
+    alias: str  # empty unless it is given another name
+    reexports: bool
+    line: int
+    offset: int
+
+
 @dataclass(frozen=True, slots=True)
 class Parsed:
     """A file's text, with `\\n` for line ends and no byte order mark, and what was found in it."""
@@ -47,6 +72,8 @@ class Parsed:
     text: str
     chunks: tuple[Chunk, ...]
     symbols: tuple[Symbol, ...]
+    references: tuple[Reference, ...] = ()  # these two only if they were asked for
+    imports: tuple[Import, ...] = ()
 
 
 class Skipped(Exception):

@@ -1,8 +1,15 @@
 """Decoding bytes into text, the one way that all of Gardener does it."""
 
+import html
+import json
+import re
 from collections.abc import Iterable
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "big5hkscs", "cp949"),
+)
+_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+|&#(?:x[0-9a-fA-F]{2,5}|\d{3,6});")
 
 
 def decode(data: bytes) -> str:
@@ -17,6 +24,17 @@ def decode(data: bytes) -> str:
 
 def unify_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unescape_letters(text: str) -> str:
+    """With `\\u5e93` and `&#24211;` as `库`. What could be syntax, or is unseen, stays escaped."""
+
+    def shown(escapes: re.Match[str]) -> str:
+        found = escapes[0]
+        letters: str = html.unescape(found) if found[0] == "&" else json.loads(f'"{found}"')
+        return letters if letters.isprintable() and not letters.isascii() else found
+
+    return _ESCAPES.sub(shown, text) if "\\u" in text or "&#" in text else text
 
 
 def character_offsets(source: bytes, byte_offsets: Iterable[int]) -> dict[int, int] | range:

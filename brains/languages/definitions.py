@@ -18,6 +18,7 @@ scope. Expressions, which are most of a tree, are thus never visited. The captur
                       and this node, and gives the definitions to use instead.
 
 Where several patterns capture one name, or else one node, the first in the file counts.
+The patterns after the line `; References` are those of `usages.py`.
 """
 
 import functools
@@ -30,7 +31,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
-from brains.languages.table import LANGUAGES, grammar_of
+from brains.languages.table import LANGUAGES, grammar_of, parse_tree
 
 # The kind of a nameless stretch of code that is worth a chunk: a route's handler, a test's case.
 BLOCK = "block"
@@ -53,6 +54,7 @@ class Definition(NamedTuple):
     kind: str
     is_signature: bool
     in_function: bool
+    name_end: int  # the byte at which its name ends, or 0 if a hook found that
 
 
 class Captured(NamedTuple):
@@ -63,6 +65,8 @@ class Captured(NamedTuple):
     scope: Node | None = None
     is_signature: bool = False
     role: str = ""  # "wrapper" or "attribute", for a node that is part of another's definition
+    is_body: bool = False  # `scope` is a function's body, whatever the kind
+    name_end: int = 0
 
 
 def text_of(node: Node | None) -> str:
@@ -72,6 +76,25 @@ def text_of(node: Node | None) -> str:
 def dotted(node: Node) -> str:
     """`::A::B` as `A.B`, and Ruby's `:a` as `a`."""
     return text_of(node).lstrip(":").replace("::", ".")
+
+
+def query_text(language: str, *, references: bool = False) -> str:
+    """The first half of each of a language's query files, or the second."""
+    files = (_QUERIES / f"{name}.scm" for name in LANGUAGES[language].queries.split())
+    return "".join(f.read_text("utf-8").split("\n; References\n")[references] for f in files)
+
+
+def best_tree(language: str, source: bytes) -> tuple[str, Node]:
+    """The tree in which to find definitions, and its language.
+
+    Where the grammar fails, a hook's `repaired` may name another, or blank out what confuses it.
+    Normal forms never use this tree, so an edit of what was blanked is still seen.
+    """
+    root = parse_tree(language, source).root_node
+    repair = root.has_error and _compiled(language).repaired
+    if repair and (repaired := repair(language, source)) != (language, source):
+        return repaired[0], parse_tree(*repaired).root_node
+    return language, root
 
 
 def definitions(language: str, root: Node) -> list[Definition]:
@@ -97,7 +120,11 @@ def definitions(language: str, root: Node) -> list[Definition]:
                     if named := enclosing.qualify(captured):
                         start, end = first.start_byte, query.end_of(last)
                         is_signature, in_function = captured.is_signature, enclosing.in_function
-                        found.append(Definition(start, end, *named, is_signature, in_function))
+                        found.append(
+                            Definition(
+                                start, end, *named, is_signature, in_function, captured.name_end
+                            )
+                        )
                     if captured.scope and len(enclosing.prefix) < _MAX_NAME_CHARS:
                         pending.append((captured.scope, enclosing.enter(captured), None))
     return sorted(found, key=lambda definition: (definition.start_byte, -definition.end_byte))
@@ -114,7 +141,7 @@ class _Enclosing(NamedTuple):
     def enter(self, captured: Captured) -> "_Enclosing":
         if not captured.name:
             return self._replace(is_callback=True) if captured.kind == BLOCK else self
-        is_function = captured.kind in ("function", "method")
+        is_function = captured.is_body or captured.kind in ("function", "method")
         has_methods = not is_function and captured.kind != "module"
         prefix = f"{self.prefix}{captured.name}."
         return _Enclosing(prefix, has_methods, self.in_function or is_function)
@@ -140,8 +167,7 @@ class _LanguageQuery:
 
     def __init__(self, language: str) -> None:
         row = LANGUAGES[language]
-        files = (_QUERIES / f"{name}.scm" for name in row.queries.split())
-        self._query = Query(grammar_of(language), "".join(f.read_text("utf-8") for f in files))
+        self._query = Query(grammar_of(language), query_text(language))
         self._settings = [self._query.pattern_settings(n) for n in range(self._query.pattern_count)]
         module = row.hook and importlib.import_module(f"brains.languages.hooks.{row.hook}")
         self._hooks: dict[str, Callable[[Captured, Node], Iterable[Captured]]] = {
@@ -151,6 +177,8 @@ class _LanguageQuery:
         }
         # Some grammars misplace the end of a definition.
         self.end_of: Callable[[Node], int] = getattr(module, "end_of", attrgetter("end_byte"))
+        self.repaired: Callable[[str, bytes], tuple[str, bytes]] | None
+        self.repaired = getattr(module, "repaired", None)
 
     def cursor(self) -> QueryCursor:
         cursor = QueryCursor(self._query)
@@ -185,11 +213,13 @@ class _LanguageQuery:
                 owner = _bare_type(node)
             elif capture in self._hooks:
                 hook = (self._hooks[capture], node)
-        if settings := self._settings[pattern]:
-            name, scope = _apply_settings(settings, name, scope)
         if owner:
             name = f"{owner}.{name}" if name else owner
-        captured = Captured(name, kind, scope, "signature" in captures, role)
+        if settings := self._settings[pattern]:
+            name, scope = _apply_settings(settings, name, scope)
+        named = captures.get("name") or captures.get("key")
+        name_end = named[0].end_byte if named else 0
+        captured = Captured(name, kind, scope, "signature" in captures, role, False, name_end)
         return hook[0](captured, hook[1]) if hook else (captured,)
 
 
@@ -232,5 +262,6 @@ def _bare_type(node: Node) -> str:
         if inner is None and node.type in ("pointer_type", "parenthesized_type"):
             inner = next(iter(node.named_children), None)
         if inner is None:
-            return text_of(node)
+            is_plain = node.type != "user_type"  # Kotlin's and Swift's, which have no fields
+            return text_of(node) if is_plain else text_of(node).partition("<")[0].strip()
         node = inner

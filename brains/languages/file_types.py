@@ -6,12 +6,19 @@ The type chooses the file's reader and its normal form.
 import re
 
 from brains.files.parsed import Source
-from brains.languages.table import language_of
+from brains.languages.table import language_of, language_of_script
 
 LINES = "lines"
+SETTINGS = "settings"  # read by lines too, with escapes decoded and secrets masked
+NO_EXTENSION = "no extension"  # a script if its first line says so, or else settings
 MINIFIED = "minified"
 
 _MINIFIED_NAME = re.compile(r"\.(min\.([cm]?js|css)|([cm]?[jt]s|css)\.map)$")
+
+_SETTINGS_NAME = re.compile(
+    r"^\.|^dockerfile\.|(^|\.)env(\.|$)|\.(ya?ml|toml|ini|cfg|conf|cnf|config|properties|json[c5]?"
+    r"|xml|plist|arb|tfstate|service|secrets?|dockerfile)(\.(example|sample|dist|local|bak))?$"
+)
 
 _DOCUMENT_EXTENSIONS = {
     "markdown": "md markdown mdown mdx mdc",
@@ -66,10 +73,15 @@ def file_type(path: str) -> str:
     name = path.rpartition("/")[2]
     _, dot, extension = name.rpartition(".")
     if not dot:
-        return "text" if _PROSE_NAME.fullmatch(name) else LINES
+        return "text" if _PROSE_NAME.fullmatch(name) else NO_EXTENSION
     if extension in _DOCUMENTS and not _PROJECT_FILE.search(path):
         return _DOCUMENTS[extension]
-    return LINES
+    return SETTINGS if _SETTINGS_NAME.search(name) else LINES
+
+
+def language_in(path: str, text: str) -> str | None:
+    """The language of a file, by its name, or by its `#!` line if the name says nothing."""
+    return language_of_script(text) if file_type(path) == NO_EXTENSION else language_of(path)
 
 
 def source_of(file_type: str) -> Source:

@@ -6,14 +6,14 @@ from functools import cached_property
 from tree_sitter import Node
 
 from brains.errors import InvalidInput
-from brains.files.text import character_offsets
+from brains.files.text import character_offsets, unescape_letters
 from brains.languages import data, syntax
 from brains.languages import text as plain
-from brains.languages.file_types import file_type
+from brains.languages.file_types import file_type, language_in
 from brains.languages.formatters import rules_of
 from brains.languages.surroundings import Fragment, fragments_around, possibly_surrounded
-from brains.languages.table import language_of, parse_tree
-from brains.languages.tokens import Excerpt, Form, Span, Stream
+from brains.languages.table import LANGUAGES, embedded_code, parse_tree
+from brains.languages.tokens import Excerpt, Form, Lexeme, Span, Stream
 
 _PROSE = frozenset({"markdown", "rst", "asciidoc", "text", "html", "pdf", "docx", "pptx"})
 # Opens the form of a span that holds nothing but comments or a docstring.
@@ -26,7 +26,7 @@ _LISTS = (
     "translation_unit",
     "compilation_unit",
     "block",
-    "_body",
+    "body",
     "_list",
     "body_statement",
     "compound_statement",
@@ -43,6 +43,11 @@ _LISTS = (
     "hash",
     "arguments",
     "literal_value",
+    "chunk",
+    "source",
+    "statements",
+    "do_group",
+    "struct_declaration",
 )
 _HEADER_FIELDS = ("name", "condition", "parameters", "value")
 
@@ -64,7 +69,7 @@ class Document:
         """`rules` replace those of the file's language."""
         self.file_name = file_name
         self.text = text
-        self._language = language_of(file_name)
+        self._language = language_in(file_name, text)
         self._rules = rules
 
     def form(self, start: int = 0, end: int | None = None) -> Form:
@@ -141,7 +146,11 @@ class Document:
         yield "", ""
         if self._language is not None:
             span = self._to_bytes(start), self._to_bytes(end)
+            opening, closing = LANGUAGES[self._language].frame
+            script = "" if language_in(self.file_name, "") else self.text.partition("\n")[0] + "\n"
             for before, after in _code_contexts(self._root, self._source, *span):
+                if script or opening:
+                    yield script + opening + before.decode(), after.decode() + closing
                 yield before.decode(), after.decode()
             return
         yield "\n", ""
@@ -154,7 +163,15 @@ class Document:
     def _walk(self, first: int, last: int) -> Stream:
         assert self._language is not None
         rules = self._rules or rules_of(self._language)
-        return Stream(syntax.walk(self._root, rules, first, last))
+        if not LANGUAGES[self._language].embedded:
+            return Stream(syntax.walk(self._root, rules, first, last))
+        parts: list[Lexeme | str] = []
+        at = 0
+        for start, end in embedded_code(self._language, self._source):
+            parts += plain.markup(self._source, at, start)
+            parts += syntax.walk(self._root, rules, max(first, start), min(last, end))
+            at = end
+        return Stream([*parts, *plain.markup(self._source, at, len(self._source))])
 
     def _span(self, start: int, end: int | None) -> Span:
         return start, len(self.text) if end is None else min(end, len(self.text))
@@ -178,10 +195,11 @@ class Document:
     def _stream(self) -> Stream:
         if self._language is not None:
             return self._walk(0, len(self._source))
-        if data.is_json(self.file_name):
-            return Stream(plain.json(self.text))
-        is_prose = file_type(self.file_name) in _PROSE
-        return Stream(plain.prose(self.text) if is_prose else plain.lines(self.text))
+        if file_type(self.file_name) in _PROSE:
+            return Stream(plain.prose(self.text))
+        tokens = plain.json(self.text) if data.is_json(self.file_name) else plain.lines(self.text)
+        # Evidence may be from before the readers decoded escapes.
+        return Stream(token._replace(text=unescape_letters(token.text)) for token in tokens)
 
     @cached_property
     def _comments(self) -> Stream:

@@ -23,18 +23,19 @@ def _types(listed: str) -> frozenset[str]:
 _BRANCHES = _types(
     """if_statement if_expression elif_clause else_clause except_clause catch_clause
     match_statement case_clause switch_statement switch_case switch_default
-    if unless elsif else if_modifier unless_modifier case when rescue"""
+    if unless elsif else if_modifier unless_modifier case when rescue
+    else_if_clause elseif_statement else_statement"""
 )
 _CONDITION_FIELDS = _types("condition subject value pattern guard exceptions")
 _ASSIGNMENTS = _types(
     """assignment augmented_assignment operator_assignment assignment_expression
-    augmented_assignment_expression update_expression delete_statement"""
+    augmented_assignment_expression update_expression delete_statement assignment_statement"""
 )
 _TARGET_LISTS = _types(
     """pattern_list tuple_pattern list_pattern expression_list left_assignment_list array_pattern
-    parenthesized_expression"""
+    parenthesized_expression variable_list"""
 )
-_MEMBERS = _types("attribute member_expression field_access scope_resolution")
+_MEMBERS = _types("attribute member_expression field_access scope_resolution dot_index_expression")
 _NUMBERED = _types("const_spec enumerator enum_member_declaration")
 _FUNCTION = re.compile(r"func|method|lambda|constructor|accessor")
 _SCOPE = re.compile(rf"{_FUNCTION.pattern}|class|module")
@@ -133,7 +134,7 @@ def _guards(lineage: list[Node], span: Span) -> Iterator[Fragment]:
         yield from _conditions(node, child)
         earlier = node.children[: node.children.index(child)]
         for branch in earlier:
-            if branch.type == "elif_clause":  # Python's stand side by side; others are nested
+            if branch.type in ("elif_clause", "else_if_clause", "elseif_statement"):  # not nested
                 yield from _conditions(branch, child)
         if any(kid.type == "else" and not kid.is_named for kid in earlier[1:]):
             yield Fragment("else", child.start_byte, child.start_byte)
@@ -186,6 +187,10 @@ def _cfg_attributes(node: Node) -> list[Fragment]:
     attributes = []
     if node.type in ("source_file", "declaration_list"):
         attributes = [kid for kid in node.children if kid.type == "inner_attribute_item"]
+    elif node.type == "token_tree" and (group := node.parent) and group.type == node.type:
+        earlier = group.children[: group.children.index(node)]  # the branches of `cfg_if!`
+        attributes = [kid for kid in earlier if text_of(kid).startswith("[cfg")]
+        return [Fragment("after", *each.byte_range) for each in attributes]
     elif node.type.endswith("_item"):
         before = node.prev_named_sibling
         while before and (before.type == "attribute_item" or before.is_extra):

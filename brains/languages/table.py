@@ -21,8 +21,33 @@ class Language(NamedTuple):
     line_comment: str = "//"
     hook: str | None = None  # a module in `hooks/`, for what a query cannot say
     formatter: str | None = None  # `module:NAME` in `formatters/`, which refines the normal form
+    interpreters: str = ""  # those that a `#!` line may name, without their versions
+    embedded: str | None = None  # in a file of markup, a pattern whose groups are the code
+    frame: tuple[str, str] = ("", "")  # what must stand around code for it to be read as code
 
 
+_SCRIPT = r"""<!--.*?-->|<script\b(?![^>]*json)(?:[^>"']|"[^"]*"|'[^']*')*+(?<!/)>(.*?)</script"""
+_TYPESCRIPT = Language(
+    "typescript",
+    files=".ts .mts .cts",
+    grammar="tree_sitter_typescript:language_typescript",
+    queries="ecmascript typescript",
+    hook="javascript",
+    formatter="javascript:RULES",
+    interpreters="deno bun tsx ts-node",
+)
+_COMPONENT = _TYPESCRIPT._replace(
+    interpreters="", embedded=_SCRIPT, frame=("<script>\n", "\n</script>")
+)
+_CPP = Language(
+    "cpp",
+    # A .h file may be either language. The C++ grammar reads C headers, but not the reverse.
+    files=".h .cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .inl .ipp .tpp",
+    grammar="tree_sitter_cpp",
+    queries="c cpp",
+    hook="c",
+    formatter="c_family:NATIVE",
+)
 _ROWS = (
     Language(
         "python",
@@ -31,34 +56,36 @@ _ROWS = (
         queries="python",
         line_comment="#",
         formatter="python:RULES",
+        interpreters="python pypy uv",
     ),
     Language(
         "javascript",
         files=".js .jsx .mjs .cjs",
         grammar="tree_sitter_javascript",
-        queries="ecmascript javascript",
+        queries="ecmascript javascript jsx",
         hook="javascript",
         formatter="javascript:RULES",
+        interpreters="node nodejs",
     ),
-    Language(
-        "typescript",
-        files=".ts .mts .cts",
-        grammar="tree_sitter_typescript:language_typescript",
-        queries="ecmascript typescript",
-        hook="javascript",
-        formatter="javascript:RULES",
-    ),
-    Language(
-        "tsx",
+    _TYPESCRIPT,
+    _TYPESCRIPT._replace(
+        name="tsx",
         files=".tsx",
         grammar="tree_sitter_typescript:language_tsx",
-        queries="ecmascript typescript",
-        hook="javascript",
-        formatter="javascript:RULES",
+        queries="ecmascript typescript jsx",
+        interpreters="",
     ),
+    _COMPONENT._replace(name="vue", files=".vue"),
+    _COMPONENT._replace(name="svelte", files=".svelte"),
+    _COMPONENT._replace(name="astro", files=".astro", embedded=rf"\A\s*---(.*?\n)---|{_SCRIPT}"),
     Language("go", files=".go", grammar="tree_sitter_go", queries="go", formatter="go:RULES"),
     Language(
-        "rust", files=".rs", grammar="tree_sitter_rust", queries="rust", formatter="rust:RULES"
+        "rust",
+        files=".rs",
+        grammar="tree_sitter_rust",
+        queries="rust",
+        hook="rust",
+        formatter="rust:RULES",
     ),
     Language(
         "java",
@@ -75,15 +102,8 @@ _ROWS = (
         hook="c",
         formatter="c_family:NATIVE",
     ),
-    Language(
-        "cpp",
-        # A .h file may be either language. The C++ grammar reads C headers, but not the reverse.
-        files=".h .cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .inl .ipp .tpp",
-        grammar="tree_sitter_cpp",
-        queries="c cpp",
-        hook="c",
-        formatter="c_family:NATIVE",
-    ),
+    _CPP,
+    _CPP._replace(name="cuda", files=".cu .cuh", grammar="tree_sitter_cuda"),
     Language(
         "csharp",
         files=".cs",
@@ -99,13 +119,91 @@ _ROWS = (
         line_comment="#",
         hook="ruby",
         formatter="ruby:RULES",
+        interpreters="ruby",
+    ),
+    Language(
+        "php",
+        files=".php .phtml",
+        grammar="tree_sitter_php:language_php",
+        queries="php",
+        formatter="generic:PHP",
+        interpreters="php",
+        frame=("<?php\n", ""),
+    ),
+    Language(
+        "kotlin",
+        files=".kt .kts",
+        grammar="tree_sitter_kotlin",
+        queries="kotlin",
+        formatter="generic:KOTLIN",
+    ),
+    Language(
+        "swift",
+        files=".swift",
+        grammar="tree_sitter_swift",
+        queries="swift",
+        formatter="generic:SWIFT",
+    ),
+    Language(
+        "scala",
+        files=".scala .sc .sbt",
+        grammar="tree_sitter_scala",
+        queries="scala",
+        formatter="generic:SCALA",
+    ),
+    Language(
+        "shell",
+        files=".sh .bash",
+        grammar="tree_sitter_bash",
+        queries="shell",
+        line_comment="#",
+        formatter="generic:SHELL",
+        interpreters="sh bash dash ash ksh",
+    ),
+    Language(
+        "lua",
+        files=".lua",
+        grammar="tree_sitter_lua",
+        queries="lua",
+        line_comment="--",
+        formatter="generic:LUA",
+        interpreters="lua luajit",
+    ),
+    Language(
+        "elixir",
+        files=".ex .exs",
+        grammar="tree_sitter_elixir",
+        queries="elixir",
+        line_comment="#",
+        formatter="generic:ELIXIR",
+        interpreters="elixir",
+    ),
+    Language(
+        "zig", files=".zig", grammar="tree_sitter_zig", queries="zig", formatter="generic:ZIG"
+    ),
+    Language(
+        "terraform",
+        files=".tf .tfvars .tofu",
+        grammar="tree_sitter_hcl",
+        queries="terraform",
+        line_comment="#",
+        formatter="generic:TERRAFORM",
     ),
 )
 # Source code that has no row, and so is read by lines.
-_WITHOUT_A_GRAMMAR = frozenset({".kt", ".php", ".scala", ".swift"})
+_WITHOUT_A_GRAMMAR = """
+.adb .ads .asm .bat .cbl .clj .cljc .cljs .cmd .cob .coffee .cr .dart .el .elm .erl .f .f03 .f90
+.fish .fs .fsx .gd .gleam .glsl .groovy .hlsl .hrl .hs .hx .jl .lisp .m .metal .ml .mli .mm .mojo
+.nim .nix .odin .pas .pl .pm .proto .ps1 .psm1 .purs .pxd .pyx .r .res .rkt .s .scm .sol .sql .sv
+.tcl .v .vala .vb .vhd .vhdl .vim .wgsl .zsh
+"""
+_OTHER_SOURCE = frozenset(_WITHOUT_A_GRAMMAR.split())
 
 LANGUAGES = {row.name: row for row in _ROWS}
 _BY_FILE = {file: row.name for row in _ROWS for file in row.files.split()}
+_BY_INTERPRETER = {name: row.name for row in _ROWS for name in row.interpreters.split()}
+_INTERPRETER = re.compile(r"#! ?\S*/(?:env(?: +(?:-\S+|\w+=\S*))* +)?([a-z-]+)[\d.]*(?!\S)")
+_ALL_BUT_NEWLINES = bytes(byte if byte == 10 else 32 for byte in range(256))
 
 
 def language_of(path: str) -> str | None:
@@ -113,10 +211,16 @@ def language_of(path: str) -> str | None:
     return _BY_FILE.get(_extension_or_name(path))
 
 
+def language_of_script(text: str) -> str | None:
+    """The language that a text's `#!` line names, if it is one of `LANGUAGES`."""
+    found = _INTERPRETER.match(text)
+    return _BY_INTERPRETER.get(found[1]) if found else None
+
+
 def is_source_code(path: str) -> bool:
     """Whether a file with this name or path is in a programming language, parsed or not."""
     key = _extension_or_name(path)
-    return key in _BY_FILE or key in _WITHOUT_A_GRAMMAR
+    return key in _BY_FILE or key in _OTHER_SOURCE
 
 
 def _extension_or_name(path: str) -> str:
@@ -129,11 +233,27 @@ def parse_tree(language: str, source: bytes) -> tree_sitter.Tree:
     import tree_sitter
 
     parser = tree_sitter.Parser(grammar_of(language))
+    if LANGUAGES[language].embedded:
+        code = bytearray(blank(source))
+        for start, end in embedded_code(language, source):
+            code[start:end] = source[start:end]
+        source = bytes(code)
     tree = parser.parse(source)
-    if language in ("typescript", "tsx") and tree.root_node.has_error:
+    if "typescript" in LANGUAGES[language].grammar and tree.root_node.has_error:
         repaired = parser.parse(_with_signatures_apart(source))
         return tree if repaired.root_node.has_error else repaired
     return tree
+
+
+def blank(source: bytes) -> bytes:
+    """Spaces, on the same lines and at the same offsets."""
+    return source.translate(_ALL_BUT_NEWLINES)
+
+
+def embedded_code(language: str, source: bytes) -> list[tuple[int, int]]:
+    """The spans of the scripts in a component's markup."""
+    found = re.finditer((LANGUAGES[language].embedded or "").encode(), source, re.DOTALL)
+    return [script.span(script.lastindex) for script in found if script.lastindex]
 
 
 def _with_signatures_apart(source: bytes) -> bytes:

@@ -15,6 +15,9 @@ _OPENS_BLOCK = re.compile(r"(?:[-*+]|\d+[.)]|#+)[ \t]|\|")
 _TABLE_RULE = re.compile(r":?-{3,}:?")
 _COMMENT_MARKER = re.compile(r"""#+|//[/!]?|/?\*+/?|[rR]?(?:"{3}|'{3})""")
 _JSON = re.compile(r'//.*|/\*[\s\S]*?\*/|(?P<token>"(?:\\.|[^"\\\n])*"|[-+.\w]+|[^\s,])')
+_MARKUP = re.compile(
+    rb'<!--.*?-->|/\*[\s*].*?\*/|(?P<token>"[^"\n]*"|[\w\x80-\xff]+|\S)', re.DOTALL
+)
 
 
 def lines(text: str) -> Iterator[Lexeme]:
@@ -86,6 +89,12 @@ def comments(text: str) -> Iterator[Lexeme]:
     """Words, without the markers that a comment repeats on each line."""
     blanked = _COMMENT_MARKER.sub(lambda marker: " " * len(marker[0]), text)
     return (Lexeme(word[0], *word.span()) for word in _WORD.finditer(blanked))
+
+
+def markup(source: bytes, start: int, end: int) -> Iterator[Lexeme]:
+    """The words, signs and quoted values of a component's template and styles, by byte offset."""
+    found = _MARKUP.finditer(source, start, end)
+    return (Lexeme(each[0].decode(), *each.span()) for each in found if each["token"])
 
 
 def json(text: str) -> Iterator[Lexeme]:

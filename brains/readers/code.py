@@ -5,17 +5,19 @@ from itertools import pairwise
 
 from brains.files.parsed import Parsed, Symbol
 from brains.files.text import character_offsets
-from brains.languages.definitions import BLOCK, VALUES, Definition, definitions
-from brains.languages.table import LANGUAGES, parse_tree
+from brains.languages.definitions import BLOCK, VALUES, Definition, best_tree, definitions
+from brains.languages.table import LANGUAGES
+from brains.languages.usages import usages
 from brains.readers.chunks import Cut, Lines
 
 _OWN_CHUNK_LINES = 8  # a shorter constant, signature or block stays with its neighbours
-_FILLER = re.compile(r"(?:\W|\b(?:end|endif|else|public|private|protected)\b)*+")
+_FILLER = re.compile(r"(?:\W|\b(?:end|endif|else|fi|done|public|private|protected)\b)*+")
 
 
-def read_code(language: str, text: str) -> Parsed:
+def read_code(language: str, text: str, *, with_references: bool = False) -> Parsed:
     source = text.encode()
-    found = definitions(language, parse_tree(language, source).root_node)
+    language, root = best_tree(language, source)
+    found = definitions(language, root)
     offset = character_offsets(source, (at for d in found for at in (d.start_byte, d.end_byte)))
     lines = Lines(text)
     symbols = [
@@ -23,7 +25,8 @@ def read_code(language: str, text: str) -> Parsed:
     ]
     major = [symbol for symbol, d in zip(symbols, found, strict=True) if _has_own_chunk(symbol, d)]
     cuts = _without_filler(text, _cuts(lines, major, LANGUAGES[language].line_comment))
-    return Parsed(text, lines.chunks(cuts), tuple(s for s in symbols if s.kind != BLOCK))
+    used = usages(language, root, source, found) if with_references else ((), ())
+    return Parsed(text, lines.chunks(cuts), tuple(s for s in symbols if s.kind != BLOCK), *used)
 
 
 def _has_own_chunk(symbol: Symbol, definition: Definition) -> bool:

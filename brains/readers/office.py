@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime, time
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import TYPE_CHECKING, Any
 
 from brains.files.parsed import Parsed, Unreadable
@@ -30,6 +31,8 @@ _UNSEEN = {
     *(_W + tag for tag in ("del", "moveFrom", "pPr")),
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",  # a second copy
 }
+_M = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
+_MATH_SIGNS = {"num": "", "den": "/", "sup": "^", "sub": "_", "lim": "_"}
 _MARGINS = {
     "footnotes": "Footnotes",
     "endnotes": "Endnotes",
@@ -37,8 +40,12 @@ _MARGINS = {
     "header": "Page header",
     "footer": "Page footer",
 }
+_INLINE = (_TEXT, _PARAGRAPH, f"{_M}oMath", *_CHARACTERS)
 _HEADING_STYLE = re.compile(r"heading ([1-9])|title", re.IGNORECASE)
 _BODY_LEVEL = 10
+
+_FORMAT_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[^;]')
+_FORMAT_SECTION = re.compile(rf"(?:{_FORMAT_TOKEN.pattern})+")  # for above, below and at zero
 
 
 def read_docx(data: bytes) -> Parsed:
@@ -75,13 +82,38 @@ def _outermost(parent: Element, *tags: str) -> Iterator[Element]:
 def _block_text(block: Element) -> str:
     if block.tag == _TABLE:
         return _table(map(_text_within, _outermost(row, _CELL)) for row in _outermost(block, _ROW))
-    return "".join(map(_inline_text, _outermost(block, _TEXT, _PARAGRAPH, *_CHARACTERS)))
+    return "".join(map(_inline_text, _outermost(block, *_INLINE)))
 
 
 def _inline_text(part: Element) -> str:
     if part.tag == _PARAGRAPH:  # in a text box
         return f"\n{_block_text(part)}\n"
+    if part.tag == f"{_M}oMath":
+        return _equation(part)
     return _CHARACTERS.get(part.tag) or part.text or ""
+
+
+def _equation(part: Element) -> str:
+    """On one line, so that a half is `1/2` and not `12`."""
+    tag = part.tag.removeprefix(_M)
+    if part.tag in _UNSEEN or tag in ("t", _TEXT):
+        return "" if part.tag in _UNSEEN else part.text or ""
+
+    def sign(name: str, default: str) -> str:
+        found = part.find(f"{_M}{tag}Pr/{_M}{name}")
+        return default if found is None else str(found.get(f"{_M}val", ""))
+
+    inner = [text for text in map(_equation, part) if text]
+    if tag == "d":
+        return sign("begChr", "(") + sign("sepChr", "|").join(inner) + sign("endChr", ")")
+    if tag == "nary":
+        return f"{sign('chr', '∫')}{''.join(inner[:-1])} {''.join(inner[-1:])}"
+    if tag == "rad":
+        return f"{''.join(inner[:-1])}√({''.join(inner[-1:])})"
+    text = (" " if tag in ("func", "m", "mr", "eqArr") else "").join(inner)
+    if text and tag in _MATH_SIGNS:
+        return _MATH_SIGNS[tag] + (text if text.isalnum() else f"({text})")
+    return text
 
 
 def _text_within(parent: Element) -> str:
@@ -181,17 +213,62 @@ def read_xlsx(data: bytes) -> Parsed:
         with closing(book):
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs record a size that cuts the sheet short
-                rows = _table(map(_shown, row) for row in sheet.iter_rows(values_only=True))
+                rows = _table(
+                    (_shown(cell.value, cell.number_format) for cell in row)
+                    for row in sheet.iter_rows()
+                )
                 sheets.append(draft.add(f"{sheet.title}\n{rows}", sheet.title))
     return by_sections(draft.text(), sheets)
 
 
-def _shown(value: object) -> str:
+def _shown(value: object, number_format: str | None) -> str:
+    """A cell as Excel shows it, but for dates: their order depends on the reader's country."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and (shown := _formatted(value, number_format or "")):
+        return shown
     if isinstance(value, datetime) and value.time() == time.min:
         return value.date().isoformat()
     if isinstance(value, float):
         return f"{value:.15g}"  # Excel's precision, which hides the noise of binary fractions
     return "" if value is None else str(value)
+
+
+def _formatted(value: float, number_format: str) -> str | None:
+    """None for General, and for formats with conditions, fractions or exponents."""
+    sections = _FORMAT_SECTION.findall(number_format)
+    own = 1 if value < 0 else 2 if value == 0 else 0
+    section = sections[own if own < len(sections) else 0] if sections else ""
+    tokens = _FORMAT_TOKEN.findall(section)
+    places = [at for at, token in enumerate(tokens) if token in ("0", "#", "?")]
+    if not places or {"E", "e", "/"} & set(tokens) or re.search(r"\[[<>=]", number_format):
+        return None
+    point = tokens.index(".") if "." in tokens else places[-1] + 1
+    whole, decimals = [at for at in places if at < point], [at for at in places if at > point]
+    commas = [at for at, token in enumerate(tokens) if token == ","]
+    thousands = sum(at > places[-1] for at in commas)  # a comma after the digits divides
+    number = abs(Decimal(f"{value:.15g}")).scaleb(2 * tokens.count("%") - 3 * thousands)
+    with localcontext(rounding=ROUND_HALF_UP):
+        digits, _, fraction = f"{number:.{len(decimals)}f}".partition(".")
+    digits = digits.lstrip("0").zfill(sum(tokens[at] == "0" for at in whole))
+    fraction = fraction.rstrip("0").ljust(sum(tokens[at] == "0" for at in decimals), "0")
+    if digits and len(commas) > thousands:
+        digits = f"{int(digits):,}"
+    shown = list(map(_format_literal, tokens))
+    for at, digit in zip(decimals, fraction, strict=False):
+        shown[at] = digit
+    for at in reversed(whole[1:]):
+        shown[at], digits = digits[-1:], digits[:-1]
+    first = whole[0] if whole else point
+    shown[first] = digits + shown[first]
+    return ("-" if value < 0 and len(sections) < 2 else "") + "".join(shown).strip()
+
+
+def _format_literal(token: str) -> str:
+    """What a part of a number format shows besides digits. Colours and padding show nothing."""
+    if token.startswith("[$"):
+        return token[2:-1].partition("-")[0]
+    return "" if token[0] in "0#?,_*[" else token.removeprefix("\\").strip('"')
 
 
 def _package(data: bytes) -> io.BytesIO:

@@ -9,16 +9,18 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 
 from brains.files.parsed import Parsed, Skipped
-from brains.files.text import decode
-from brains.languages.file_types import LINES, MINIFIED, is_slow, source_of
-from brains.languages.table import LANGUAGES
+from brains.files.text import decode, unescape_letters
+from brains.languages.file_types import LINES, MINIFIED, NO_EXTENSION, SETTINGS, is_slow, source_of
+from brains.languages.table import LANGUAGES, language_of_script
 from brains.readers.chunks import read_lines
+from brains.readers.masking import mask_code, mask_settings
 
 # Raise this when a reader's output changes, so that cached readings are made anew. It is part of
 # the `file_digest` in stored evidence, so anchors cited before are then checked by parsing.
-READER_VERSION = 2
+READER_VERSION = 3
 
 _PROSE = frozenset({"markdown", "rst", "asciidoc", "html"})
+_DATA = frozenset({SETTINGS, "json", "xml"})
 
 # The module that has each document's `read_<file_type>`.
 _READER_MODULES = {
@@ -46,7 +48,7 @@ _KEY_VALUE = re.compile(rf"""[:=]\s*["']?{_KEY_HEADER}(?:\\r|\\n|\s)+[A-Za-z0-9+
 _OTHER_KEY = re.compile(r"\s*PuTTY-User-Key-File-\d|(?:#.*\n)*AGE-SECRET-KEY-1")
 
 
-def read(file_type: str, data: bytes) -> Parsed:
+def read(file_type: str, data: bytes, *, with_references: bool = False) -> Parsed:
     """A file's text, chunks and symbols. Raises `Skipped` or `Unreadable` with the reason."""
     if is_slow(file_type):
         _refuse_lfs_pointer(data)
@@ -55,13 +57,14 @@ def read(file_type: str, data: bytes) -> Parsed:
             raise Skipped("no text layer, as in a scan; run OCR on it to have it read")
         return converted
     text = text_of(file_type, data)
+    file_type = _type_by_content(file_type, text)
     if source_of(file_type) == "document":
         return _reader(file_type)(text)
-    if file_type == LINES:
+    if file_type in (LINES, SETTINGS):
         return read_lines(text)
     from brains.readers.code import read_code
 
-    return read_code(file_type, text)
+    return read_code(file_type, text, with_references=with_references)
 
 
 def text_of(file_type: str, data: bytes) -> str:
@@ -70,10 +73,19 @@ def text_of(file_type: str, data: bytes) -> str:
         raise Skipped("minified, or a source map, going by its name")
     text = decode(data)
     _refuse_binary(data, text)
+    file_type = _type_by_content(file_type, text)
     _refuse_private_key(text, authored=file_type in LANGUAGES or file_type in _PROSE)
     if file_type in ("javascript", LINES):
         _refuse_minified(text)
+    if file_type in _DATA:
+        return unescape_letters(mask_settings(text))
+    if file_type in LANGUAGES:
+        return mask_settings(text) if file_type == "shell" else mask_code(text)
     return text
+
+
+def _type_by_content(file_type: str, text: str) -> str:
+    return (language_of_script(text) or SETTINGS) if file_type == NO_EXTENSION else file_type
 
 
 def _reader(file_type: str) -> Callable[[bytes | str], Parsed]:

@@ -38,7 +38,8 @@ def test_the_manual_lists_every_file_of_the_table():
     [
         ("src/A.PY", "python", True),
         ("app/Gemfile", "ruby", True),
-        ("Cart.kt", None, True),
+        ("Cart.kt", "kotlin", True),
+        ("cart.dart", None, True),
         ("a.py/py", None, False),
         ("a.gemfile", None, False),
         ("notes.md", None, False),
@@ -46,6 +47,22 @@ def test_the_manual_lists_every_file_of_the_table():
 )
 def test_a_files_name_gives_its_language(path, language, is_code):
     assert (language_of(path), is_source_code(path)) == (language, is_code)
+
+
+@pytest.mark.parametrize(
+    ("first_line", "body", "names"),
+    [
+        ("#!/usr/bin/env python3.12", "def run(): pass", ["run"]),
+        ("#! /bin/bash -eu", "run() { :; }", ["run"]),
+        ("#!/usr/bin/env -S NO_COLOR=1 deno run", "function run(): void {}", ["run"]),
+        ("#!/usr/bin/php", "<?php function run() {}", ["run"]),
+        ("#!/usr/bin/perl", "sub run {}", []),
+    ],
+)
+def test_a_script_with_no_extension_is_known_by_its_first_line(first_line, body, names):
+    parsed = reading("bin/tool", f"{first_line}\n{body}\n")
+    assert [symbol.name for symbol in parsed.symbols] == names
+    assert chunk_with(parsed, body)
 
 
 @pytest.mark.parametrize("receiver", ["c Cart", "c *Cart", "(Cart)", "c (*Cart)", "c *(Cart[T])"])

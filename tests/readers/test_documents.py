@@ -140,6 +140,47 @@ def test_sheets_with_a_title_above_the_table_and_a_wrong_recorded_size():
     )
 
 
+def test_cells_are_read_as_they_are_shown():
+    cells = [
+        (0.15, "0%", "15%"),
+        (0.12345, "0.00%", "12.35%"),
+        (1200.5, '"$"#,##0.00', "$1,200.50"),
+        (-1200.5, '"$"#,##0.00', "-$1,200.50"),
+        (-3, "#,##0_);[Red](#,##0)", "(3)"),
+        (1200.5, '_("$"* #,##0.00_);_("$"* (#,##0.00);_("$"* "-"??_);_(@_)', "$1,200.50"),
+        (0, '_("$"* #,##0.00_);_("$"* (#,##0.00);_("$"* "-"??_);_(@_)', "$-"),
+        (9.5, "#,##0.00\\ [$€-407]", "9.50 €"),
+        (501, "00000", "00501"),
+        (5551234567, "(000) 000-0000", "(555) 123-4567"),
+        (2_500_000, '0.0,,"M"', "2.5M"),
+        (0.5, "0.##", "0.5"),
+        (12345.6, "0.00E+00", "12345.6"),
+        (0.75, "# ?/?", "0.75"),
+        (7, "@", "7"),
+        (True, "General", "TRUE"),
+    ]
+    book = openpyxl.Workbook()
+    for row, (value, number_format, _) in enumerate(cells, 1):
+        book.active.cell(row, 1, value).number_format = number_format
+    assert reading("a.xlsx", saved(book)).text.split("\n")[1:] == [shown for *_, shown in cells]
+
+
+def test_a_word_equation_is_read_on_one_line():
+    def run(text):
+        return f"<m:r><m:t>{text}</m:t></m:r>"
+
+    document = docx.Document()
+    equation = (
+        f"{run('E=')}<m:f><m:num>{run(1)}</m:num><m:den>{run('n+1')}</m:den></m:f>"
+        f"<m:sSup><m:e><m:d><m:e>{run('mv')}</m:e></m:d></m:e><m:sup>{run(2)}</m:sup></m:sSup>"
+        f"<m:rad><m:deg/><m:e>{run('x')}</m:e></m:rad>"
+    )
+    document.add_paragraph("Energy: ")
+    *_, paragraph = document.element.body.iter("{*}p")
+    paragraph.append(parse_xml(f"<m:oMath {nsdecls('m')}>{equation}</m:oMath>"))
+    assert reading("a.docx", saved(document)).text == "Energy: E=1/(n+1)(mv)^2√(x)"
+
+
 def test_an_empty_cell_does_not_shift_the_values_after_it():
     book = openpyxl.Workbook()
     for row in ([None, "a", "b", "c"], [None, 1, None, 3], [None, None, 0]):

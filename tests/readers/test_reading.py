@@ -1,5 +1,6 @@
 import codecs
 import json
+import re
 import subprocess
 import sys
 
@@ -22,10 +23,12 @@ KEY = f"{HEADER}\n" + ("QUJD" * 16 + "\n") * 5 + "-----END RSA PRIVATE KEY-----\
         ("a.py pkg.md/A.PY", "python", "code"),
         ("a.h a.HPP", "cpp", "code"),
         ("Rakefile", "ruby", "code"),
-        ("Makefile py a.yaml .gitignore", "lines", "code"),
+        ("a.css a.dart a.log", "lines", "code"),
+        ("Makefile py bin/deploy", "no extension", "code"),
+        ("a.yaml .gitignore .env.local prod.env a.toml.example", "settings", "code"),
         ("requirements.txt dev-requirements.txt requirements/ci.txt", "lines", "code"),
-        ("CMakeLists.txt web/package.json tsconfig.app.json pom.xml", "lines", "code"),
-        ("shop/templates/cart.html src/main/res/layout.xml", "lines", "code"),
+        ("CMakeLists.txt shop/templates/cart.html", "lines", "code"),
+        ("web/package.json tsconfig.app.json pom.xml src/res/layout.xml", "settings", "code"),
         ("README docs/intro.txt NOTES.TXT", "text", "document"),
         ("src/README.MD .cursor/rules/a.mdc", "markdown", "document"),
         ("docs/guide.html", "html", "document"),
@@ -63,7 +66,7 @@ CLEAN = {
     "a.html": '<meta charset="utf-8">\n<h1>Café</h1>\n<p>A “price” of 5 €.</p>\n',
     "a.xml": '<?xml version="1.0" encoding="UTF-16"?>\n<a><title>Café</title>\n5 €</a>\n',
     "a.bib": "@book{café,\n  title = {5 €}\n}\n",
-    "a.ipynb": '{"cells": [\n{"cell_type": "markdown", "source": "# Café 5 €"}]}\n',
+    "a.ipynb": '{"cells": [\n{"cell_type": "markdown", "source": "# Café\\nDeux crèmes à 5 €"}]}\n',
 }
 
 
@@ -74,6 +77,79 @@ def test_a_file_reads_the_same_however_it_was_saved(path, saved_as):
     assert "5 €" in clean.text
     assert clean.symbols
     assert reading(path.upper(), SAVED_AS[saved_as](CLEAN[path])) == clean
+
+
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [
+        ("shift_jis", "上限の表"),  # its last byte is a backslash, which would continue the comment
+        ("gbk", "备份保留三十天，请勿修改。"),
+        ("big5", "備份保留三十天，請勿修改。"),
+        ("euc_kr", "백업은 삼십 일 동안 보관됩니다."),
+        ("cp1251", "Резервные копии хранятся тридцать дней"),
+    ],
+)
+def test_legacy_encodings(encoding, comment):
+    text = f"// {comment}\nint limit = 3;\n"
+    parsed = reading("a.c", text.encode(encoding))
+    assert (parsed.text, spans(parsed)) == (text, [("limit", 2, 2)])
+
+
+@pytest.mark.parametrize(
+    ("path", "saved", "shown"),
+    [
+        ("a.json", r'{"k": "\u5e93\u5b58 \ud83d\ude00"}', '{"k": "库存 😀"}'),
+        ("src/a.json", r'["\u00e9\u0022\u000a\\u00e9"]', r'["é\u0022\u000a\\u00e9"]'),
+        ("a.json", r'["\ud83d", "\u2028"]', r'["\ud83d", "\u2028"]'),
+        ("a.properties", r"k=\u5E93\u5B58", "k=库存"),
+        ("a.yml", r'k: "\u5E93"', 'k: "库"'),
+        ("a.xml", "<a>&#24211;&#x5b58; &#x3c;&#060;</a>", "<a>库存 &#x3c;&#060;</a>"),
+        ("a.py", r'K = "\u5e93"', r'K = "\u5e93"'),
+    ],
+)
+def test_escaped_letters_in_data_are_read_as_letters(path, saved, shown):
+    assert reading(path, saved).text == shown
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "secret"),
+    [
+        (".env", "DB_PASSWORD={}", "Xk9mP2vL7qR4"),
+        (".env.local", "export DB_PASS = {} # why", "swordfish"),
+        ("prod.env", "SECRET_KEY={}", "ab12cd;x(y z"),
+        (".envrc", 'ADMIN_PASSWORD="{}"', "open sesame"),
+        (".env", "API_TOKEN={}", "abc123xyz"),
+        (".env", "URL=postgres://shop:{}@db/shop", "s3cr3tpw"),
+        ("compose.yml", "    - POSTGRES_PASSWORD={}", "swordfish"),
+        ("a.yaml", "  password: {}", "12345678"),
+        ("a.properties", "spring.datasource.password={}", "swordfish"),
+        ("secrets.json", '{{"apiKey": "{}", "secret": null}}', "Xk9mP2vL7qR4"),
+        ("settings.xml", "<password>{}</password>", "swordfish"),
+        (".netrc", "machine db login shop password {}", "swordfish"),
+        ("credentials", "aws_secret_access_key = {}", "wJalr9Utn3FEMI7K7MDENG"),
+        ("env.sh", "export DB_PASSWORD={}", "swordfish"),
+        ("settings.py", "SECRET_KEY = '{}'", "Xk9mP2vL7qR4"),
+        ("a.tfvars", 'db_password   = "{}"', "Xk9mP2vL7qR4"),
+    ],
+)
+def test_a_secrets_name_is_read_and_its_value_is_not(path, line, secret):
+    text = reading(path, f"\n{line.format(secret)}\n").text
+    assert re.sub(r"MASKED_\w{8}", "…", text) == f"\n{line.format('…')}\n"
+    assert reading(path, f"\n{line.format(secret + '2')}\n").text != text
+    assert reading(path, text).text == text
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".env", "DB_PASSWORD=\nPORT=5432\nAPI_TOKEN=${TOKEN}\nSORT_KEY=name\nSECRET=changeme\n"),
+        ("ci.yml", "id-token: write\npassword: ${{ secrets.DB }}\nsecret:\n  name: a\n"),
+        ("a.sh", 'PASSWORD=$1\nread -r PASSWORD\nPASSWORD="$(cat a)"\n'),
+        ("a.py", 'password = given2\nkey = "created_at"\n'),
+    ],
+)
+def test_what_is_no_secret_stays(path, text):
+    assert reading(path, text).text == text
 
 
 @pytest.mark.parametrize("text", ["", "é", "BM25 für alle", "a" * 300_000 + "é", "\x1b[1m日本"])

@@ -1,10 +1,12 @@
 """C and C++: the names inside declarators, and definitions that a macro has garbled."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from brains.languages.definitions import Captured, text_of
+from brains.languages.table import blank
 
 _RECORDS = {
     "class_specifier": "class",
@@ -20,6 +22,40 @@ _INDIRECT = {
     "reference_declarator",
     "array_declarator",
 }
+
+# Macros that no grammar can place: `class GAME_API Door`, and `UCLASS()` on a line of its own.
+_EXPORT_MACRO = re.compile(
+    rb"\b(?:class|struct)\s+([A-Z][A-Z\d_]+(?:\([^()\n]*\))?)\s+(?!final\b)\w+(?:\s+final)?\s*[:{]"
+)
+_MACRO_LINE = re.compile(
+    rb"^[ \t]*([A-Z][A-Z\d_]+\((?:[^()#;]|\([^()]*\))*+\)|Q_OBJECT)[ \t]*(?://.*)?\n(?=\s*[\w/~])",
+    re.MULTILINE,
+)
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:\\\n|.)*", re.MULTILINE)
+
+
+def repaired(language: str, source: bytes) -> tuple[str, bytes]:
+    """With blanks for the macros and the conditionals that garble definitions."""
+    macros = [m.span(1) for each in (_EXPORT_MACRO, _MACRO_LINE) for m in each.finditer(source)]
+    kept = bytearray(source)
+    for start, end in (*macros, *_splitting_conditionals(source)):
+        kept[start:end] = blank(source[start:end])
+    return language, bytes(kept)
+
+
+def _splitting_conditionals(source: bytes) -> Iterator[tuple[int, int]]:
+    """All but the first branch of each `#if` whose branches open or close a brace."""
+    levels: list[list[re.Match[bytes]]] = []
+    for line in _CONDITIONAL.finditer(source):
+        if line[1] == b"if":
+            levels.append([])
+        if levels:
+            levels[-1].append(line)
+        if line[1] == b"endif" and levels:
+            opening, second, *_ = levels.pop()
+            branch = source[opening.end() : second.start()]
+            if branch.count(b"{") != branch.count(b"}") and b'extern "C"' not in branch:
+                yield from (opening.span(), (second.start(), line.end()))
 
 
 def record(_: Captured, node: Node) -> Iterator[Captured]:

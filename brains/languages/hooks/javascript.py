@@ -13,6 +13,18 @@ _PATH = re.compile(r"[\w$]+(\.[\w$]+)*")
 _EXPORTS = re.compile(r"^(module\.exports|exports|window|globalThis)(\.|$)")
 # Calls whose callback is, in effect, the body of a module.
 _MODULE_CALLS = {"define", "$", "jQuery", "$(document).ready"}
+# Calls that take a function and give one back, to be called by the name that it is bound to.
+_WRAPS_A_FUNCTION = re.compile(
+    r"(\w+\.)?(use\w*(Callback|Event|Fn)\w*|\w*([dD]ebounce|[tT]hrottle|[mM]emoize)\w*|once|memo"
+    r"|forwardRef|observer|action|cache|with[A-Z]\w*)"
+)
+_CALLS = {"call_expression", "new_expression"}
+_FLOW = re.compile(rb"@(no)?flow\b|^(import|export|opaque) type(of)? ", re.MULTILINE)
+
+
+def repaired(language: str, source: bytes) -> tuple[str, bytes]:
+    """TypeScript's grammar reads most of Flow."""
+    return "tsx" if language == "javascript" and _FLOW.search(source) else language, source
 
 
 def binding(captured: Captured, value: Node) -> list[Captured]:
@@ -20,8 +32,31 @@ def binding(captured: Captured, value: Node) -> list[Captured]:
     value = _bare(value)
     if value.type in _FUNCTIONS or value.type == "class":
         kind = "class" if value.type == "class" else "function"
-        return [Captured(captured.name, kind, value.child_by_field_name("body"))]
-    return [captured._replace(scope=value) if value.type == "object" else captured]
+        return [captured._replace(kind=kind, scope=value.child_by_field_name("body"))]
+    if value.type not in _CALLS:
+        return [captured._replace(scope=value) if value.type == "object" else captured]
+    passed = list(_passed(value))
+    callee = text_of(value.child_by_field_name("function"))
+    if passed and passed[0].type in _FUNCTIONS and _WRAPS_A_FUNCTION.fullmatch(callee):
+        return binding(captured, passed[0])
+    return [captured, *(_searched(captured.name, each) for each in passed)]
+
+
+def _passed(call: Node) -> Iterator[Node]:
+    """The objects and functions among a call's arguments, and among those of calls there."""
+    pending = [call]
+    while pending:
+        node = _bare(pending.pop())
+        if node.type == "object" or node.type in _FUNCTIONS:
+            yield node
+        elif node.type in _CALLS and (arguments := node.child_by_field_name("arguments")):
+            pending += reversed(arguments.named_children)
+
+
+def _searched(name: str, value: Node) -> Captured:
+    """No symbol, but what an object holds, or a function defines or returns, is one of `name`."""
+    inside = _bare(value.child_by_field_name("body") or value)
+    return Captured(name, scope=inside, is_body=inside.type != "object")
 
 
 def variable(captured: Captured, value: Node) -> list[Captured]:
@@ -38,7 +73,8 @@ def assignment(captured: Captured, value: Node) -> Iterator[Captured]:
     if not _PATH.fullmatch(captured.name):
         return
     name, exported = _EXPORTS.subn("", captured.name)
-    (bound,) = binding(captured._replace(name=re.sub(r"\.prototype\b", "", name)), value)
+    bound, *inside = binding(captured._replace(name=re.sub(r"\.prototype\b", "", name)), value)
+    yield from (each for each in inside if not each.is_body or (exported and name))
     if not name:
         yield bound._replace(name=_own_name(value) or ("" if value.type == "object" else "default"))
     elif ".prototype." in name and bound.kind == "function":
@@ -51,7 +87,7 @@ def assignment(captured: Captured, value: Node) -> Iterator[Captured]:
 
 def default_export(_: Captured, value: Node) -> list[Captured]:
     """`export default` of a function or a class, or of an object that holds some."""
-    (bound,) = binding(Captured(_own_name(value) or "default"), value)
+    bound, *_inside = binding(Captured(_own_name(value) or "default"), value)  # `call` has those
     return [bound if bound.kind else Captured(scope=bound.scope)]
 
 
@@ -67,6 +103,7 @@ def call(_: Captured, node: Node) -> Iterator[Captured]:
     for part in (callee, *arguments.named_children):
         if part.type in _FUNCTIONS:
             yield Captured("", "" if wraps_script else BLOCK, part.child_by_field_name("body"))
+    yield from (Captured(scope=part) for part in _passed(node) if part.type == "object")
 
 
 def end_of(node: Node) -> int:

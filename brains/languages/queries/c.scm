@@ -15,3 +15,24 @@
   (declaration_list) (labeled_statement)
   (preproc_if) (preproc_ifdef) (preproc_elif) (preproc_elifdef) (preproc_else)
 ] @scope
+
+; References
+
+[(identifier) (type_identifier)] @reference
+(field_expression argument: (_) @qualifier field: (field_identifier) @reference)
+(call_expression function: (_) @reference.call)
+
+[(function_definition) (compound_statement)] @local.scope
+(parameter_declaration
+  type: (_) @local.type
+  declarator: [(identifier) @local (pointer_declarator declarator: (identifier) @local)])
+(declaration
+  type: (_) @local.type
+  declarator: [
+    (identifier) @local
+    (pointer_declarator declarator: (identifier) @local)
+    (init_declarator
+      declarator: [(identifier) @local (pointer_declarator declarator: (identifier) @local)])
+  ])
+
+((preproc_include path: (_) @import.module) (#set! name "*"))

@@ -28,3 +28,18 @@
 [(enum_assignment name: (_) @name) (property_identifier) @name] @definition.constant
 
 (ambient_declaration) @wrapper
+
+; References
+
+(type_identifier) @reference
+(nested_type_identifier module: (_) @qualifier)
+
+[(function_signature) (method_signature) (function_type)] @local.scope
+[
+  (required_parameter pattern: (identifier) @local type: (_)? @local.type)
+  (optional_parameter pattern: (identifier) @local type: (_)? @local.type)
+  (variable_declarator name: (identifier) @local type: (_) @local.type)
+  (type_parameter name: (_) @local)
+]
+
+(import_require_clause (identifier) @import.alias source: (_) @import.module) @import
