@@ -19,6 +19,7 @@ from brains.memory.backfill import backfill_claims
 from brains.memory.model import Draft, Kind, Memory
 from brains.project_link import ProjectLink
 from brains.recall.answer import DEFAULT_BUDGET, HitSource, Question, Recall
+from brains.recall.inspect import DEFAULT_LIMIT, Inquiry, Inspection, inspect
 from brains.recall.recall import recall
 from brains.services import Services
 
@@ -102,6 +103,12 @@ class Brain:
     ) -> Recall:
         question = Question(query, limit, sources, paths, budget)
         return await recall(await self._context(), question)
+
+    async def inspect(
+        self, target: str | None = None, *, since: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> Inspection:
+        """A symbol, a file or a folder, or else what has changed `since` a git revision."""
+        return await inspect(await self._context(), Inquiry(target, since, limit))
 
     async def _context(self) -> Context:
         index = self._brain.index

@@ -2,23 +2,27 @@
 
 import hashlib
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from brains.files.parsed import Chunk, Parsed, Skipped, Symbol, Unreadable
+from brains.files.parsed import Chunk, Import, Parsed, Reference, Skipped, Symbol, Unreadable
 from brains.index.terms import (
     TERMS_VERSION,
     TermCounts,
     count_terms,
     definition_term,
     in_name,
+    reference_term,
     split_word,
 )
 from brains.readers.reading import READER_VERSION, read
 
-CONTENT_VERSION = f"{READER_VERSION}.{TERMS_VERSION}.1"
+CONTENT_VERSION = f"{READER_VERSION}.{TERMS_VERSION}.2"
 
 _PASSAGE_CHARACTERS = 1500  # more than the model reads
 
@@ -26,8 +30,54 @@ _PASSAGE_CHARACTERS = 1500  # more than the model reads
 class Content(NamedTuple):
     term_counts: TermCounts
     passage_keys: bytes  # int64 a chunk: what its vector is filed under
-    outline: str  # JSON: the chunks and the symbols
+    outline: str  # a line of JSON with the chunks and the symbols, and then `Usages`
     text: str
+
+
+class Usages:
+    """A file's imports and references, as text that is decoded one name at a time.
+
+    The first line is JSON with the imports. Each other line is a name, a tab, and its references.
+    """
+
+    def __init__(self, packed: str) -> None:
+        self._packed = packed
+
+    @staticmethod
+    def pack(parsed: Parsed) -> str:
+        by_name = defaultdict(list)
+        for name, qualifier, kind, line, offset in parsed.references:
+            by_name[name].append(f"{offset} {line} {kind[0]} {qualifier}")
+        lines = ("\t".join([name, *each]) for name, each in by_name.items())
+        imports = json.dumps(parsed.imports, separators=(",", ":"))
+        return "\n".join([imports, *(line for line in lines if "\n" not in line), ""])
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        return list(map(Import._make, json.loads(self._packed[: self._packed.index("\n")])))
+
+    def of(self, name: str) -> list[Reference]:
+        start = self._packed.find(f"\n{name}\t") + 1
+        return _references(self._packed[start : self._packed.index("\n", start)]) if start else []
+
+    def between(self, start: int, end: int) -> list[Reference]:
+        lines = self._packed.split("\n")[1:-1]
+        return [each for line in lines for each in _references(line) if start <= each.offset < end]
+
+
+def _references(line: str) -> list[Reference]:
+    name, *listed = line.split("\t")
+    return [
+        Reference(name, qualifier, "call" if kind == "c" else "reference", int(line), int(offset))
+        for offset, line, kind, qualifier in (each.split(" ", 3) for each in listed)
+    ]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StoredFile(Parsed):
+    """A file as the index gives it back. Its imports and references are in `usages`."""
+
+    usages: Usages
 
 
 def content_digest(file_type: str, data: bytes) -> str:
@@ -42,7 +92,7 @@ def prepare(files: Sequence[tuple[str, bytes]]) -> list[Content | Skipped | Unre
     results: list[Content | Skipped | Unreadable] = []
     for file_type, data in files:
         try:
-            results.append(_packed(read(file_type, data)))
+            results.append(_packed(read(file_type, data, with_references=True)))
         except (Skipped, Unreadable) as refusal:
             results.append(refusal)
         except MemoryError:
@@ -52,9 +102,15 @@ def prepare(files: Sequence[tuple[str, bytes]]) -> list[Content | Skipped | Unre
     return results
 
 
-def unpacked(outline: str, text: str) -> Parsed:
-    chunks, symbols = json.loads(outline)
-    return Parsed(text, tuple(map(Chunk._make, chunks)), tuple(map(Symbol._make, symbols)))
+def unpacked(outline: str, text: str) -> StoredFile:
+    parts, _, usages = outline.partition("\n")
+    chunks, symbols = json.loads(parts)
+    return StoredFile(
+        text,
+        tuple(map(Chunk._make, chunks)),
+        tuple(map(Symbol._make, symbols)),
+        usages=Usages(usages),
+    )
 
 
 def passage(parsed: Parsed, chunk: Chunk) -> str:
@@ -79,10 +135,16 @@ def _packed(parsed: Parsed) -> Content:
         if before.end == chunk.start:  # a very long line may have been cut inside a word
             for term in count_terms(split_word(parsed.text, chunk.start)):
                 counts[at].setdefault(term, 1)
+    names = {reference.name for reference in parsed.references}
+    for each in parsed.imports:
+        names.update([each.name, *re.findall(r"[\w-]+", each.module)])
+    for name in names if counts else ():
+        counts[0].setdefault(reference_term(name), 0)  # which adds nothing to the chunk's length
+    outline = json.dumps([parsed.chunks, parsed.symbols], separators=(",", ":"))
     return Content(
         TermCounts.of(counts),
         b"".join(passage_key(passage(parsed, chunk)) for chunk in parsed.chunks),
-        json.dumps([parsed.chunks, parsed.symbols], separators=(",", ":")),
+        f"{outline}\n{Usages.pack(parsed)}".encode(errors="replace").decode(),
         parsed.text.encode(errors="replace").decode(),  # SQLite takes no lone surrogate
     )
 

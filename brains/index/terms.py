@@ -87,6 +87,11 @@ def definition_term(name: str) -> int:
     return zlib.crc32(f"defines {name}".encode(errors="replace"))
 
 
+def reference_term(name: str) -> int:
+    """The term of the files that call, import or refer to exactly this name."""
+    return zlib.crc32(f"uses {name}".encode(errors="replace"))
+
+
 def _pieces(word: str, *, lone_characters: bool) -> list[str]:
     pieces: list[str] = []
     for position, run in enumerate(_UNSPACED_RUN.split(word)):

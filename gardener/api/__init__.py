@@ -3,10 +3,21 @@
 A handler holds no rule. It passes its arguments to a verb of `brains` or of the daemon.
 """
 
-from gardener.api import admin, agents, alerts, blocks, brains, index, memories, projects, tools
+from gardener.api import (
+    admin,
+    agents,
+    alerts,
+    blocks,
+    brains,
+    index,
+    inspect,
+    memories,
+    projects,
+    tools,
+)
 from gardener.api.operation import DECLARED as OPERATIONS  # filled by the modules above
 
 __all__ = [
-    "OPERATIONS", "admin", "agents", "alerts", "blocks", "brains", "index", "memories", "projects",
-    "tools",
+    "OPERATIONS", "admin", "agents", "alerts", "blocks", "brains", "index", "inspect", "memories",
+    "projects", "tools",
 ]  # fmt: skip

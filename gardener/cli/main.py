@@ -25,6 +25,7 @@ _COMMANDS = {
     },
     "Brains": {
         "recall": "recall:recall",
+        "inspect": "inspect:inspect",
         "brain": "brains:app",
         "project": "projects:app",
         "files": "brains:files",

@@ -1,0 +1,1 @@
+"""The reference graph: who calls, imports or refers to what, resolved when it is asked."""
