@@ -10,13 +10,14 @@ from brains.files.parsed import Import, Reference
 from brains.files.roots import FileKey
 from brains.graph.imports import family_of, module_files
 from brains.graph.resolver import Defined, Field, Meaning, Module, Resolver
-from brains.index.snapshot import Role, role_of
+from brains.index.snapshot import IndexCheckout, Role, role_of
 from brains.index.terms import reference_term, split_identifier
 
 MOST_FILES = 400  # that are read for one name
 
 _CONSTRUCTORS = frozenset({"__init__", "constructor", "initialize", "__construct", "init"})
 _TEST_DEPTH = 3  # calls between a test and what it reaches
+_ENOUGH_TESTS = 20  # with so many that are nearer, those further away are not looked for
 _CALLERS_FOLLOWED = 12
 _FILES_FOR_A_STEP = 30  # a caller with a commoner name than this is not followed
 
@@ -44,8 +45,11 @@ class Use:
 class Graph(Resolver):
     """The references of one checkout, and where a search for them stopped short."""
 
-    unsearched: frozenset[str] = frozenset()  # the names that too many files use
-    callers_not_followed = False  # on the way to tests
+    def __init__(self, checkout: IndexCheckout) -> None:
+        super().__init__(checkout)
+        self.unsearched: set[str] = set()  # the names that too many files use
+        self.callers_not_followed = False  # on the way to tests
+        self._above: dict[tuple[FileKey, str], set[tuple[FileKey, str]]] = {}
 
     def callers(self, target: Defined) -> list[Use]:
         """Every reference to it: under its own name, an alias, or the name of a re-export."""
@@ -95,6 +99,9 @@ class Graph(Resolver):
         found = [use for use in callers if use.in_tests and use.kind != "import"]
         followed: set[tuple[FileKey, str | None]] = set()
         for _ in range(_TEST_DEPTH - 1):
+            if len(found) >= _ENOUGH_TESTS:
+                self.callers_not_followed |= any(not use.in_tests for use in callers)
+                break
             further = []
             for use in callers:
                 module = self.module(use.key)
@@ -122,8 +129,10 @@ class Graph(Resolver):
         folder, name = posixpath.split(path.rstrip("/"))
         stem = posixpath.splitext(name)[0]
         # A package is imported by its folder's name, and a class by its own.
-        keys = {key for word in (stem, posixpath.basename(folder)) for key in self._using(word)}
-        if stem in ("__init__", "index", "mod"):
+        keys, is_a_package = set(self._using(stem)), stem in ("__init__", "index", "mod")
+        if is_a_package or family_of(path) not in ("python", "ecmascript", None):
+            keys.update(self._using(posixpath.basename(folder)))
+        if is_a_package:
             keys |= {FileKey(root, f"{folder}/{each}") for each in self._beside(root, folder)}
         uses = []
         for module in self._read(sorted(key for key in keys if not is_inside(key)), name):
@@ -199,7 +208,9 @@ class Graph(Resolver):
         """A method, and those of its name in the classes and interfaces above its own."""
         owner = method.module.named.get(method.symbol.name.rpartition(".")[0])
         waiting: list[Meaning] = [Defined(method.module, owner)] if owner else []
-        found = {method.id}
+        if method.id in self._above:
+            return self._above[method.id]
+        found = self._above[method.id] = {method.id}
         for base in waiting:
             if isinstance(base, Defined) and len(waiting) < 50:
                 if isinstance(above := self.member(base, method.symbol.short_name), Defined):
@@ -230,7 +241,7 @@ class Graph(Resolver):
 
     def _read(self, keys: Sequence[FileKey], name: str) -> Iterator[Module]:
         if len(keys) > MOST_FILES:
-            self.unsearched |= {name}
+            self.unsearched.add(name)
             keys = sorted(keys, key=lambda key: role_of(key.path))[:MOST_FILES]
         return filter(None, map(self.module, keys))
 
@@ -271,6 +282,4 @@ def _is(meaning: Meaning, target: Defined) -> bool:
 
 def _line_of_name(defined: Defined) -> int:
     module, symbol = defined
-    named = re.compile(rf"(?<![@.\w]){re.escape(symbol.short_name)}\b")
-    found = named.search(module.text, symbol.start, symbol.end)
-    return symbol.start_line + module.text.count("\n", symbol.start, found.start() if found else 0)
+    return symbol.start_line + module.text.count("\n", symbol.start, defined.named_at)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from brains.claims.code import whole_words
 from brains.claims.lookup import PathTable, path_table
 from brains.files.parsed import Import, Reference, Symbol
 from brains.files.roots import FileKey
@@ -20,6 +22,11 @@ _TYPES = frozenset({"class", "type", "module"})
 _DEEPEST = 12  # imports, bases and declared types that are followed from one name
 _TYPE_NAME = r"[*&]?(?:Optional\[|typeof )?[\"']?(?P<type>(?:[a-z_]\w*\.)*_?[A-Z][\w.]*)"
 _RETURNS = re.compile(rf"\)\s*(?:->|:)?\s*\(?(?:(?:Promise|Result|Option)<)?{_TYPE_NAME}(?![\w\[])")
+_TYPE_AFTER = re.compile(
+    rf"(?m)[?!]?(?:\s*:\s*|\s*=\s*(?:new )?(?=[\w.]+[(<])| +(?=\S+\s*$)){_TYPE_NAME}"
+)
+_TYPE_BEFORE = re.compile(rf"\b{_TYPE_NAME}(?:<[^;=()]*>)?\??\s+\$?\Z")
+_BRACKET_OR_END = re.compile(r"[(\[]|[)\]]|\{|=>|:?[ \t]*(?:#.*)?\n|;")
 _FEW_FILES = 12
 
 
@@ -66,12 +73,18 @@ class Defined(NamedTuple):
         return self.module.key, self.symbol.name
 
     @property
+    def named_at(self) -> int:
+        """The offset of its name, which comes after any decorators."""
+        text, symbol = self.module.text, self.symbol
+        found = whole_words(text, symbol.short_name, symbol.start, symbol.end)
+        return next((at for at in found if text[at - 1 : at] not in ("@", ".")), symbol.start)
+
+    @property
     def heading(self) -> str:
         """From its name to where its body starts."""
-        text = self.module.text[self.symbol.start : min(self.symbol.end, self.symbol.start + 3000)]
-        named = re.search(rf"(?<![@.\w]){re.escape(self.symbol.short_name)}\b", text)
-        start, depth = named.start() if named else 0, 0
-        for sign in re.compile(r"[(\[]|[)\]]|\{|=>|:?[ \t]*(?:#.*)?\n|;").finditer(text, start):
+        text = self.module.text[self.symbol.start : min(self.symbol.end, self.named_at + 2000)]
+        start, depth = self.named_at - self.symbol.start, 0
+        for sign in _BRACKET_OR_END.finditer(text, start):
             depth += (sign[0] in "([") - (sign[0] in ")]")
             goes_on = sign[0] == "\n" and re.match(
                 r"\s*(?:extends|implements|:)", text[sign.end() :]
@@ -312,14 +325,15 @@ class Resolver:
 
     def _declared_type(self, owner: Defined, name: str, *, instance: bool = False) -> Meaning:
         """The class that a variable or a field is declared with, or first given."""
-        text = owner.module.text[owner.symbol.start : owner.symbol.end]
-        word = re.escape(name)
-        declared = re.search(
-            rf"\b{word}[?!]?(?:\s*:\s*|\s*=\s*(?:new )?(?=[\w.]+[(<])| +(?=\S+\s*$)){_TYPE_NAME}",
-            text,
-            re.MULTILINE,
-        ) or re.search(rf"{_TYPE_NAME}(?:<[^;=()]*>)?\??\s+\$?{word}\s*[;=,)]", text)
-        found = declared and self.of_path(owner.module, owner.symbol.name, declared["type"])
+        (module, symbol), found = owner, None
+        for start in islice(whole_words(module.text, name, symbol.start, symbol.end), 20):
+            before = module.text[module.text.rfind("\n", 0, start) + 1 : start][-100:]
+            declared = _TYPE_AFTER.match(module.text, start + len(name))
+            if declared is None and module.family not in _EXPLICIT:
+                declared = _TYPE_BEFORE.search(before)
+            if declared:
+                found = self.of_path(module, symbol.name, declared["type"])
+                break
         if not isinstance(found, Defined) or found.symbol.kind not in _TYPES:
             return None
         return Field(*found) if instance else found
