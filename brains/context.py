@@ -16,6 +16,7 @@ from brains.claims.checker import ClaimChecker
 from brains.claims.model import Claim, ClaimVerdict, Support
 from brains.clock import utc_now
 from brains.errors import Forbidden
+from brains.files.patience import Patience
 from brains.files.roots import Place
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
@@ -93,6 +94,7 @@ class Context:
     # How far the index is behind the files
     pending_files: int = 0
     trouble: str | None = None  # why, if not for lack of time
+    patience: Patience | None = None  # how long verdicts are waited for; without it, to the end
 
     # Which memories a read is about. By default, those that are current in this project.
     valid_at: datetime | None = None

@@ -1,22 +1,24 @@
 """A read-only view of a brain's files, and the one way to parse them while answering a request."""
 
 import pickle
+import time
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from threading import Lock
 from typing import Any, Protocol, TypeVar
 
-from cachetools import LRUCache, TTLCache
+from cachetools import LRUCache
 
 from brains.errors import GardenerError
 from brains.files.parsed import Skipped, Symbol, Unreadable
+from brains.files.patience import Retries
 from brains.files.roots import FileKey, Root
 
 T = TypeVar("T")
 
 _RESULT_BYTES = 4_000_000  # as pickled
-_RETRY_AFTER_S = 300  # the fault may have been the worker's, and not the file's
+_FIRST_RETRY_S = 5
 
 
 def _in_this_process(function: Callable[..., T], *args: Any) -> T:
@@ -30,11 +32,15 @@ class Parser:
     memory. So a function must be importable by name, and its arguments and result must pickle.
     """
 
-    def __init__(self, call: Callable[..., Any] = _in_this_process) -> None:
+    def __init__(
+        self,
+        call: Callable[..., Any] = _in_this_process,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self._call = call
         self._lock = Lock()
         self._results: LRUCache[Hashable, tuple[Any, int]] = LRUCache(_RESULT_BYTES, itemgetter(1))
-        self._failures: TTLCache[Hashable, str] = TTLCache(1000, _RETRY_AFTER_S)
+        self._retries = Retries(_FIRST_RETRY_S, clock)
 
     def run(self, function: Callable[..., T], path: str, content: str | bytes, *args: Any) -> T:
         """`function(path, content, *args)`. Callers share the result, and must not change it.
@@ -59,14 +65,13 @@ class Parser:
     ) -> T:
         """As `run`, for a result that the caller keeps."""
         file = _identity(path, content)
-        with self._lock:
-            if reason := self._failures.get(file):
-                raise Unreadable(reason)
+        if reason := self._retries.refusal(file):
+            raise Unreadable(reason)
+        began = self._retries.clock()
         try:
             result: T = self._call(function, path, content, *args)
-        except Unreadable as failure:
-            with self._lock:  # or each question about the file would run to the limit again
-                self._failures[file] = str(failure)
+        except Unreadable as failure:  # or each question about the file would run to the limit
+            self._retries.failed(file, str(failure), self._retries.clock() - began)
             raise
         except (GardenerError, Skipped):
             raise
@@ -109,6 +114,9 @@ class Unchecked:
     exists: bool = False
 
 
+OUTSIDE_SPARSE = Unchecked("it is outside the sparse checkout")
+
+
 class Checkout(Protocol):
     """The index is one; a git revision, read without a daemon, is another."""
 
@@ -135,7 +143,7 @@ class Checkout(Protocol):
         """The file's text and symbols, or None if there is no such file."""
 
     def paths(self) -> Collection[FileKey]:
-        """Every file, skipped ones too."""
+        """Every file: skipped ones too, and those outside a sparse checkout."""
 
     def named(self, file_name: str) -> Sequence[FileKey]:
         """The files whose path ends in this name."""

@@ -175,6 +175,8 @@ class GitState:
     own_layers: tuple[Layer, ...] = ()
     ignored: bool = False
     """The folder is itself ignored, so only tracked files count in it."""
+    outside: tuple[str, ...] = ()
+    """The tracked files that a sparse checkout leaves out."""
     tracked: Sequence[str] = field(default=(), compare=False)
     stamps: dict[str, Stat | None] = field(default_factory=dict, compare=False)
     """The control files behind all this, each as it was just before it was read."""
@@ -219,7 +221,7 @@ class GitState:
             git_layers = layer(parent / GITIGNORE, depth) + git_layers
             own_layers = layer(parent / GARDENERIGNORE, depth) + own_layers
             ignored = ignored or _ignores_ancestor(git_layers, len(above) - depth - 1)
-        state = cls(folder, repository, fold_case, git_layers, own_layers, ignored, (), stamps)
+        state = cls(folder, repository, fold_case, git_layers, own_layers, ignored, stamps=stamps)
         return state._with_index(root)
 
     def is_current(self) -> bool:
@@ -250,12 +252,14 @@ class GitState:
     def _with_index(self, root: Path) -> Self:
         assert self.repository is not None
         stamps = self.stamps | _stamps(self.repository.git_dir / "index")
-        listed = git(root / self.folder, "ls-files", "-z", needed=True)
+        listed = git(root / self.folder, "ls-files", "-t", "-z", needed=True)
         if listed is None:  # a damaged index does not untrack anything
             return replace(self, stamps=stamps)
         lead = f"{self.folder}/" if self.folder else ""
-        tracked = sorted(lead + path for path in os.fsdecode(listed).split("\0") if path)
-        return replace(self, tracked=tracked, stamps=stamps)
+        entries = os.fsdecode(listed).split("\0")[:-1]  # each is a tag, a space and a path
+        tracked = sorted(lead + entry[2:] for entry in entries)
+        outside = tuple(lead + entry[2:] for entry in entries if entry[0] == "S")
+        return replace(self, tracked=tracked, outside=outside, stamps=stamps)
 
 
 def _ignores_ancestor(layers: Sequence[Layer], levels_up: int) -> bool:

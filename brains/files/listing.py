@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 
 from brains.errors import TooLarge, Unavailable
@@ -50,6 +50,12 @@ class Tree:
     def repository(self) -> Repository | None:
         """As of the latest listing, so that asking never waits for git once there was one."""
         return (self._git_states.get("") or self.git_state("")).repository
+
+    @property
+    def outside(self) -> tuple[str, ...]:
+        """The files that sparse checkouts leave out, as of the latest listing. It runs no git."""
+        found = [state.outside for state in self._git_states.copy().values() if state.outside]
+        return found[0] if len(found) == 1 else tuple(sorted(chain.from_iterable(found)))
 
     def git_is_busy(self) -> bool:
         """Whether git is at work in a repository that a listing has met. It never runs git."""

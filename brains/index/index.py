@@ -17,7 +17,16 @@ from brains.index.content import CONTENT_VERSION, Content, passage
 from brains.index.embedder import Embedder, EmbedQueue, as_words
 from brains.index.parsing import ParseResult, Policy, RawFile, Readers, load_file, with_result
 from brains.index.scan import Backlog, Batch, Changes, FileRecord, Scanner
-from brains.index.snapshot import Addition, IndexCheckout, IndexedFile, Lag, SearchIndex, Snapshot
+from brains.index.snapshot import (
+    NONE_OUTSIDE,
+    Addition,
+    IndexCheckout,
+    IndexedFile,
+    Lag,
+    OutsideFiles,
+    SearchIndex,
+    Snapshot,
+)
 from brains.index.store import Store
 from brains.index.vectors import Vectors
 from brains.languages.file_types import is_slow
@@ -74,6 +83,7 @@ class Index:
         self._lock = threading.RLock()  # so that the file and the image change together
         self._snapshot: Snapshot | None = None
         self._unembedded = _Queue()
+        self._outside = NONE_OUTSIDE
         self.store = Store(folder / INDEX_FILE)
         try:
             rules = f"{CONTENT_VERSION} {self._policy}"
@@ -117,7 +127,10 @@ class Index:
             return self._snapshot or self._load()
 
     def checkout(self, lag: Lag | None = None) -> IndexCheckout:
-        return IndexCheckout(self.snapshot(), lag or Lag())
+        by_root = {name: paths for name, tree in self.trees.items() if (paths := tree.outside)}
+        if by_root != self._outside.by_root:
+            self._outside = OutsideFiles(by_root)
+        return IndexCheckout(self.snapshot(), lag or Lag(), self._outside)
 
     def reachable(self, root: str) -> bool:
         return self._scanner.reachable(root)
@@ -138,6 +151,7 @@ class Index:
             backlog.done(batch)
         while self.convert_next():
             pass
+        self.retry_due()
         if self.needs_compaction:
             self.compact()
         return Lag(unreachable=frozenset(unreachable))
@@ -185,23 +199,58 @@ class Index:
         """Converts one document that waits. False if there is none to convert now."""
         if not self.states["pending"]:
             return False
-        for key, waiting in self.files.items():
-            if waiting.state != "pending":
-                continue
-            record, raw = self._load_file(key)
-            # One that has changed again is left to the next tick.
-            if record and record.digest and raw and record.same_as(waiting):
-                results = self._readers.read({record.digest: raw})
-                done = with_result(record, results[record.digest])
-                self._commit_if_unchanged(key, waiting, done, results)
-                return True
-        return False
+        waiting = (key for key, record in self.files.items() if record.state == "pending")
+        return any(map(self._read_in_background, waiting))
+
+    @property
+    def retry_in_s(self) -> float | None:
+        """How soon a file whose parsing failed is to be tried again. None if there is none."""
+        return min(map(self._readers.retries.due_in_s, self._failed().values()), default=None)
+
+    def retry_due(self) -> bool:
+        """Parses again the failed files whose time has come. Returns whether any has healed."""
+        retries, failed = self._readers.retries, self._failed()
+        due = {key: digest for key, digest in failed.items() if not retries.due_in_s(digest)}
+        if due:
+            self._readers.renew()
+        for key, digest in due.items():
+            if not self._read_in_background(key):
+                retries.failed(digest, "it has changed", 0)  # or it would be due at once, for ever
+        return not due.keys() <= self._failed().keys()
+
+    def read_anew(self, key: FileKey) -> None:
+        """Reads a known file as it is now, outside any batch, so that no barrier waits for it."""
+        self._read_in_background(key, changed_too=True)
+
+    def _failed(self) -> dict[FileKey, str]:
+        """With their digests. A file that could not be opened has none; every scan tries it."""
+        records = self.files.items() if self.states["failed"] else ()
+        return {key: each.digest for key, each in records if each.state == "failed" and each.digest}
+
+    def _read_in_background(self, key: FileKey, *, changed_too: bool = False) -> bool:
+        """False if it is left to the next tick, because it has changed or gone."""
+        old = self.files.get(key)
+        record, raw = load_file(self.trees[key.root].root.path, key.path, self._policy)
+        if not (old and record and (changed_too or record.digest == old.digest)):
+            return False
+        results = {}
+        if record.digest and raw:
+            results[record.digest] = self._readers.read_in_background(record.digest, raw)
+            record = with_result(record, results[record.digest])
+        with self._lock:
+            now = self.files.get(key)
+            # With the same stat, no tick has read the file since: what it holds is not newer.
+            if now and now.digest == old.digest and (now.stat == old.stat or not changed_too):
+                self._commit({key: record}, results)
+        return True
 
     def retry_failed(self) -> None:
         """Makes the next scan read the files that failed, although they have not changed."""
-        for key, record in self.files.items():
-            if record.state == "failed":
-                self._commit_if_unchanged(key, record, record._replace(stat=None), {})
+        with self._lock:
+            failed = {key: each for key, each in self.files.items() if each.state == "failed"}
+            self._commit({key: each._replace(stat=None) for key, each in failed.items()}, {})
+        if failed:
+            self._readers.renew()
 
     def _load_file(self, key: FileKey) -> tuple[FileRecord | None, RawFile | None]:
         """As `load_file`, but the same bytes as before keep their state, and are not parsed."""
@@ -243,13 +292,6 @@ class Index:
             if records:
                 self._publish(records, changed)
             return changed
-
-    def _commit_if_unchanged(
-        self, key: FileKey, old: FileRecord, new: FileRecord, results: Mapping[str, ParseResult]
-    ) -> None:
-        with self._lock:
-            if old.same_as(self.files.get(key)):
-                self._commit({key: new}, results)
 
     def _publish(self, records: _Records, changed: Collection[FileKey]) -> None:
         files, states = self.files.copy(), self.states.copy()

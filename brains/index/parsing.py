@@ -5,7 +5,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from brains.errors import Unavailable
 from brains.files.checkout import Parser
 from brains.files.parsed import Skipped, Unreadable
+from brains.files.patience import Retries
 from brains.files.roots import Stat, open_below, raise_if_exhausted
 from brains.index.content import Content, content_digest, prepare
 from brains.index.scan import FileRecord, is_racy
@@ -25,7 +26,8 @@ ParseResult = Content | Skipped | Unreadable
 
 _GROUP_BYTES = 128 * 1024
 _MOST_PARSERS = 4
-_REQUEST_PARSERS = 2  # beside those, so that a recall never waits behind an ingest
+_REQUEST_PARSERS = 3  # beside those, so that a recall never waits behind an ingest
+_FIRST_RETRY_S = 1
 
 
 class RawFile(NamedTuple):
@@ -95,25 +97,43 @@ def with_result(record: FileRecord, result: ParseResult | None) -> FileRecord:
 class Readers:
     """The worker processes that every index of a program shares."""
 
-    def __init__(self, *, parse_timeout_s: float = 20, convert_timeout_s: float = 120) -> None:
+    def __init__(
+        self,
+        *,
+        parse_timeout_s: float = 20,
+        convert_timeout_s: float = 120,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         size = min(os.cpu_count() or 1, _MOST_PARSERS)
         self._parsers = Workers(
             size + _REQUEST_PARSERS, timeout_s=parse_timeout_s, memory_bytes=2 << 30
         )
         self._converter = Workers(1, timeout_s=convert_timeout_s, memory_bytes=2 << 30, niceness=10)
+        self._background = Workers(1, timeout_s=parse_timeout_s, memory_bytes=2 << 30, niceness=10)
         self._feeders = ThreadPoolExecutor(size, thread_name_prefix="parse")
         self._for_indexing = threading.Semaphore(size)
         self._for_requests = threading.Semaphore(_REQUEST_PARSERS)
         self._spare_is_lean = False
         self.parser = Parser(self._call_for_request)
+        self.retries = Retries(_FIRST_RETRY_S, clock)  # by digest; they outlast an index's eviction
 
     def read(self, files: Mapping[str, RawFile]) -> dict[str, ParseResult]:
-        """The result of parsing each file, under the same key."""
-        groups = list(_groups(list(files.values())))
+        """The result of parsing each file, by its digest."""
+        groups = list(_groups(files))
         self._spare_is_lean &= len(groups) <= 1
         run = self._feeders.map if len(groups) > 1 else map
-        results = (result for group in run(self._read_group, groups) for result in group)
-        return dict(zip(files, results, strict=True))
+        return {digest: each for group in run(self._read_now, groups) for digest, each in group}
+
+    def read_in_background(self, digest: str, file: RawFile) -> ParseResult:
+        """In a worker of low priority, which no tick and no request waits for."""
+        workers = self._converter if is_slow(file.file_type) else self._background
+        [(_, result)] = self._read_group(workers, {digest: file})
+        return result
+
+    def renew(self) -> None:
+        """Ends the idle workers: one that met a half-done upgrade may never get over it."""
+        for workers in (self._parsers, self._converter, self._background):
+            workers.shrink(0)
 
     def rest(self) -> None:
         """Gives back the memory of idle workers, and keeps one ready to read the next save.
@@ -121,10 +141,11 @@ class Readers:
         One that has read a whole tree is three times as large as a new one, so it is replaced.
         """
         self._converter.shrink(0)
+        self._background.shrink(0)
         self._parsers.shrink(1 if self._spare_is_lean else 0)
         self._spare_is_lean = True
         with suppress(Unavailable):  # the next tick will say so
-            self._read_group([RawFile("python", b"")])
+            self._read_now({"": RawFile("python", b"")})
 
     def sleep(self) -> None:
         """Ends the spare worker too."""
@@ -133,34 +154,46 @@ class Readers:
     def close(self) -> None:
         self._parsers.close()
         self._converter.close()
+        self._background.close()
         self._feeders.shutdown()
 
     def _call_for_request(self, function: Callable[..., Any], *args: Any) -> Any:
         with self._for_requests:
             return self._parsers.call(function, *args)
 
-    def _read_group(self, group: Sequence[RawFile]) -> list[ParseResult]:
+    def _read_now(self, group: Mapping[str, RawFile]) -> list[tuple[str, ParseResult]]:
+        with self._for_indexing:
+            return self._read_group(self._parsers, group)
+
+    def _read_group(
+        self, workers: Workers, group: Mapping[str, RawFile]
+    ) -> list[tuple[str, ParseResult]]:
         """If a worker fails, each file is tried alone, so that only the cause fails."""
-        files = [tuple(file) for file in group]  # or a worker would import this module
+        files = [tuple(file) for file in group.values()]  # or a worker would import this module
+        began = self.retries.clock()
         try:
-            if is_slow(group[0].file_type):
-                return self._converter.call(prepare, files)
-            with self._for_indexing:
-                return self._parsers.call(prepare, files)
+            results = workers.call(prepare, files)
         except Unreadable as failure:
-            if len(group) == 1:
-                return [failure]
-        return [result for file in group for result in self._read_group([file])]
+            if len(group) > 1:
+                alone = ({digest: file} for digest, file in group.items())
+                return [each for one in alone for each in self._read_group(workers, one)]
+            results = [failure]
+        for digest, result in zip(group, results, strict=True):
+            if isinstance(result, Unreadable):
+                self.retries.failed(digest, str(result), self.retries.clock() - began)
+            else:
+                self.retries.forget(digest)
+        return list(zip(group, results, strict=True))
 
 
-def _groups(files: Sequence[RawFile]) -> Iterator[list[RawFile]]:
-    group: list[RawFile] = []
+def _groups(files: Mapping[str, RawFile]) -> Iterator[dict[str, RawFile]]:
+    group: dict[str, RawFile] = {}
     size = 0
-    for file in files:
-        group.append(file)
+    for digest, file in files.items():
+        group[digest] = file
         size += len(file.data) + 1024
         if size >= _GROUP_BYTES:
             yield group
-            group, size = [], 0
+            group, size = {}, 0
     if group:
         yield group

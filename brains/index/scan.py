@@ -127,7 +127,7 @@ class Scanner:
         """An empty folder in place of the one that was indexed is a disk that is not mounted."""
         tree = self.trees[root]
         identity = tree.identity()
-        if identity is None:
+        if identity is None or not os.access(tree.root.path, os.R_OK | os.X_OK):
             return False
         if self._identities[root] in (None, str(identity)):
             return True

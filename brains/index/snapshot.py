@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Container, Hashable, Iterable,
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from brains.files.checkout import Parser, SourceFile, Unchecked
+from brains.files.checkout import OUTSIDE_SPARSE, Parser, SourceFile, Unchecked
 from brains.files.parsed import Parsed, Source
 from brains.files.roots import FileKey, Root, Stat
 from brains.index.postings import Postings, Scores, Slots, average, bm25
@@ -216,10 +217,7 @@ class Snapshot:
 
     @cached_property
     def by_name(self) -> Mapping[str, list[FileKey]]:
-        named = defaultdict(list)
-        for key in sorted(self.files):
-            named[key.path.rpartition("/")[2]].append(key)
-        return dict(named)
+        return _by_name(self.files)
 
     def lags_disk(self, key: FileKey) -> bool:
         """Whether a stat of the file shows a change that the index has not taken in."""
@@ -234,6 +232,31 @@ class Snapshot:
         return record.stat != Stat.of(found)
 
 
+def _by_name(keys: Iterable[FileKey]) -> Mapping[str, list[FileKey]]:
+    named = defaultdict(list)
+    for key in sorted(keys):
+        named[key.path.rpartition("/")[2]].append(key)
+    return dict(named)
+
+
+@dataclass(frozen=True, eq=False)
+class OutsideFiles:
+    """The files that sparse checkouts leave out. They exist, but nothing here can read them."""
+
+    by_root: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @cached_property
+    def keys(self) -> frozenset[FileKey]:
+        return frozenset(FileKey(root, path) for root, of in self.by_root.items() for path in of)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, list[FileKey]]:
+        return _by_name(self.keys)
+
+
+NONE_OUTSIDE = OutsideFiles()
+
+
 @dataclass(frozen=True)
 class Lag:
     """How an index may differ from its files. The default is: not at all."""
@@ -242,10 +265,16 @@ class Lag:
     changed: Container[FileKey] = frozenset()  # those of them that are known
     unreachable: frozenset[str] = frozenset()  # names of roots
     off: bool = False  # nothing watches the files
+    restless: frozenset[FileKey] = frozenset()  # they keep changing, and are read now and then
+
+    @property
+    def settled(self) -> bool:
+        """Whether it lags behind no file but the restless ones."""
+        return not (self.behind or self.unreachable or self.off)
 
     @property
     def up_to_date(self) -> bool:
-        return not (self.behind or self.unreachable or self.off)
+        return self.settled and not self.restless
 
 
 @dataclass(frozen=True)
@@ -254,6 +283,7 @@ class IndexCheckout:
 
     snapshot: Snapshot
     lag: Lag = field(default_factory=Lag)
+    outside: OutsideFiles = NONE_OUTSIDE
 
     @property
     def roots(self) -> Sequence[Root]:
@@ -267,17 +297,23 @@ class IndexCheckout:
     def version(self) -> Hashable:
         if self.lag.behind:
             return object()  # its answers depend on the disk
-        return self.snapshot.version, self.lag.unreachable, self.lag.off
+        return (
+            self.snapshot.version,
+            self.lag.unreachable,
+            self.lag.off,
+            self.lag.restless,
+            self.outside,
+        )
 
     @property
     def settled(self) -> bool:
-        return self.lag.up_to_date
+        return self.lag.settled
 
     def as_citable(self) -> "IndexCheckout":
         """Where nothing watches, evidence can still be taken from a file whose stat is the same."""
         if not self.lag.off:
             return self
-        return IndexCheckout(self.snapshot, replace(self.lag, off=False, behind=True))
+        return replace(self, lag=replace(self.lag, off=False, behind=True))
 
     def outdated(self, key: FileKey) -> bool:
         """Whether the file is known to differ from what the index holds."""
@@ -292,9 +328,11 @@ class IndexCheckout:
             return Unchecked("its root is out of reach")
         if self.outdated(key):
             return Unchecked("it has changed since it was last read")
+        if key in self.lag.restless:
+            return Unchecked("it is being written without rest")
         record = self.snapshot.files.get(key)
         if record is None:
-            return None
+            return OUTSIDE_SPARSE if key in self.outside.keys else None
         if record.state == "indexed":
             return record.digest
         return Unchecked(record.reason or "it is waiting to be converted", exists=True)
@@ -309,17 +347,24 @@ class IndexCheckout:
         return SourceFile(key, digest, parsed.text, parsed.symbols, self.parser)
 
     def paths(self) -> Collection[FileKey]:
-        return self.snapshot.files.keys()
+        return self._with_outside if self.outside.keys else self.snapshot.files.keys()
+
+    @cached_property
+    def _with_outside(self) -> Collection[FileKey]:
+        return dict.fromkeys(chain(self.snapshot.files, sorted(self.outside.keys)))
 
     def named(self, file_name: str) -> Sequence[FileKey]:
-        return self.snapshot.by_name.get(file_name, ())
+        here = self.snapshot.by_name.get(file_name, ())
+        return [*here, *(key for key in self.outside.by_name.get(file_name, ()) if key not in here)]
 
     def defining(self, short_name: str) -> Sequence[FileKey]:
         return self.snapshot.search.holding([definition_term(short_name)])
 
     def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
         """Stop words have terms too. What has none, such as `_` or `<=>`, may be in any file."""
-        return self.snapshot.search.holding(count_terms(word))
+        unread = self.outside.keys
+        found = self.snapshot.search.holding(count_terms(word))
+        return [*found, *sorted(unread.difference(found))]
 
     def resembling(self, text: str, limit: int) -> Sequence[FileKey]:
         search = self.snapshot.search

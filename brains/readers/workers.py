@@ -1,5 +1,6 @@
 """A pool of subprocesses, so that a file that hangs or crashes its reader fails alone."""
 
+import math
 import os
 import pickle
 import signal
@@ -8,7 +9,10 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
+
+import psutil
 
 from brains.errors import Unavailable
 from brains.files.parsed import Unreadable
@@ -16,14 +20,19 @@ from brains.files.parsed import Unreadable
 T = TypeVar("T")
 
 _START_TIMEOUT_S = 60
+_LOOK_EVERY_S = 0.5  # at a worker that has not answered, in case it has been stopped
+
+
+class _Interrupted(Exception):
+    """Something else killed or stopped the worker, as a person or a lack of memory may."""
 
 
 class Workers:
     """Runs functions in at most `size` processes, started on demand. Safe in any thread.
 
     A call that runs out of time or memory, or crashes, raises `Unreadable` and costs only its own
-    worker. `Unavailable` means that the call was not at fault: the pool was closed, or no worker
-    could be started.
+    worker. One whose worker is killed or stopped gets a second worker. `Unavailable` means that the
+    call was not at fault: the pool was closed, or no worker could be started or load its code.
     """
 
     def __init__(
@@ -41,13 +50,22 @@ class Workers:
     def call(self, function: Callable[..., T], *args: Any) -> T:
         """Return or raise what `function(*args)` does. It must be importable by name."""
         request = pickle.dumps((function, args))
+        result: T
+        try:
+            result = self._try(request, last=False)
+        except _Interrupted:
+            result = self._try(request, last=True)
+        return result
+
+    def _try(self, request: bytes, *, last: bool) -> Any:
         worker = self._take()
         reusable = False
         try:
-            outcome: tuple[T, BaseException | None] = pickle.loads(self._ask(worker, request))
-            result, error = outcome
+            result, error = pickle.loads(self._ask(worker, request, last=last))
             if isinstance(error, MemoryError):
                 raise Unreadable(f"reading it needs more than {self._allowance()}")
+            if isinstance(error, ImportError):  # Python remembers what it has not found
+                raise _cannot_start(str(error))
             reusable = True
         finally:
             self._release(worker, reusable)
@@ -98,12 +116,16 @@ class Workers:
                 return
         worker.discard()
 
-    def _ask(self, worker: "_Worker", request: bytes) -> bytes:
+    def _ask(self, worker: "_Worker", request: bytes, *, last: bool) -> bytes:
         try:
             return worker.ask(request, self._timeout_s)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
-            ending = worker.kill()
+            ending = "stopped" if worker.stopped else None
+            status = worker.kill()
+            ending = ending or _described(status)
             self._require_open()
+            if status == -signal.SIGKILL and not (last or isinstance(error, TimeoutError)):
+                raise _Interrupted from None
             if not worker.started:
                 raise _cannot_start(ending) from error
             if isinstance(error, TimeoutError):
@@ -121,6 +143,10 @@ class Workers:
     def _require_open(self) -> None:
         if self._closed:
             raise Unavailable("The readers have been stopped.")
+
+
+def _described(status: int) -> str:
+    return f"exit status {status}" if status >= 0 else f"{signal.strsignal(-status)}".lower()
 
 
 def _cannot_start(cause: str) -> Unavailable:
@@ -155,22 +181,41 @@ class _Worker:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self._process.poll() is None and not self.stopped
+
+    @property
+    def stopped(self) -> bool:
+        with suppress(psutil.Error):
+            return bool(psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED)
+        return False
 
     def ask(self, request: bytes, timeout_s: float) -> bytes:
         if not self.started:
-            self._channel.settimeout(_START_TIMEOUT_S)
-            self.started = pickle.load(self._replies)
+            self.started = self._receive(_START_TIMEOUT_S)
         self._channel.settimeout(timeout_s)
         self._channel.sendall(pickle.dumps(request))
-        reply: bytes = pickle.load(self._replies)
+        reply: bytes = self._receive(timeout_s)
         return reply
 
-    def kill(self) -> str:
-        """End the process, if it has not ended, and say how it did."""
+    def _receive(self, timeout_s: float) -> Any:
+        """Time is counted in looks, so a freeze of both processes uses up only one."""
+        looks = math.ceil(timeout_s / _LOOK_EVERY_S)
+        self._channel.settimeout(timeout_s / looks)
+        for _ in range(looks):
+            try:
+                self._channel.recv(1, socket.MSG_PEEK)
+            except TimeoutError:
+                if self.stopped:
+                    raise InterruptedError from None
+            else:
+                self._channel.settimeout(timeout_s)
+                return pickle.load(self._replies)
+        raise TimeoutError
+
+    def kill(self) -> int:
+        """End the process, if it has not ended, and return its status."""
         self._process.kill()
-        status = self._process.wait()
-        return f"exit status {status}" if status >= 0 else f"{signal.strsignal(-status)}".lower()
+        return self._process.wait()
 
     def discard(self) -> None:
         self.kill()

@@ -1,4 +1,4 @@
-"""Work that no read waits for: the model, vectors, slow conversions, and giving memory back."""
+"""Work that no read waits for: the model, vectors, conversions, retries, and giving memory back."""
 
 import asyncio
 import os
@@ -52,10 +52,19 @@ class Foreground:
 
 
 class WorkerThread:
-    """A thread of low priority. It repeats `step` for as long as that finds work, then sleeps."""
+    """A thread of low priority. It repeats `step` for as long as that finds work, then sleeps.
 
-    def __init__(self, name: str, step: Callable[[], bool]) -> None:
+    It sleeps until it is woken, or for `sleep_s` if that gives a time.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        step: Callable[[], bool],
+        sleep_s: Callable[[], float | None] = lambda: None,
+    ) -> None:
         self._step = step
+        self._sleep_s = sleep_s
         self._woken = threading.Event()
         self._pause_over = threading.Event()
         self._stopped = False
@@ -99,7 +108,7 @@ class WorkerThread:
                 continue
             failures = 0
             if not worked and not self._stopped:
-                self._woken.wait()
+                self._woken.wait(self._sleep_s())
 
 
 class Background:
@@ -125,7 +134,7 @@ class Background:
         self._loop = asyncio.get_running_loop()
         self._settings: EmbeddingSettings | None = None
         self._embedding = WorkerThread("embed", self._embed)
-        self._converting = WorkerThread("convert", self._convert)
+        self._converting = WorkerThread("convert", self._convert, self._next_retry_s)
         self._resting: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -189,10 +198,14 @@ class Background:
             self._loop.call_soon_threadsafe(self.rest_soon)
 
     def _convert(self) -> bool:
-        index = self._first_with_work(lambda index: index.convert_next())
+        index = self._first_with_work(lambda index: index.convert_next() or index.retry_due())
         if index:
             self._loop.call_soon_threadsafe(self._converted, index)
         return index is not None
+
+    def _next_retry_s(self) -> float | None:
+        waits = (index.retry_in_s for index in self._indexes())
+        return min((wait_s for wait_s in waits if wait_s is not None), default=None)
 
     def _first_with_work(self, step: Callable[[Index], bool]) -> Index | None:
         """One brain's failure holds up no other."""

@@ -9,6 +9,7 @@ from brains.context import OpenBrain
 from brains.files.roots import FileKey
 from brains.index.snapshot import IndexCheckout, Lag
 from brains.reconcile.reconciler import Reconciler
+from gardener.daemon.restless import RestlessFiles
 from gardener.daemon.ticker import Dirty, Ticker, Trigger
 from gardener.watch.base import Backend
 from gardener.watch.watchers import Watchers
@@ -17,10 +18,11 @@ from gardener.watch.watchers import Watchers
 class LiveIndex:
     """One opening of a brain's index. Requests can still read from it after it has stopped."""
 
-    def __init__(self, brain: OpenBrain, ticker: Ticker) -> None:
+    def __init__(self, brain: OpenBrain, ticker: Ticker, restless: RestlessFiles) -> None:
         self.brain = brain
         self.index = brain.index
         self.ticker = ticker
+        self.restless = restless
         self.reconciler = Reconciler()
         self.watchers: Watchers | None = None
         self.scanned = False  # since the watchers were last started
@@ -67,6 +69,7 @@ class LiveIndex:
 
     async def unwatch(self) -> None:
         watchers, self.watchers = self.watchers, None
+        self.restless.unwatch()
         if watchers:
             await asyncio.shield(watchers.close())
 
@@ -97,13 +100,25 @@ class LiveIndex:
         if off:
             return self.index.checkout(Lag(off=True, unreachable=self._absent_roots()))
         changed = frozenset() if caught_up else self.ticker.pending()
-        return self.index.checkout(Lag(not caught_up, changed, self.unreachable_roots()))
+        files = self.index.files
+        restless = frozenset(
+            key for key in self.restless.deferred if key in files and files[key].state != "skipped"
+        )
+        lag = Lag(not caught_up, changed, self.unreachable_roots(), restless=restless)
+        return self.index.checkout(lag)
+
+    def recover(self) -> None:
+        """Watches and scans the roots that have come back, and starts a watcher that failed."""
+        if self.watchers:
+            self.watchers.start(but=self._absent_roots())
+        self._mark_returned_roots()
 
     async def stop(self) -> None:
         """Stops all work. The index closes after its last reader."""
         self._stopped = True
         self.ticker.stop()
         await self.unwatch()
+        await self.restless.stop()
         await asyncio.wait([self._ticking])
         self._close_if_unused()
 
@@ -150,7 +165,7 @@ class MissedEvents:
             and not live.ticker.unreachable
         )
         self._changed.clear()
-        before = live.index.files
+        before, deferred = live.index.files, live.restless.deferred
         await live.scan("patrol")
         if not (testable and watchers and watchers is live.watchers):
             return []
@@ -158,7 +173,7 @@ class MissedEvents:
         return [
             key
             for key in self._changed
-            if not self._reported.covers(key)
+            if not (self._reported.covers(key) or key in deferred)
             # A file that could not be read, or waits to be, may change its state with no event.
             and (key not in before or (before[key].stat and before[key].state != "pending"))
         ]

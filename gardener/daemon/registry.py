@@ -24,6 +24,7 @@ from gardener.settings import Settings
 
 # A read that is late says so and goes on. A write that cites a waiting file could only fail.
 _PATIENCE_TO_CITE = 10
+_SHARE_FOR_VERDICTS = 0.5  # of the barrier's time: how long a read waits for one file's verdicts
 
 _log = structlog.get_logger()
 
@@ -52,12 +53,16 @@ class Registry:
     ) -> AsyncIterator[Context]:
         """The brain for one request: warm, watched if it is enabled, and past the barrier."""
         supervisor = await self.supervisor(name, caller)
-        timeout_ms = self.settings.tending.barrier_timeout_ms * (_PATIENCE_TO_CITE if citing else 1)
+        barrier_ms = self.settings.tending.barrier_timeout_ms
+        timeout_ms = barrier_ms * (_PATIENCE_TO_CITE if citing else 1)
         timeout_ms = timeout_ms if deadline_ms is None else min(timeout_ms, deadline_ms)
+        patience_s = None if citing else min(timeout_ms, barrier_ms * _SHARE_FOR_VERDICTS) / 1000
         was_warm = supervisor.warm
         try:
             with self.background.foreground.working(), as_one_write():
-                async with supervisor.use(caller, timeout_ms / 1000) as context:
+                async with supervisor.use(
+                    caller, timeout_ms / 1000, patience_s=patience_s
+                ) as context:
                     yield context
         finally:
             if not was_warm or self.services.replica.unembedded:

@@ -10,9 +10,11 @@ from brains.callers import Caller
 from brains.clock import utc_now
 from brains.disk import is_full
 from brains.errors import Unavailable
+from brains.files.roots import Place
 from brains.memory.model import Waiting
 from brains.memory.review import count_waiting
 from brains.services import Services
+from gardener.daemon.restless import READ_EVERY_S
 from gardener.daemon.stats import ReconcileOutcome
 from gardener.daemon.supervisor import State, Supervisor
 
@@ -75,6 +77,11 @@ async def status_of(supervisor: Supervisor, services: Services, caller: Caller) 
     due_in_s = supervisor.reconcile_due_in_s
     if full := _full_folder(services):
         notes.append(f"The disk that holds {full} is full. Writes wait for room; reads go on.")
+    for key in supervisor.restless_files:
+        notes.append(
+            f"{Place.of(supervisor.roots, key)} never rests. If it is large, it is read only every "
+            f"{READ_EVERY_S} s. Add it to .gardenerignore if it is not worth searching."
+        )
     if services.embedder is None:
         notes.append(f"Ranking by keywords only: {services.without_model}.")
     return Status(

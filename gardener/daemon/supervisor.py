@@ -1,8 +1,10 @@
 """The supervisor of one brain: it opens and closes the index, and runs patrols and reconciles."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import replace
 from datetime import datetime
 from enum import Enum, auto
 from pathlib import Path
@@ -17,6 +19,8 @@ from brains.clock import utc_now
 from brains.context import Context, OpenBrain
 from brains.database import Damaged, discard
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
+from brains.files.patience import FileJobs, Patience
+from brains.files.roots import FileKey, Root
 from brains.index.index import INDEX_FILE, Applied, Index
 from brains.project_link import ProjectLink
 from brains.reconcile.reconciler import Outcome, Reconciler
@@ -24,7 +28,8 @@ from brains.services import Services
 from gardener.daemon.alerts import DaemonAlerts
 from gardener.daemon.background import Background
 from gardener.daemon.live_index import LiveIndex, MissedEvents
-from gardener.daemon.schedules import QuietWindow, contained
+from gardener.daemon.restless import RestlessFiles
+from gardener.daemon.schedules import QuietWindow, contained, retry_delay
 from gardener.daemon.stats import BrainStats
 from gardener.daemon.ticker import Tick, Ticker
 from gardener.logs import explained
@@ -35,6 +40,7 @@ State = Literal["off", "cold", "catching_up", "watching", "degraded", "unavailab
 """How a brain is, as its status tells it: its phase, together with its switch and its health."""
 
 _FAILURES_BEFORE_ALERT = 3
+_LOOK_FOR_ROOTS_S = 2
 
 
 class Phase(Enum):
@@ -90,6 +96,8 @@ class Supervisor:
         self._patrolling: MissedEvents | None = None
         self._distrusts_events = False
         self._lost_roots: set[str] = set()
+        self._recovering: asyncio.Task[None] | None = None
+        self._slow_verdicts = FileJobs()
         self._next_date: datetime | None = None  # on which a memory expires or is to be revisited
         self._read_settings(settings)
         self._link_project()
@@ -126,6 +134,10 @@ class Supervisor:
         return self.live.watchers.notes if self.live and self.live.watchers else []
 
     @property
+    def restless_files(self) -> list[FileKey]:
+        return self.live.restless.named() if self.live else []
+
+    @property
     def pending_files(self) -> int:
         return len(self.live.ticker.pending()) if self.live else 0
 
@@ -139,7 +151,7 @@ class Supervisor:
         if not self.brain.enabled:
             return "off"
         if live is None or not self.warm:
-            return "cold" if all(root.path.is_dir() for root in self.roots) else "unavailable"
+            return "cold" if all(_is_readable(root) for root in self.roots) else "unavailable"
         if live.unreachable_roots():
             return "unavailable"
         if self.stats.disk_full:
@@ -159,9 +171,17 @@ class Supervisor:
 
     @asynccontextmanager
     async def use(
-        self, caller: Caller, timeout_s: float | None, *, warm: bool = True
+        self,
+        caller: Caller,
+        timeout_s: float | None,
+        *,
+        warm: bool = True,
+        patience_s: float | None = None,
     ) -> AsyncIterator[Context]:
-        """The brain after the barrier, or after `timeout_s` if that comes first."""
+        """The brain after the barrier, or after `timeout_s` if that comes first.
+
+        `patience_s` is how long its verdicts may take for each file.
+        """
         for last_try in (False, True):
             async with self._holding(warm=warm) as live:
                 caught_up = not self.brain.enabled or await live.barrier(timeout_s)
@@ -172,6 +192,8 @@ class Supervisor:
                         raise
                     await self._rebuild(live, damage)
                     continue
+                if patience_s is not None:
+                    context = replace(context, patience=Patience(self._slow_verdicts, patience_s))
                 yield context
                 return
 
@@ -221,6 +243,8 @@ class Supervisor:
         self._quiet_task.cancel()
         await asyncio.wait([self._quiet_task])
         self._move("stop")
+        if self._recovering:
+            self._recovering.cancel()
         await self.close_index()
         while self._tasks:
             await asyncio.wait(self._tasks)
@@ -257,6 +281,8 @@ class Supervisor:
                 if missed or not self._distrusts_events:
                     self.alerts.missed_changes(len(missed))
                 while not self.warm and await asyncio.to_thread(live.index.convert_next):
+                    self.request_reconcile()
+                if not self.warm and await asyncio.to_thread(live.index.retry_due):
                     self.request_reconcile()
                 await self.compact()
         finally:
@@ -309,7 +335,8 @@ class Supervisor:
 
     async def freshness(self, context: Context) -> dict[Freshness, int]:
         """How many of the project's current memories have each verdict. It writes nothing."""
-        return await self._reconciler_for(context).freshness(context)
+        # The reconciler keeps these verdicts, so none may be `unknown` for lack of time.
+        return await self._reconciler_for(context).freshness(replace(context, patience=None))
 
     async def support(self, context: Context) -> dict[Support, int]:
         """The same, by support."""
@@ -333,11 +360,14 @@ class Supervisor:
     def _on_change(self, root: str, paths: Collection[str]) -> None:
         self.stats.last_event_at = utc_now()
         self.stats.rescans += "" in paths
-        self._quiet.disturb()
         if self._patrolling:
             self._patrolling.reported(root, paths)
-        if self.live:
-            self.live.ticker.mark(root, paths)
+        if self.live is None or self.live.restless.report(root, paths):
+            self._quiet.disturb()
+
+    def _on_restless_read(self) -> None:
+        self.request_reconcile()
+        self._background.wake()
 
     def _on_batch(self, applied: Applied) -> None:
         self.stats.files_changed += len(applied.changed)
@@ -361,10 +391,30 @@ class Supervisor:
         if self._lost_roots - lost:  # nothing in it could be checked while it was away
             self.request_reconcile()
         self._lost_roots = lost
+        if self._needs_recovery and (self._recovering is None or self._recovering.done()):
+            self._recovering = self._in_background("recovery", self._recover)
         if isinstance(tick.error, Damaged):
             self._rebuild(live, tick.error)
         elif live.index.needs_compaction and not tick.error:  # churn puts reconciles off
             self.compact()
+
+    @property
+    def _needs_recovery(self) -> bool:
+        watchers = self.live and self.live.watchers
+        troubled = bool(self._lost_roots or (watchers and watchers.trouble))
+        return troubled and self.brain.enabled and self.phase is not Phase.STOPPED
+
+    async def _recover(self) -> None:
+        """Looks for lost roots and starts failed watchers, with no read and no patrol to ask."""
+        tries = 0
+        while self._needs_recovery:
+            tries = 0 if self._lost_roots else tries + 1
+            await asyncio.sleep(_LOOK_FOR_ROOTS_S if self._lost_roots else retry_delay(tries))
+            lost = [root for root in self.roots if root.name in self._lost_roots]
+            if self.live and self.warm:
+                self.live.recover()
+            elif not lost or any(map(_holds_anything, lost)):
+                await contained(f"patrol of {self.name}", self.patrol)
 
     def _record(self, tick: Tick, failures: int) -> None:
         """Puts a tick in the status, the log and the alerts."""
@@ -431,7 +481,10 @@ class Supervisor:
             self.stats.files = index.states["indexed"]
             foreground = self._background.foreground
             ticker = Ticker(index, lambda: self._timing, foreground, self._on_batch, self._on_tick)
-            self.live = LiveIndex(OpenBrain(self._services, self.project, index), ticker)
+            restless = RestlessFiles(
+                index, ticker, lambda: self._timing.quiet_window_s, self._on_restless_read
+            )
+            self.live = LiveIndex(OpenBrain(self._services, self.project, index), ticker, restless)
             self._move("open")
 
     async def _close(self) -> None:
@@ -504,3 +557,14 @@ class Supervisor:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+def _is_readable(root: Root) -> bool:
+    return os.path.isdir(root.path) and os.access(root.path, os.R_OK | os.X_OK)
+
+
+def _holds_anything(root: Root) -> bool:
+    """An empty folder may be where a disk is mounted."""
+    with suppress(OSError), os.scandir(root.path) as entries:
+        return next(entries, None) is not None and _is_readable(root)
+    return False

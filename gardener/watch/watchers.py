@@ -124,9 +124,9 @@ class Watchers:
         ]
         return [*fallbacks, *(f"No watcher on {root}: {why}" for root, why in self.trouble.items())]
 
-    def start(self) -> None:
-        """Starts, in the background, the watchers that are not running."""
-        for root in self._index.trees:
+    def start(self, but: Collection[str] = ()) -> None:
+        """Starts, in the background, the watchers that are not running, `but` for some roots."""
+        for root in self._index.trees.keys() - set(but):
             self._ensure_started(root)
 
     async def sync(self) -> None:

@@ -93,7 +93,7 @@ async def test_a_requested_reconcile_survives_a_restart(garden, shop, advance):
 
 async def test_an_hour_of_churn_raises_an_alert(garden, shop, advance):
     for number in range(125):
-        await edit(garden, shop, {"other.txt": f"edit {number}"})
+        await edit(garden, shop, {f"other{number % 2}.txt": f"edit {number}"})
         await advance(30)
     alerts = await until(lambda: garden.alerts("shop"))
     assert [alert["kind"] for alert in alerts] == ["reconcile_overdue"]

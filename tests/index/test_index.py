@@ -101,7 +101,7 @@ def test_links_are_not_followed(build, tmp_path):
 def test_a_parser_that_hangs_or_crashes_costs_one_file(build, monkeypatch, content, cause):
     monkeypatch.setenv("PYTHONPATH", os.getcwd())
     monkeypatch.setattr(parsing, "prepare", faulty.prepare_or_fail)
-    with closing(Readers(parse_timeout_s=3)) as readers:
+    with closing(Readers(parse_timeout_s=3, clock=lambda: 0)) as readers:
         index = build({"a.txt": "fine", "bad.txt": content, "z.txt": "also"}, readers=readers)
         assert states(index) == {"a.txt": "indexed", "bad.txt": "failed", "z.txt": "indexed"}
         assert cause in reason(index, "bad.txt")
@@ -112,6 +112,24 @@ def test_a_parser_that_hangs_or_crashes_costs_one_file(build, monkeypatch, conte
         index.retry_failed()
         index.ingest()
         assert states(index)["bad.txt"] == "indexed"
+
+
+def test_a_file_that_crashes_its_parser_is_tried_ever_less_often_and_can_heal(build, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.getcwd())
+    monkeypatch.setattr(parsing, "prepare", faulty.prepare_or_fail)
+    now = 0
+    with closing(Readers(clock=lambda: now)) as readers:
+        index = build({"bad.txt": "crash"}, readers=readers)
+        for wait_s in (1, 2, 4):
+            assert not index.retry_due()
+            assert index.retry_in_s == wait_s
+            now += wait_s
+            assert not index.retry_due()
+
+        monkeypatch.setattr(parsing, "prepare", prepare)
+        now += 8
+        assert index.retry_due()
+        assert (states(index), index.retry_in_s) == ({"bad.txt": "indexed"}, None)
 
 
 def test_a_file_as_new_as_its_last_check_is_read_again():

@@ -12,4 +12,9 @@ def prepare_or_fail(files):
             signal.pause()
         if data == b"crash":
             os.kill(os.getpid(), signal.SIGKILL)
+        if data.startswith(b"once "):  # then a signal, and a file that says that it was sent
+            _, name, sent = data.decode().split(" ", 2)
+            if not os.path.exists(sent):
+                open(sent, "w").close()
+                os.kill(os.getpid(), signal.Signals[name])
     return prepare(files)
