@@ -1,10 +1,11 @@
 """The context of a request: who asks, of which brain, at what moment. Every verb takes one."""
 
 import asyncio
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
-from typing import Literal, NamedTuple, Protocol, Self
+from functools import partial
+from typing import Literal, NamedTuple, Protocol, Self, TypeVar
 
 from cachetools import LRUCache
 from sqlalchemy import select
@@ -26,6 +27,10 @@ from brains.ledger.tables import places
 from brains.memory.replica import Replica
 from brains.project_link import ProjectLink
 from brains.services import Services
+
+T = TypeVar("T")
+
+_TOO_SLOW = "its file is still being parsed; ask again in a moment"
 
 _EXPLANATIONS_KEPT = 10_000
 
@@ -164,14 +169,25 @@ class Context:
 
     def claim_verdict(self, claim: Claim) -> ClaimVerdict:
         """Whether what a text states still holds here. This may parse files and run git."""
+        checker = self.brain.claim_checker
         try:
-            return self.brain.claim_checker.check(self.checkout, claim)
+            check = partial(checker.check, self.checkout, claim)
+            verdict = checker.cached(self.checkout, claim) or self._in_time(
+                claim.place or claim.within, claim, check
+            )
+            return verdict or ClaimVerdict("unknown", reason=_TOO_SLOW)
         except (AssertionError, LookupError, ValueError):  # it must not cost the other memories
             return ClaimVerdict("unknown", reason="the stored claim is malformed")
 
     def verdict(self, evidence: Evidence, text: str) -> Verdict:
         """Whether the code that a text cites still holds here. This may parse files and run git."""
-        return self.brain.checker.check(self.checkout, evidence, text, self._hint(evidence))
+        check = partial(
+            self.brain.checker.check, self.checkout, evidence, text, self._hint(evidence)
+        )
+        verdict = self.cached_verdict(evidence, text) or self._in_time(
+            evidence.place, (evidence, text), check
+        )
+        return verdict or Verdict("unknown", reason=_TOO_SLOW)
 
     def cached_verdict(self, evidence: Evidence, text: str) -> Verdict | None:
         return self.brain.checker.cached(self.checkout, evidence, text, self._hint(evidence))
@@ -179,6 +195,12 @@ class Context:
     def code_change(self, evidence: Evidence, verdict: Verdict, text: str) -> CodeChange:
         """What happened to the cited code. This may run git several times."""
         return self.brain.checker.explain(self.checkout, evidence, verdict, text)
+
+    def _in_time(self, place: Place | None, name: Hashable, check: Callable[[], T]) -> T | None:
+        """None if the read cannot wait. The check goes on, and its checker keeps the verdict."""
+        if self.patience is None:
+            return check()
+        return self.patience.wait(place.key(self.checkout.roots) if place else name, name, check)
 
     def _hint(self, evidence: Evidence) -> Place | None:
         hints = self.brain.hints

@@ -13,7 +13,7 @@ from pathlib import Path
 from brains.errors import TooLarge, Unavailable
 from brains.files.git import Repository
 from brains.files.ignore import RULE_FILES, GitState, IgnoreRules
-from brains.files.roots import Root, Stat, raise_if_exhausted
+from brains.files.roots import Root, Stat, obstacle_to, raise_if_exhausted
 
 _GONE = (FileNotFoundError, NotADirectoryError)
 
@@ -227,6 +227,8 @@ class Walk:
             self._listing.unreadable[path] = _reason(error)
 
     def _unavailable(self, reason: str) -> Unavailable:
+        if (obstacle := obstacle_to(self._tree.root.path)) and not obstacle.missing:
+            return Unavailable(obstacle.message, obstacle.hint)
         return Unavailable(
             f"The root {self._top} cannot be read: {reason}.",
             "Put the folder back, mount its disk, or check its permissions.",

@@ -114,6 +114,14 @@ def obstacle_to(root: Path) -> Obstacle | None:
     return None
 
 
+def out_of_reach(root: Path) -> Unavailable:
+    """The error for a root that was lost. One with no obstacle is an empty mount point."""
+    found = obstacle_to(root)
+    if found is None or found.missing:
+        return Unavailable(f"The root {root} is out of reach.", "Mount it or put it back.")
+    return Unavailable(found.message, found.hint)
+
+
 def user_name() -> str:
     """This process's user. A container may have only a number for it."""
     with suppress(KeyError):

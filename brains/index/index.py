@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brains.database import Damaged
-from brains.errors import Unavailable
 from brains.files.listing import Tree, too_many_files
-from brains.files.roots import FileKey, Root
+from brains.files.roots import FileKey, Root, out_of_reach
 from brains.index.content import CONTENT_VERSION, Content, passage
 from brains.index.embedder import Embedder, EmbedQueue, as_words
 from brains.index.parsing import ParseResult, Policy, RawFile, Readers, load_file, with_result
@@ -266,7 +265,7 @@ class Index:
         """A root that went away after its scan makes every file look deleted."""
         for root in roots:
             if not self.reachable(root):
-                raise Unavailable(f"The root {self.trees[root].root.path} is out of reach.")
+                raise out_of_reach(self.trees[root].root.path)
 
     # Committing
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from brains.errors import Unavailable
 from brains.files.listing import Listing, Tree
-from brains.files.roots import FileKey, Root, Stat
+from brains.files.roots import FileKey, Root, Stat, out_of_reach
 from brains.languages.file_types import is_ignored_name
 
 FileState = Literal["indexed", "pending", "skipped", "failed"]
@@ -127,7 +126,7 @@ class Scanner:
         """An empty folder in place of the one that was indexed is a disk that is not mounted."""
         tree = self.trees[root]
         identity = tree.identity()
-        if identity is None or not os.access(tree.root.path, os.R_OK | os.X_OK):
+        if identity is None or not os.access(tree.root.path, os.R_OK | os.X_OK, effective_ids=True):
             return False
         if self._identities[root] in (None, str(identity)):
             return True
@@ -145,10 +144,7 @@ class Scanner:
         identity = tree.identity()
         listing = tree.list(paths) if self.reachable(root) else None
         if listing is None or tree.identity() != identity:
-            raise Unavailable(
-                f"The root {tree.root.path} is out of reach.",
-                "Mount it or put it back. Nothing has been dropped meanwhile.",
-            )
+            raise out_of_reach(tree.root.path)
         if listing.files and self._identities[root] != str(identity):
             self._facts.set_fact(f"root {root}", str(identity))
             self._identities[root] = str(identity)

@@ -174,6 +174,13 @@ def index_notes(context: Context) -> Iterator[Note]:
         pending = context.pending_files
         waiting = f"{pending:,} files wait, and" if pending else "changed files"
         yield Note("indexing", f"Still indexing: {waiting} are left out. Ask again in a moment.")
+    if lag.restless:
+        paths = sorted(str(Place.of(context.checkout.roots, key)) for key in lag.restless)
+        named = ", ".join(paths[:3]) + (f" and {len(paths) - 3:,} more" if paths[3:] else "")
+        yield Note(
+            "restless_files",
+            f"Written without rest, and searched as last read: {named}. No other file is affected.",
+        )
     if index.damage:
         yield Note(
             "index_damaged", "The index is damaged, and is being rebuilt. Ask again in a moment."

@@ -7,9 +7,10 @@ import structlog
 
 from brains.alerts import raise_alert, resolve_alert
 from brains.errors import GardenerError
-from brains.files.roots import Root
+from brains.files.roots import Root, out_of_reach
 from brains.ledger.ledger import Ledger
 from brains.project_link import ProjectLink
+from gardener.logs import explained
 
 _log = structlog.get_logger()
 
@@ -25,18 +26,23 @@ class DaemonAlerts:
         self._project = project
         self._wanted: dict[tuple[str, str], str | None] = {}
         self._written: dict[tuple[str, str], str | None] = {}
+        self._written_to: str | None = None  # the brain's id, which a new project changes
         self._writing: asyncio.Task[None] | None = None
 
     def set(self, kind: str, subject: str, message: str | None) -> None:
         """None closes the alert."""
         self._wanted[kind, subject] = message
+        if (known := self._project.known) and known.brain_id != self._written_to:
+            self._written, self._written_to = {}, known.brain_id
         if self._wanted != self._written and (self._writing is None or self._writing.done()):
             self._writing = asyncio.create_task(self._write())
 
     def roots(self, roots: Sequence[Root], lost: Collection[str]) -> None:
         for root in roots:
-            message = f"{root.path} is out of reach. Nothing has been dropped; mount it again."
-            self.set("root_unreachable", root.name, message if root.name in lost else None)
+            message = None
+            if root.name in lost:
+                message = f"{explained(out_of_reach(root.path))} Nothing has been dropped."
+            self.set("root_unreachable", root.name, message)
 
     def missed_changes(self, files: int) -> None:
         message = (
@@ -60,6 +66,8 @@ class DaemonAlerts:
     async def _write(self) -> None:
         try:
             brain_id = (await self._project.registration()).brain_id
+            if brain_id != self._written_to:
+                self._written, self._written_to = {}, brain_id
             while news := self._wanted.items() - self._written.items():
                 for topic, message in news:
                     if message is None:

@@ -100,6 +100,7 @@ class Daemon:
         await contained("worktrees", self.brain_config.drop_removed_worktrees)
         for supervisor in list(self.registry.supervisors.values()):
             await contained(f"patrol of {supervisor.name}", supervisor.patrol)
+            self.registry.evict_surplus()
         # Teammates write to a shared ledger without this daemon hearing of it.
         sequence = await self.services.ledger.sequence()
         if self.settings.ledger.url and sequence != self._patrolled_sequence:

@@ -69,7 +69,7 @@ class Registry:
                 self.background.wake()
             else:
                 self.background.rest_soon()
-            self._evict()
+            self.evict_surplus()
 
     async def supervisor(self, name: str, caller: Caller) -> Supervisor:
         """The brain's supervisor, if the caller may know of it. This warms nothing."""
@@ -102,7 +102,7 @@ class Registry:
             except GardenerError as error:
                 supervisor.stats.last_error = explained(error)
                 _log.warning("brain_not_warmed", brain=name, error=error.message)
-            self._evict()
+            self.evict_surplus()
 
     async def start(self) -> None:
         """Warms the enabled brains that fit. The others are visited by patrols."""
@@ -126,7 +126,7 @@ class Registry:
                 supervisor = self.supervisors[name] = self._supervise(name)
             if (supervisor.brain.enabled and not was_enabled) or (supervisor.warm and unwatched):
                 await self.warm(name)
-        self._evict()
+        self.evict_surplus()
 
     async def forget(self, supervisor: Supervisor) -> None:
         """Deletes a stopped brain's index and alerts. Its project's memories stay."""
@@ -144,7 +144,8 @@ class Registry:
             name, self.settings, self.services, self.background, self.home.own_paths()
         )
 
-    def _evict(self) -> None:
+    def evict_surplus(self) -> None:
+        """One that is in use is passed over, so whoever has used a brain calls this afterwards."""
         warm = self._warm_latest_first()
         surplus = len(warm) - self.settings.tending.max_warm_brains
         if surplus > 0:

@@ -10,7 +10,7 @@ from brains.callers import Caller
 from brains.clock import utc_now
 from brains.disk import is_full
 from brains.errors import Unavailable
-from brains.files.roots import Place
+from brains.files.roots import Place, obstacle_to
 from brains.memory.model import Waiting
 from brains.memory.review import count_waiting
 from brains.services import Services
@@ -77,6 +77,9 @@ async def status_of(supervisor: Supervisor, services: Services, caller: Caller) 
     due_in_s = supervisor.reconcile_due_in_s
     if full := _full_folder(services):
         notes.append(f"The disk that holds {full} is full. Writes wait for room; reads go on.")
+    if supervisor.brain.enabled:
+        obstacles = filter(None, (obstacle_to(root.path) for root in supervisor.roots))
+        notes += [f"{each.message} {each.hint}" for each in obstacles]
     for key in supervisor.restless_files:
         notes.append(
             f"{Place.of(supervisor.roots, key)} never rests. If it is large, it is read only every "

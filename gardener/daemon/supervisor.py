@@ -1,9 +1,8 @@
 """The supervisor of one brain: it opens and closes the index, and runs patrols and reconciles."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from enum import Enum, auto
@@ -20,8 +19,9 @@ from brains.context import Context, OpenBrain
 from brains.database import Damaged, discard
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
 from brains.files.patience import FileJobs, Patience
-from brains.files.roots import FileKey, Root
+from brains.files.roots import FileKey, Root, obstacle_to, out_of_reach
 from brains.index.index import INDEX_FILE, Applied, Index
+from brains.ledger.identity import has_entries
 from brains.project_link import ProjectLink
 from brains.reconcile.reconciler import Outcome, Reconciler
 from brains.services import Services
@@ -151,7 +151,7 @@ class Supervisor:
         if not self.brain.enabled:
             return "off"
         if live is None or not self.warm:
-            return "cold" if all(_is_readable(root) for root in self.roots) else "unavailable"
+            return "unavailable" if any(obstacle_to(root.path) for root in self.roots) else "cold"
         if live.unreachable_roots():
             return "unavailable"
         if self.stats.disk_full:
@@ -259,9 +259,7 @@ class Supervisor:
                 raise failure(f"The ingest failed. {self.stats.last_error or ''}".strip())
             for root in self.roots:
                 if root.name in live.ticker.unreachable:
-                    raise Unavailable(
-                        f"The root {root.path} is out of reach.", "Mount it or put it back."
-                    )
+                    raise out_of_reach(root.path)
 
     async def patrol(self) -> None:
         """A full scan, which also finds out whether the watcher has been reporting everything."""
@@ -340,7 +338,7 @@ class Supervisor:
 
     async def support(self, context: Context) -> dict[Support, int]:
         """The same, by support."""
-        return await self._reconciler_for(context).support(context)
+        return await self._reconciler_for(context).support(replace(context, patience=None))
 
     def _reconciler_for(self, context: Context) -> Reconciler:
         """A reconciler remembers its last pass over one open index, and goes when that closes."""
@@ -559,12 +557,6 @@ class Supervisor:
         return task
 
 
-def _is_readable(root: Root) -> bool:
-    return os.path.isdir(root.path) and os.access(root.path, os.R_OK | os.X_OK)
-
-
 def _holds_anything(root: Root) -> bool:
     """An empty folder may be where a disk is mounted."""
-    with suppress(OSError), os.scandir(root.path) as entries:
-        return next(entries, None) is not None and _is_readable(root)
-    return False
+    return has_entries(root.path) and not obstacle_to(root.path)

@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import threading
 
 import pytest
 
+from brains.anchors.checker import FreshnessChecker
 from brains.callers import DAEMON
 from brains.files.roots import FileKey
 from brains.index import parsing
@@ -51,6 +53,7 @@ async def test_a_file_saved_during_an_upgrade_is_read_after_it(garden, repo, mon
     write(repo, {"b.go": "package b\n\nfunc Beta() {}\n"})
     assert await garden.finds("shop", "alpha") == ["a.py"]
     assert (await garden.status("shop"))["failed_files"] == 1
+    assert "files that are left out: 1." in str((await garden.recall("shop", "Beta"))["notes"])
 
     if restart:
         await garden.stop()
@@ -124,6 +127,7 @@ async def test_a_log_that_never_rests_costs_only_what_cites_it(garden, repo, bac
     assert "server.log never rests" in str((await garden.status("shop"))["notes"])
     answer = await garden.recall("shop", "served")
     assert (answer["up_to_date"], answer["pending_files"]) == (False, 0)
+    assert "as last read: server.log" in answer["notes"][0]
     assert answer["hits"][0]["path"] == "server.log"
 
     parsed, index = supervisor.stats.files_parsed, supervisor.live.index
@@ -157,6 +161,45 @@ async def test_a_small_file_that_is_written_now_and_then_stays_current_and_stops
     await append(garden, repo / "pulse.txt", advance, 300, every_s=20)
     assert await garden.finds("shop", "served") == ["pulse.txt"]
     await until(lambda: garden.supervisor("shop").stats.reconciles.total())
+
+
+async def test_a_slow_verdict_is_unknown_alone_and_is_there_later(garden, repo, monkeypatch):
+    go, check = threading.Event(), FreshnessChecker.check
+
+    def slowly(self, checkout, evidence, *rest):
+        assert evidence.path != "lock.yaml" or go.wait()
+        return check(self, checkout, evidence, *rest)
+
+    write(repo, {"lock.yaml": "react: 18\nvue: 3\n"})
+    await garden.start("[tending]\nbarrier_timeout_ms = 2000\n")
+    await garden.add("shop", repo)
+    slow = await garden.remember("shop", "The framework is pinned.", "lock.yaml::react")
+    other = await garden.remember("shop", "It returns one.", "a.py::alpha")
+    monkeypatch.setattr(FreshnessChecker, "check", slowly)
+    write(repo, {"lock.yaml": "react: 19\nvue: 3\n"})
+    await until(lambda: garden.supervisor("shop").stats.files_parsed == 3)
+    try:
+        listed = (await garden.call("GET", f"{B}/memories"))["memories"]
+    finally:
+        go.set()
+    verdicts = {memory["id"]: memory["freshness"] for memory in listed}
+    assert verdicts == {slow["id"]: "unknown", other["id"]: "fresh"}
+
+    async def is_known():
+        return await freshness(garden, slow) == "changed"
+
+    await until(is_known)
+
+
+async def test_a_root_that_is_no_folder_any_more_says_so(garden, repo):
+    await garden.start()
+    await garden.add("shop", repo)
+    repo.rename(repo.with_name("away"))
+    repo.touch()
+    response = await garden.operator.post(f"{B}/ingest")
+    [alert] = await until(lambda: garden.alerts("shop"))
+    for said in (response.text, alert["message"], str((await garden.status("shop"))["notes"])):
+        assert "is not a folder" in said
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
