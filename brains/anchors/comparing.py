@@ -20,6 +20,7 @@ from brains.anchors.parsing import Fingerprint, KeyValue, Surrounding
 from brains.anchors.references import Target, parsed
 from brains.files.checkout import Parser, SourceFile
 from brains.files.parsed import Symbol
+from brains.languages.file_types import was_read_by_lines
 from brains.languages.table import language_of
 from brains.languages.tokens import Excerpt
 
@@ -32,6 +33,7 @@ _MASK = re.compile(r"MASKED_[0-9a-f]{8}|\b1\d{11}\b")
 # Here a function never replaces an earlier one of its name, and their order decides nothing.
 _OVERLOADING = frozenset({"c", "cpp", "csharp", "java", "rust"})
 _ACCESSOR = re.compile(r"(?:(?:static|public|private|protected|override)\s+)*[gs]et\s")
+_PLAIN = ".plain"  # an extension that has no grammar
 _CHARACTERS_KEPT = 2_000_000
 
 
@@ -66,7 +68,7 @@ class FileVersion:
 
     def copies_of(self, evidence: Evidence) -> list[tuple[int, int]]:
         """The lines of each place that has the normal form of a cited range."""
-        found = self._ask(parsing.copies_of_excerpt, evidence.path, excerpts(evidence)[0])
+        found = self._ask(parsing.copies_of_excerpt, _parsed_as(evidence), excerpts(evidence)[0])
         return [self.lines_of(Span(*span)) for span in found]
 
     def value(self, key: str) -> KeyValue | None:
@@ -150,7 +152,21 @@ def view_of(file: SourceFile) -> FileVersion:
 def view_for(evidence: Evidence, file: SourceFile) -> FileVersion:
     """The file, with its secrets masked if the evidence had any."""
     view = view_of(file)
+    if _is_plain_text(evidence):
+        view = FileVersion(file.parser, file.key.path + _PLAIN, file.text, ())
     return view.masked if _MASK.search(f"{evidence.text} {evidence.surroundings}") else view
+
+
+def _is_plain_text(evidence: Evidence) -> bool:
+    """Whether it was taken before its file had a grammar. It is then still compared by lines."""
+    has_no_context = not evidence.before and not evidence.after
+    return (
+        has_no_context and evidence.form in ("file", "range") and was_read_by_lines(evidence.path)
+    )
+
+
+def _parsed_as(evidence: Evidence) -> str:
+    return evidence.path + _PLAIN * _is_plain_text(evidence)
 
 
 def spans(view: FileVersion, target: Target) -> list[Span]:
@@ -202,7 +218,7 @@ class NormalForms:
 
 def cited(parser: Parser, evidence: Evidence) -> NormalForms:
     """Always made from the text, so that both sides pass through the same grammar."""
-    path = evidence.path
+    path = _parsed_as(evidence)
     if evidence.form == "key":
         return NormalForms([parsed(parser, parsing.fingerprint_of_value, path, evidence.text)])
     parts = excerpts(evidence)
@@ -226,8 +242,8 @@ def excerpts(evidence: Evidence) -> list[Excerpt]:
 
 def was_broken(parser: Parser, evidence: Evidence) -> bool:
     """Whether the grammar failed on the cited code itself."""
-    parts = excerpts(evidence)
-    return any(parsed(parser, parsing.is_broken, evidence.path, p.source, p.span) for p in parts)
+    parts, path = excerpts(evidence), _parsed_as(evidence)
+    return any(parsed(parser, parsing.is_broken, path, p.source, p.span) for p in parts)
 
 
 def stands_in(evidence: Evidence, file: SourceFile) -> bool:

@@ -15,6 +15,7 @@ from brains.files.parsed import Symbol, Unreadable
 from brains.files.paths import key_of
 from brains.files.roots import FileKey, Place
 from brains.languages import data
+from brains.languages.file_types import file_type, language_in, source_of
 
 T = TypeVar("T")
 
@@ -140,6 +141,11 @@ def inside(file: SourceFile, ref: Ref) -> Target:
         return Target("file", file.key)
     if data.is_data(file.key.path):
         return _key(file, name)
+    if not file.symbols and _has_no_grammar(file):
+        raise InvalidInput(
+            f"Gardener has no grammar for the language of {file.key.path}, so it finds no symbols.",
+            f"Cite its lines, as {file.key.path}:10-20, or the whole file.",
+        )
     found = symbols_called(file.symbols, name) or sections_called(file.symbols, name)
     names = sorted({symbol.name for symbol in found})
     if len(names) == 1:
@@ -153,6 +159,11 @@ def inside(file: SourceFile, ref: Ref) -> Target:
     near = names[:5] or dict.fromkeys(spellings[close] for close in _nearest(name, spellings, 0.3))
     joint = "::" if ref.heading is None else "#"
     raise _refusal(message, [f"{file.key.path}{joint}{other}" for other in near])
+
+
+def _has_no_grammar(file: SourceFile) -> bool:
+    path = file.key.path
+    return source_of(file_type(path)) == "code" and not language_in(path, file.text)
 
 
 def symbols_called(symbols: Sequence[Symbol], name: str) -> list[Symbol]:

@@ -6,7 +6,7 @@ The type chooses the file's reader and its normal form.
 import re
 
 from brains.files.parsed import Source
-from brains.languages.table import language_of, language_of_script
+from brains.languages.table import LANGUAGES, language_of, language_of_script
 
 LINES = "lines"
 SETTINGS = "settings"  # read by lines too, with escapes decoded and secrets masked
@@ -39,6 +39,22 @@ _DOCUMENTS = {
     extension: name for name, listed in _DOCUMENT_EXTENSIONS.items() for extension in listed.split()
 }
 _CONVERTED = frozenset({"pdf", "docx", "pptx", "xlsx"})
+
+_FIRST_LANGUAGES = frozenset(
+    {
+        "python",
+        "javascript",
+        "typescript",
+        "tsx",
+        "go",
+        "rust",
+        "java",
+        "c",
+        "cpp",
+        "csharp",
+        "ruby",
+    }
+)
 
 _PROSE_NAME = re.compile(
     r"readme|licen[cs]e|copying|notice|authors|contributing|changelog|changes|history|news|todo"
@@ -82,6 +98,12 @@ def file_type(path: str) -> str:
 def language_in(path: str, text: str) -> str | None:
     """The language of a file, by its name, or by its `#!` line if the name says nothing."""
     return language_of_script(text) if file_type(path) == NO_EXTENSION else language_of(path)
+
+
+def was_read_by_lines(path: str) -> bool:
+    """Whether such a file may have a grammar that Gardener 0.1 did not have for it."""
+    kind = file_type(path)
+    return kind == NO_EXTENSION or (kind in LANGUAGES and kind not in _FIRST_LANGUAGES)
 
 
 def source_of(file_type: str) -> Source:

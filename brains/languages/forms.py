@@ -9,7 +9,7 @@ from brains.errors import InvalidInput
 from brains.files.text import character_offsets, unescape_letters
 from brains.languages import data, syntax
 from brains.languages import text as plain
-from brains.languages.file_types import file_type, language_in
+from brains.languages.file_types import file_type, language_in, was_read_by_lines
 from brains.languages.formatters import rules_of
 from brains.languages.surroundings import Fragment, fragments_around, possibly_surrounded
 from brains.languages.table import LANGUAGES, embedded_code, parse_tree
@@ -108,18 +108,23 @@ class Document:
         ]
 
     def excerpt(self, start: int = 0, end: int | None = None) -> Excerpt:
-        """A span's text, with the least context that was seen to give it the same form alone."""
+        """A span's text, with the least context that was seen to give it the same form alone.
+
+        Where a file has only lately got a grammar, the context is never empty. That tells the
+        excerpt from one that was taken as plain text.
+        """
+        least = "\n" if self._language and was_read_by_lines(self.file_name) else ""
         start, end = self._span(start, end)
         text = self.text[start:end]
         if len(text) < len(self.text):
             form, broken = self.form(start, end), self.broken(start, end)
             for before, after in self._contexts(start, end):
-                excerpt = Excerpt(text, before, after)
+                excerpt = Excerpt(text, before, after or least)
                 alone = Document(self.file_name, excerpt.source, self._rules)
                 first, last = excerpt.span
                 if (broken or not alone.broken(first, last)) and alone.form(first, last) == form:
                     return excerpt
-        return Excerpt(text, self.text[:start], self.text[end:])
+        return Excerpt(text, self.text[:start], self.text[end:] or least)
 
     def surroundings(self, name: str, definitions: Sequence[Span]) -> list[list[Fragment]]:
         """For each definition of a name, what else in the file decides what the name means."""

@@ -239,8 +239,9 @@ def parse_tree(language: str, source: bytes) -> tree_sitter.Tree:
             code[start:end] = source[start:end]
         source = bytes(code)
     tree = parser.parse(source)
-    if "typescript" in LANGUAGES[language].grammar and tree.root_node.has_error:
-        repaired = parser.parse(_with_signatures_apart(source))
+    repair = _REPAIRS.get(LANGUAGES[language].grammar.partition(":")[0])
+    if repair and tree.root_node.has_error:
+        repaired = parser.parse(repair(source))
         return tree if repaired.root_node.has_error else repaired
     return tree
 
@@ -269,6 +270,18 @@ def _with_signatures_apart(source: bytes) -> bytes:
         if code and not code.startswith((b"/*", b"*")):
             follows_a_type = code[-1:].isalnum() or code[-1:] in b">])}"
     return b"\n".join(lines)
+
+
+def _without_trailing_commas(source: bytes) -> bytes:
+    """The grammar knows none after type parameters, nor before a branch's arrow."""
+    return re.sub(rb",(?=\s*\n\s*>|\s*->)", b" ", source)
+
+
+# For what a grammar gets wrong. These change only layout and redundant signs, and no offset.
+_REPAIRS = {
+    "tree_sitter_typescript": _with_signatures_apart,
+    "tree_sitter_kotlin": _without_trailing_commas,
+}
 
 
 @functools.cache

@@ -15,8 +15,10 @@ _OPENS_BLOCK = re.compile(r"(?:[-*+]|\d+[.)]|#+)[ \t]|\|")
 _TABLE_RULE = re.compile(r":?-{3,}:?")
 _COMMENT_MARKER = re.compile(r"""#+|//[/!]?|/?\*+/?|[rR]?(?:"{3}|'{3})""")
 _JSON = re.compile(r'//.*|/\*[\s\S]*?\*/|(?P<token>"(?:\\.|[^"\\\n])*"|[-+.\w]+|[^\s,])')
+# Comments are passed over, and the signs that a formatter adds or drops: `0.5`, `[a,]`, `<br/>`.
 _MARKUP = re.compile(
-    rb'<!--.*?-->|/\*[\s*].*?\*/|(?P<token>"[^"\n]*"|[\w\x80-\xff]+|\S)', re.DOTALL
+    rb"<!--.*?-->|/\*[\s*].*?\*/|0(?=\.\d)|[,;](?=\s*[)}\]])|/(?=>)|(?P<token>[\w\x80-\xff]+|\S)",
+    re.DOTALL,
 )
 
 
@@ -92,9 +94,9 @@ def comments(text: str) -> Iterator[Lexeme]:
 
 
 def markup(source: bytes, start: int, end: int) -> Iterator[Lexeme]:
-    """The words, signs and quoted values of a component's template and styles, by byte offset."""
+    """The words and signs of a component's template and styles, by byte offset."""
     found = _MARKUP.finditer(source, start, end)
-    return (Lexeme(each[0].decode(), *each.span()) for each in found if each["token"])
+    return (Lexeme(m[0].decode().replace("'", '"'), *m.span()) for m in found if m["token"])
 
 
 def json(text: str) -> Iterator[Lexeme]:

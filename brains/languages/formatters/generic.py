@@ -10,6 +10,7 @@ from brains.languages.syntax import Child, Part, Rule, each, named, text_of, typ
 from brains.languages.tokens import Lexeme
 
 _DOCUMENTATION = re.compile(r"@(module|type)?doc\s+[~\"]")
+_PHP_ESCAPE = re.compile(r'\\(?:([\\"$])|([nrtvef0-7xu]))')
 
 
 def _nesting(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -49,15 +50,22 @@ def _rules(blocks: str, own: dict[str, Rule], *, in_any_order: str = "") -> synt
 
 
 def _php_string(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """The kind of quote counts only if something is interpolated or escaped."""
-    body = text_of(node)[1:-1]
-    if node.type == "string":
-        return [syntax.string(re.sub(r"\\([\\'])", r"\1", body), node)]
-    if any(kid.type not in ("string_content", "escape_sequence") for kid in named(kids)):
-        return syntax.exact(node, kids)
-    if re.search(r"\\[^\\\"$]", body.replace("\\\\", "")):
-        return syntax.exact(node, kids)
-    return [syntax.string(re.sub(r"\\(.)", r"\1", body), node)]
+    """By its value. Both kinds of quote keep the backslash of an escape that they do not know."""
+    prefix, quote, _ = text_of(node).partition("'" if node.type == "string" else '"')
+    holes = [kid for kid in named(kids) if kid.type not in ("string_content", "escape_sequence")]
+    if holes or prefix:
+        return syntax.joined(syntax.around(node, holes), "interpolated")
+    if quote == "'":
+        return [syntax.string(re.sub(r"\\([\\'])", r"\1", text_of(node)[1:-1]), node)]
+    value = _PHP_ESCAPE.sub(lambda e: e[1] or f"\0{e[2]}", text_of(node)[1:-1])
+    return [syntax.string(value, node)]
+
+
+def _php_array(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """`array(a)` and `list(a)` are `[a]`."""
+    first = 1 if type_of(kids[0]) == "[" else 2
+    opening, closing = syntax.spelled("[", kids[0], kids[first - 1]), syntax.spelled("]", kids[-1])
+    return syntax.operands(node, [opening, *kids[first:-1], closing])
 
 
 def _php_new(node: Node, kids: list[Child]) -> Sequence[Part]:
@@ -113,6 +121,21 @@ def _shell_substitution(node: Node, kids: list[Child]) -> Sequence[Part]:
     return [syntax.spelled("$(", kids[0]), *inside, syntax.spelled(")", kids[-1])]
 
 
+def _shell_heredoc(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """The grammar leaves out the blank space that opens it. After `<<-`, leading tabs are layout."""
+    redirect, before = node.parent, node.prev_sibling
+    assert redirect is not None
+    assert before is not None
+    gap = slice(before.end_byte - redirect.start_byte, node.start_byte - redirect.start_byte)
+    pieces = syntax.around(node, (kid for kid in named(kids) if kid.type == "command_substitution"))
+    opening = Lexeme((redirect.text or b"")[gap].decode().lstrip(" \t"), *node.byte_range)
+    tabs = r"(?<=\n)\t+" if any(kid.type == "<<-" for kid in redirect.children) else "(?!)"
+    return [
+        part._replace(text=re.sub(tabs, "", part.text)) if isinstance(part, Lexeme) else part
+        for part in syntax.joined([opening, *pieces])
+    ]
+
+
 PHP = _rules(
     "program compound_statement declaration_list enum_declaration_list switch_block colon_block",
     {
@@ -121,6 +144,7 @@ PHP = _rules(
         "object_creation_expression": _php_new,
         "binary_expression": syntax.binary,
         **each(syntax.case, "case_statement default_statement"),
+        **each(_php_array, "array_creation_expression list_literal"),
         **each(_php_string, "string encapsed_string"),
         **each(_text(dedents="<<<"), "heredoc nowdoc shell_command_expression"),
         **each(_in_any_case, "boolean null"),
@@ -150,10 +174,11 @@ SHELL = _rules(
     {
         "command_substitution": _shell_substitution,
         "case_item": lambda node, kids: syntax.statements(node, syntax.without(kids, ";;")),
+        "heredoc_body": _shell_heredoc,
         "c_style_for_statement": syntax.verbatim,
         **each(
             _text("command_substitution arithmetic_expansion"),
-            "string raw_string ansi_c_string heredoc_body expansion",
+            "string raw_string ansi_c_string expansion",
         ),
     },
 )

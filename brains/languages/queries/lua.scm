@@ -34,5 +34,5 @@
   (expression_list
     . (function_call name: (_) @_load arguments: (arguments (string) @import.module)))) @import
   (#eq? @_load "require"))
-((function_call name: (_) @_load arguments: (arguments (string) @import.module)) @import
+((chunk (function_call name: (_) @_load arguments: (arguments (string) @import.module)) @import)
   (#eq? @_load "require"))
