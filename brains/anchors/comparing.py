@@ -20,6 +20,7 @@ from brains.anchors.parsing import Fingerprint, KeyValue, Surrounding
 from brains.anchors.references import Target, parsed
 from brains.files.checkout import Parser, SourceFile
 from brains.files.parsed import Symbol
+from brains.files.text import unescape_letters
 from brains.languages.file_types import was_read_by_lines
 from brains.languages.table import language_of
 from brains.languages.tokens import Excerpt
@@ -326,7 +327,7 @@ def digest_of(text: str) -> str:
 
 
 def vocabulary(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text))
+    return frozenset(re.findall(r"\w+", unescape_letters(text)))
 
 
 def overlap(one: frozenset[str], other: frozenset[str]) -> float:

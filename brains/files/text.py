@@ -9,7 +9,9 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp1251", "cp932", "gb18030", "big5hkscs", "cp949"),
 )
-_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+|&#(?:x[0-9a-fA-F]{2,5}|\d{3,6});")
+_ESCAPES = re.compile(
+    r"\\\\|(?:\\u[dD][89abAB][0-9a-fA-F]{2})?\\u[0-9a-fA-F]{4}|&#(?:x[0-9a-fA-F]{2,5}|\d{3,6});"
+)
 
 
 def decode(data: bytes) -> str:

@@ -39,13 +39,13 @@ UNKNOWN = "?"
 _SELF = frozenset({"self", "cls", "this"})
 _LONGEST_QUALIFIER = 200  # in bytes; bounds the work on long chains of calls
 _PATH = r"(?:[^\W\d]|[$@])[\w$]*(?:\.[\w$]+)*"
-_JOINT = re.compile(r"\s*(?:[?!]*\.|::|\??->|\\)\s*")
+_JOINT = re.compile(r"[?!]+\.\s*|::|\??->|\\|\s+(?:\??\.|\??->)\s*|\.\s+")
 _TYPE = re.compile(
     rf"(?:[\s:*&?'\".]|(?:mut|const) )*({_PATH})(?:<.*>)?(?:[\s?'\"*&]|\| ?n\w+)*", re.I
 )
 _RESULT = re.compile(
     rf"\(?(?:new |await |try |&)*\.?({_PATH})(?:<[^()]*>)?\s*"
-    r"(?:\((?:[^()]|\([^()]*\))*+\)|\{(?:[^{}]|\{[^{}]*\})*+\})\)?\??"
+    r"(?:\((?:[^()]++|\([^()]*+\))*+\)|\{(?:[^{}]++|\{[^{}]*+\})*+\})\)?\??"
 )
 _IS_PATH = re.compile(_PATH).fullmatch
 _LAST_PART = re.compile(r"(?:(.*)(?:\.|::|\\))?(.*)", re.DOTALL)
@@ -73,7 +73,9 @@ def usages(
     bindings: dict[int, _Captures] = {}
     imports: dict[tuple[int, str], Import] = {}
     for pattern, captures in QueryCursor(query).matches(root):
-        if local := captures.get("local") or captures.get("local.data"):
+        if len(captures) == 1 and "reference" in captures:  # most of them, so first
+            nodes["reference"] += captures["reference"]
+        elif local := captures.get("local") or captures.get("local.data"):
             bindings.setdefault(local[0].start_byte, {}).update(captures)
         elif "import.module" in captures or "import.path" in captures or "import.name" in captures:
             each = _import(captures, query.pattern_settings(pattern))
@@ -209,8 +211,9 @@ class _Scopes:
         if declared := captures.get("local.type"):
             found = _TYPE.fullmatch(_JOINT.sub(".", text_of(declared[0])))
             stands_for = f"{found[1]}()" if found else UNKNOWN
-        elif value and value.end_byte - value.start_byte < 5 * _LONGEST_QUALIFIER:
-            stands_for = self.expand(_result_of(_JOINT.sub(".", text_of(value))), at)
+        elif value and (text := text_of(value)).endswith((")", "}", "?")):
+            callee, bracket, arguments = re.split(r"([({]|$)", text, maxsplit=1)
+            stands_for = self.expand(_result_of(_JOINT.sub(".", callee) + bracket + arguments), at)
         local = _Local(value.end_byte if value else 0, stands_for, "local" in captures)
         scope.names.setdefault(name, []).append(local)
         self._bound.add(name)

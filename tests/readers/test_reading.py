@@ -107,6 +107,7 @@ def test_one_accented_word_in_windows_1252():
         ("a.json", r'{"k": "\u5e93\u5b58 \ud83d\ude00"}', '{"k": "库存 😀"}'),
         ("src/a.json", r'["\u00e9\u0022\u000a\\u00e9"]', r'["é\u0022\u000a\\u00e9"]'),
         ("a.json", r'["\ud83d", "\u2028"]', r'["\ud83d", "\u2028"]'),
+        ("a.json", r'["\u5e93\u200d\u5b58"]', r'["库\u200d存"]'),
         ("a.properties", r"k=\u5E93\u5B58", "k=库存"),
         ("a.yml", r'k: "\u5E93"', 'k: "库"'),
         ("a.xml", "<a>&#24211;&#x5b58; &#x3c;&#060;</a>", "<a>库存 &#x3c;&#060;</a>"),

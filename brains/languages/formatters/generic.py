@@ -68,8 +68,8 @@ def _php_array(node: Node, kids: list[Child]) -> Sequence[Part]:
     return syntax.operands(node, [opening, *kids[first:-1], closing])
 
 
-def _php_new(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """`new A` is `new A()`."""
+def _without_empty_parentheses(node: Node, kids: list[Child]) -> Sequence[Part]:
+    """As in PHP's `new A()`, and Elixir's `() -> a`."""
     return _nesting(node, [kid for kid in kids if text_of(kid) != "()"])
 
 
@@ -111,7 +111,7 @@ def _elixir_body(node: Node, kids: list[Child]) -> Sequence[Part]:
 
 
 def _elixir_call(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """A call's parentheses are optional, unless it has no arguments."""
+    """Parentheses are optional, unless they hold nothing and make a call."""
     return _nesting(node, syntax.without(kids, "(", ")") or kids)
 
 
@@ -141,7 +141,7 @@ PHP = _rules(
     {
         "text": _words,
         "for_statement": syntax.control,
-        "object_creation_expression": _php_new,
+        "object_creation_expression": _without_empty_parentheses,
         "binary_expression": syntax.binary,
         **each(syntax.case, "case_statement default_statement"),
         **each(_php_array, "array_creation_expression list_literal"),
@@ -194,6 +194,7 @@ LUA = _rules(
 ELIXIR = _rules(
     "",
     {
+        "stab_clause": _without_empty_parentheses,
         "arguments": _elixir_call,
         **each(_elixir_body, "source do_block else_block rescue_block after_block body block"),
         **each(syntax.number_literal, "integer float"),
