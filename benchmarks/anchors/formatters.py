@@ -31,7 +31,8 @@ _KEYWORDS = {"as", "dyn", "get", "if", "infer", "is", "keyof", "mut", "set", "ty
 _KEYWORDS |= {"expr", "ident", "item", "pat", "tt", "ty"}  # in Rust's macros
 _NO_NAME_AFTER = re.compile(r"//|/\*|%$")
 _LEXED_AS = {".h": ".cpp", "": ".sh", ".vue": ".ts", ".svelte": ".ts", ".astro": ".ts"}
-_ELIXIR_DOC = re.compile(r'@doc (~\w)?("""[\s\S]*?"""|".*")')  # a comment, as a docstring is
+# Comments that Pygments takes for strings.
+_COMMENTS = {".ex": r'@doc (~\w)?("""[\s\S]*?"""|".*")', ".tf": r" # .*"}
 _PAIRS = "== != === !== <= >= + - += -= ++ -- || && true false True False break continue and or"
 _SWAPS = dict(zip(_PAIRS.split()[::2], _PAIRS.split()[1::2], strict=True))
 
@@ -205,9 +206,7 @@ def _tokens(file: SourceFile) -> Iterator[tuple[int, Any, str]]:
     lexer = get_lexer_for_filename("a" + _LEXED_AS.get(suffix, suffix))
     is_component = _LEXED_AS.get(suffix) == ".ts"
     spans = [(s.start, s.end) for s in _functions(file)] if is_component else [(0, len(file.text))]
-    code = (
-        _ELIXIR_DOC.sub(lambda doc: " " * len(doc[0]), file.text) if suffix == ".ex" else file.text
-    )
+    code = re.sub(_COMMENTS.get(suffix, "(?!)"), lambda comment: " " * len(comment[0]), file.text)
     for start, end in spans:
         for at, kind, text in lexer.get_tokens_unprocessed(code[start:end]):
             yield start + at, kind, text

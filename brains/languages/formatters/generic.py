@@ -122,7 +122,7 @@ def _shell_substitution(node: Node, kids: list[Child]) -> Sequence[Part]:
 
 
 def _shell_heredoc(node: Node, kids: list[Child]) -> Sequence[Part]:
-    """The grammar leaves out the blank space that opens it. After `<<-`, leading tabs are layout."""
+    """The grammar leaves out the blank space that opens it. After `<<-`, tabs are layout."""
     redirect, before = node.parent, node.prev_sibling
     assert redirect is not None
     assert before is not None

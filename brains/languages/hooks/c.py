@@ -54,7 +54,7 @@ def _splitting_conditionals(source: bytes) -> Iterator[tuple[int, int]]:
         if line[1] == b"endif" and levels:
             opening, second, *_ = levels.pop()
             branch = source[opening.end() : second.start()]
-            if branch.count(b"{") != branch.count(b"}") and b'extern "C"' not in branch:
+            if branch.count(b"{") != branch.count(b"}") and b"__cplusplus" not in opening[0]:
                 yield from (opening.span(), (second.start(), line.end()))
 
 
