@@ -5,16 +5,19 @@ import os
 import subprocess
 import sys
 import threading
-from collections import OrderedDict
+import unicodedata
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from brains.errors import Unavailable
-from brains.index.terms import split_identifier, words
+from brains.index.terms import STOP_WORDS, split_identifier, words
 from brains.index.vectors import Vector, quantized
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -23,6 +26,11 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onn
 _TOKENS_READ = 128
 _CHARACTERS_READ = 16 * _TOKENS_READ
 _DOWNLOAD_TIMEOUT_S = 900
+
+_TOKENS_OF_A_SCRIPT = 750  # a model that has fewer has at most its alphabet
+_WORDS_TO_JUDGE = 4
+_LEAST_KNOWN = 0.4  # the share of a text's letters that stand in words which the model has whole
+_READING_VERSION = 2  # raise it when a text would get another vector from the same weights
 
 _Key = TypeVar("_Key")
 _Job = TypeVar("_Job")
@@ -33,7 +41,56 @@ class Embedder(Protocol):
     def identity(self) -> str:
         """Equal for two embedders only if their vectors can be compared."""
 
-    def embed(self, text: str) -> Vector: ...
+    def embed(self, text: str) -> Vector:
+        """All zeros for a text that the model cannot read. That counts as having no vector."""
+
+
+class Vocabulary:
+    """What a model can read, judged from its tokenizer.
+
+    A model spells out what it never learned, letter by letter or in scraps. All such texts then
+    get much the same vector, so any two of them would look related.
+    """
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        tokens = (tokenizer.decode([id]) for id in range(tokenizer.get_vocab_size()))
+        counts = Counter(script for token in tokens for script in set(map(_script, token)))
+        self._scripts = {script for script, n in counts.items() if n >= _TOKENS_OF_A_SCRIPT} | {""}
+        self._has_one_language = self._scripts == {"LATIN", ""}
+        self._knows = lru_cache(4096)(self._is_one_token)
+
+    def readable_part(self, text: str) -> str | None:
+        """The text less the scripts that the model lacks. None if it cannot read most of it."""
+        if not (text.isascii() and "LATIN" in self._scripts):
+            known = "".join(c if _script(c) in self._scripts else " " for c in text)
+            if 2 * _weight(known) < _weight(text):
+                return None
+            text = known
+        return None if self._has_one_language and self._is_foreign(text) else text
+
+    def _is_foreign(self, text: str) -> bool:
+        """Jargon is unknown words too, but it comes in short queries or between common words."""
+        found = [word for word in text.lower().split()[:_TOKENS_READ] if word.isalpha()]
+        if len(found) < _WORDS_TO_JUDGE or any(len(w) > 2 and w in STOP_WORDS for w in found):
+            return False
+        known = sum(len(word) for word in found if self._knows(word))
+        return known < _LEAST_KNOWN * sum(map(len, found))
+
+    def _is_one_token(self, word: str) -> bool:
+        ids = self._tokenizer.encode(f" {word}", add_special_tokens=False, padding=None).ids
+        return len(ids) == 1 and self._tokenizer.decode(ids).strip() == word
+
+
+@lru_cache(4096)
+def _script(character: str) -> str:
+    """As in LATIN, CYRILLIC or CJK. Empty for what is not a letter."""
+    return unicodedata.name(character, "?").partition(" ")[0] if character.isalpha() else ""
+
+
+def _weight(text: str) -> int:
+    """How much the letters say. In bytes, since a Chinese character says more than a Latin one."""
+    return len("".join(filter(str.isalpha, text)).encode())
 
 
 class OnnxEmbedder:
@@ -41,6 +98,7 @@ class OnnxEmbedder:
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         """Loads a folder, or a model of the Hugging Face hub, which it downloads if need be."""
+        require_runtime()
         folder = Path(model).expanduser()
         if folder.is_dir():
             self._load(folder)
@@ -71,11 +129,18 @@ class OnnxEmbedder:
         self._truncation = Truncation(_TOKENS_READ)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         with weights.open("rb") as file:
-            self.identity = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        self.identity = f"{digest}-{_READING_VERSION}"
+        self._vocabulary = Vocabulary(self._tokenizer)
+        self._no_vector = np.zeros_like(self._run(""))
 
     def embed(self, text: str) -> Vector:
-        readable = text[:_CHARACTERS_READ].encode(errors="replace").decode()
-        encoding = self._tokenizer.encode(readable, padding=None, truncation=self._truncation)
+        start = text[:_CHARACTERS_READ].encode(errors="replace").decode()
+        readable = self._vocabulary.readable_part(start)
+        return self._no_vector if readable is None else self._run(readable)
+
+    def _run(self, text: str) -> Vector:
+        encoding = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
         ids = np.array([encoding.ids], np.int64)
         given = {
             "input_ids": ids,
@@ -84,6 +149,16 @@ class OnnxEmbedder:
         }
         tokens = self._session.run(None, {name: given[name] for name in self._inputs})[0]
         return quantized(tokens[0].mean(axis=0))
+
+
+def require_runtime() -> None:
+    """Gardener is installed without ONNX Runtime on platforms for which that has no wheel."""
+    if find_spec("onnxruntime") is None:
+        raise Unavailable(
+            "ONNX Runtime is not installed, so no model can run.",
+            "Install onnxruntime if there is one for this platform, or set [embedding] enabled = "
+            "false.",
+        )
 
 
 def _from_hub(model: str, *flags: str) -> Path:

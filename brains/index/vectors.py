@@ -70,9 +70,13 @@ class Vectors:
         return int(self._rows.matrix.shape[1])
 
     def add(self, slots: Sequence[int], vectors: Sequence[bytes | Vector]) -> None:
+        """One that is all zeros is left out: the model could not read its text."""
         if not slots:
             return
         matrix = np.frombuffer(b"".join(map(bytes, vectors)), np.int8).reshape(len(slots), -1)
+        if not (read := matrix.any(axis=1)).all():
+            self.add(np.array(slots)[read].tolist(), list(matrix[read]))
+            return
         new = _Rows(np.array(slots, np.int32), _norms(matrix), matrix, self._sketches(matrix))
         start, end = len(self), len(self) + len(slots)
         if end > len(self._room.slots):
