@@ -18,32 +18,47 @@ from brains.ledger import schema
 
 _ANSWER_TIMEOUT_S = 2.0
 _PAUSE_AFTER_SILENCE_S = 5.0
+# A laptop that is shut in mid-write must not keep the whole team's chain locked. The server ends
+# its transaction before those who wait for the lock give up.
+_WRITE_LIMITS = text(
+    "SELECT set_config('idle_in_transaction_session_timeout', '5s', true),"
+    " set_config('lock_timeout', '8s', true)"
+)
+_PAUSE_AFTER_LOCK_TIMEOUT_S = 1.0
 _MIGRATION_LOCK = int.from_bytes(b"gardener")
 _UPKEEP_LOCK = _MIGRATION_LOCK + 1
 _HOST = re.compile(r"(?:\[[^]]*\]|[^:]*)(?::\d*)?")
 _TABLES_WITH_TEXT = "memories, memory_revisions, memory_evidence"
 _CONNECTION = {
-    "timeout": _ANSWER_TIMEOUT_S,
     "command_timeout": 120,
     "server_settings": {
         "application_name": "gardener",
-        "lock_timeout": "60s",
-        # A laptop that is shut in mid-write must not keep the whole team's chain locked.
+        "lock_timeout": "60s",  # these two are for migrations and reads, which may be long
         "idle_in_transaction_session_timeout": "30s",
-        "tcp_keepalives_idle": "60",  # nor keep its turn at upkeep
+        "tcp_keepalives_idle": "60",  # a laptop that is shut must not keep its turn at upkeep
     },
 }
+# libpq's parameters that asyncpg lacks, and would send to the server as settings.
+_PASSED_OVER = re.compile(
+    r"keepalives(?:_\w+)?=.*|(?:tcp_user_timeout|fallback_application_name|load_balance_hosts"
+    r"|channel_binding|sslcompression|sslsni|gssdelegation)=.*"
+    r"|gssencmode=(?:disable|prefer)|sslcertmode=allow|requiressl=0"
+)
+_UNSUPPORTED = re.compile(
+    r"(gssencmode|sslcertmode|sslcrldir|requiressl|requirepeer|require_auth|hostaddr)=.*"
+)
 
 
 class Postgres:
     """What `Ledger` needs of a PostgreSQL server: connections, locks, and errors explained."""
 
     def __init__(self, url: str) -> None:
-        self._url = url.replace("postgresql+asyncpg:", "postgresql:", 1)
-        self.label = _without_credentials(self._url)
+        url = url.replace("postgresql+asyncpg:", "postgresql:", 1)
+        self.label = _without_credentials(url)
+        self._url, self._connect_timeout_s = _for_asyncpg(url)
         self._head_reader: Any = None  # for `sequence`
         self._reading_head = asyncio.Lock()
-        self._silent_until = 0.0
+        self._silent_until = self._locked_until = 0.0
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self._dial,  # asyncpg reads the URL as libpq does, `sslmode` included
@@ -52,7 +67,10 @@ class Postgres:
             pool_use_lifo=True,
             hide_parameters=True,
         )
+        self._watchers: dict[object, asyncio.Task[None]] = {}  # by the pool's record
         event.listen(self.engine.sync_engine, "checkout", _ping)
+        event.listen(self.engine.sync_engine, "checkout", self._on_checkout)
+        event.listen(self.engine.sync_engine, "checkin", self._on_checkin)
 
     async def prepare(self) -> None:
         """The server needs no preparing."""
@@ -71,11 +89,13 @@ class Postgres:
         )
 
     async def begin_writing(self, connection: AsyncConnection) -> None:
-        # Whatever the server's default: each statement must see the previous holder's commit.
-        await connection.execution_options(isolation_level="READ COMMITTED")
+        if time.monotonic() < self._locked_until:  # or each queued write would wait in its turn
+            raise self._locked()
+        await _read_committed(connection)
+        await connection.execute(_WRITE_LIMITS)
 
     async def begin_migrating(self, connection: AsyncConnection) -> None:
-        await self.begin_writing(connection)
+        await _read_committed(connection)
         await connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         listing = text("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
         tables = set(await connection.scalars(listing))
@@ -121,6 +141,9 @@ class Postgres:
         return False  # the server's own log of writes is beyond a client's reach
 
     def explain(self, error: BaseException) -> GardenerError | None:
+        of_driver = asyncpg.PostgresError | asyncpg.InterfaceError
+        if isinstance(error, of_driver) and time.monotonic() < self._silent_until:
+            return self._unavailable("it does not answer")  # which is why it was cut off
         if isinstance(error, asyncpg.PostgresError):
             return self._explain_refusal(error.sqlstate or "", error)
         if isinstance(error, TimeoutError):
@@ -139,6 +162,9 @@ class Postgres:
                 f"The disk of the ledger at {self.label} is full. Nothing was written.",
                 "Free some room on the database server and try again.",
             )
+        if state == "55P03":
+            self._locked_until = time.monotonic() + _PAUSE_AFTER_LOCK_TIMEOUT_S
+            return self._locked()
         if state.startswith("22"):  # here even the main message may quote the value
             return InvalidInput(
                 "A value cannot be stored in the ledger.",
@@ -154,6 +180,12 @@ class Postgres:
             "Check the database server and its URL. A running daemon reconnects by itself.",
         )
 
+    def _locked(self) -> Unavailable:
+        return Unavailable(
+            f"The ledger at {self.label} is locked by another session. Nothing was written.",
+            "Try again. If it lasts, look for that session in the server's pg_stat_activity.",
+        )
+
     def _unfit(self, cause: str) -> Unavailable:
         return Unavailable(
             f"{self.label} cannot hold a ledger: {cause}. It has been left as it is.",
@@ -165,15 +197,39 @@ class Postgres:
         """A connection outside the pool, whose locks and settings end with it."""
         self._fail_while_silent()
         session = await self._dial()
+        watcher = asyncio.create_task(self._watch(session))
         try:
             yield session
         finally:
+            watcher.cancel()
             with suppress(Exception):  # one that does not close is cut off
                 await session.close(timeout=_ANSWER_TIMEOUT_S)
 
+    def _on_checkout(self, connection: Any, record: object, _proxy: object) -> None:
+        self._watchers[record] = asyncio.create_task(self._watch(connection.driver_connection))
+
+    def _on_checkin(self, _connection: object, record: object) -> None:
+        if watcher := self._watchers.pop(record, None):
+            watcher.cancel()
+
+    async def _watch(self, session: Any) -> None:
+        """Cuts off a connection that is in use when the server falls silent.
+
+        A statement may rightly take long, so it has no short limit: another connection is tried.
+        """
+        while True:
+            await asyncio.sleep(_ANSWER_TIMEOUT_S)
+            try:
+                await (await self._dial()).close(timeout=_ANSWER_TIMEOUT_S)
+            except OSError:  # which a timeout is too
+                session.terminate()
+                return
+            except (asyncpg.PostgresError, asyncpg.InterfaceError):
+                continue  # a refusal is an answer too
+
     async def _dial(self) -> Any:
         try:
-            return await asyncpg.connect(self._url, **_CONNECTION)
+            return await asyncpg.connect(self._url, timeout=self._connect_timeout_s, **_CONNECTION)
         except ValueError:  # its message may quote any part of the URL
             raise _malformed() from None
         except TimeoutError as error:
@@ -193,6 +249,30 @@ class Postgres:
         if self._head_reader is not None:
             self._head_reader.terminate()
             self._head_reader = None
+
+
+async def _read_committed(connection: AsyncConnection) -> None:
+    """Whatever the server's default: each statement must see the previous holder's commit."""
+    await connection.execution_options(isolation_level="READ COMMITTED")
+
+
+def _for_asyncpg(url: str) -> tuple[str, float]:
+    """libpq's URL with the parameters that asyncpg takes, and how long a connection may take."""
+    address, _, query = url.partition("?")
+    kept, timeout_s = [], _ANSWER_TIMEOUT_S
+    for parameter in query.split("&"):
+        if seconds := re.fullmatch(r"connect_timeout=(-?\d+)", parameter):
+            timeout_s = max(timeout_s, float(seconds[1]))
+        elif _PASSED_OVER.fullmatch(parameter):
+            continue
+        elif unsupported := _UNSUPPORTED.fullmatch(parameter):
+            raise InvalidInput(
+                f"The ledger's URL has `{unsupported[1]}`, which Gardener's driver cannot honour.",
+                "Leave it out. `sslmode=verify-full` makes sure of the server.",
+            )
+        else:
+            kept.append(parameter)
+    return f"{address}?{'&'.join(kept)}".removesuffix("?"), timeout_s
 
 
 def _ping(connection: Any, *_: object) -> None:

@@ -3,6 +3,7 @@ import traceback
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
+import asyncpg
 import pytest
 
 from brains.callers import DAEMON
@@ -104,6 +105,73 @@ async def test_a_silent_server_is_given_up_on(attempt):
                 await attempt(ledger)
         relay.hang_up()
         await ledger.close()
+
+
+@needs_server
+@pytest.mark.timeout(25)  # a wait for the statement's own limit would take far longer
+async def test_a_server_that_stalls_in_mid_write_is_given_up_on_by_all_who_wait():
+    async with postgres_database() as url, Relay(url) as relay:
+        ledger = Ledger(relay.url)
+        await ledger.open()
+
+        async def stalled():
+            async with ledger.writing(DAEMON) as tx:
+                relay.state = "silent"
+                await tx.audit("note")
+
+        writes = [stalled(), *(note(ledger) for _ in range(20))]
+        for error in await asyncio.gather(*writes, return_exceptions=True):
+            assert "does not answer" in error.message
+        relay.hang_up()
+        await ledger.close()
+
+
+@needs_server
+@pytest.mark.timeout(25)
+async def test_a_daemon_that_stops_in_mid_write_does_not_hold_up_the_team():
+    async with postgres_database() as url:
+        stopped, theirs = Ledger(url), Ledger(url)
+        await theirs.open()
+
+        async def write():
+            async with stopped.writing(DAEMON) as tx:
+                await tx.audit("lost")
+                assert await note(theirs) == 1
+
+        with pytest.raises(Unavailable):
+            await write()
+        assert await note(stopped) == 2
+        await stopped.close()
+        await theirs.close()
+
+
+@needs_server
+@pytest.mark.timeout(25)
+async def test_a_lock_that_another_program_holds_is_waited_for_once():
+    async with postgres_database() as url:
+        ledger = Ledger(url)
+        await ledger.open()
+        holder = await asyncpg.connect(url)
+        await holder.execute("BEGIN; SELECT * FROM head FOR UPDATE")
+        for error in await asyncio.gather(*map(note, [ledger] * 5), return_exceptions=True):
+            assert "locked by another session" in error.message
+        await holder.close()
+        await ledger.close()
+
+
+@needs_server
+async def test_libpq_s_parameters_are_taken_or_refused_by_name():
+    usual = (
+        "connect_timeout=10&keepalives=1&keepalives_idle=30&channel_binding=require"
+        "&gssencmode=disable&application_name=mine&options=-c%20work_mem%3D8MB&sslmode=prefer"
+    )
+    async with postgres_database() as url:
+        ledger = Ledger(f"{url}?{usual}")
+        async with ledger.reading() as connection:
+            assert (await connection.exec_driver_sql("SHOW work_mem")).scalar() == "8MB"
+        await ledger.close()
+        with pytest.raises(InvalidInput, match="`gssencmode`"):
+            Ledger(f"{url}?gssencmode=require")
 
 
 @needs_server
