@@ -100,10 +100,11 @@ class BackupFolder:
     def link_to(self, copy: Path, now: datetime) -> None:
         """Notes a copy that a person keeps elsewhere, so that a purge can name it."""
         link, copy = self._place("manual", now), copy.resolve()
-        for each in self.all():
-            if each.kind == "manual" and each.path.resolve() == copy:
-                each.path.unlink()
-        link.symlink_to(copy)
+        with _writing(self.folder):
+            for each in self.all():
+                if each.kind == "manual" and each.path.resolve() == copy:
+                    each.path.unlink()
+            link.symlink_to(copy)
 
     def holding(self, digests: Collection[str]) -> list[Path]:
         """The backups that hold one of these texts, or that are too damaged to tell."""
@@ -128,7 +129,7 @@ def copy_ledger(source: Path, target: Path) -> None:
         with (
             _explained(source, f"copied to {target}"),
             needing_room(target),
-            reading(source) as original,
+            reading(_readable(source, draft.parent)) as original,
             closing(sqlite3.connect(draft)) as copy,
         ):
             original.backup(copy)
@@ -136,6 +137,20 @@ def copy_ledger(source: Path, target: Path) -> None:
             if fault := integrity_fault(copy):
                 raise Unsound(source, fault)
         put_in_place(draft, target)
+
+
+def _readable(ledger: Path, scratch: Path) -> Path:
+    """The ledger, or a copy of its files: even a reader has to make the WAL's index beside it.
+
+    While there is no such index nobody has the ledger open, so its files stand still.
+    """
+    ledger = ledger.resolve()
+    if os.access(ledger.parent, os.W_OK) or os.path.exists(f"{ledger}-shm"):
+        return ledger
+    for suffix in ("", "-wal"):
+        if os.path.exists(part := f"{ledger}{suffix}"):
+            shutil.copyfile(part, scratch / f"source.db{suffix}")
+    return scratch / "source.db"
 
 
 def put_in_place(draft: Path, target: Path) -> None:
