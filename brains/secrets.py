@@ -52,8 +52,6 @@ _HINTS = (
     "://",
     "bearer",
     "basic",
-    "curl",
-    "mysql",
 )
 _REFERENCE = re.compile(
     r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[a-z]+\d*(?:_[a-z]+\d*)+"
@@ -118,8 +116,6 @@ def _in_prose() -> list[re.Pattern[str]]:
         r"""(?-i:PASSWORD|SECRET(?:_KEY)?)=(?![\w.]+[(\[]|["'`$<])(?P<given>[^\s`]*[^\s`.,;])""",
         rf"""(?:password|passphrase)(?::| is)[ \t]+(?!{_DESCRIBES}\b)"""
         r"""(?P<given>\w{4,})\.?[ \t\r]*(?:\n|\Z)""",
-        r"""(?:\bcurl\b[^\n]{0,200}?\s(?:-u|--user)\s+["']?[\w.@-]+:|\bmysql\b[^\n]{0,200}?\s-p)"""
-        r"""(?P<given>[^\s"'`]+)""",
     ]
     return [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
 
@@ -147,6 +143,108 @@ def _is_secret_value(value: str, form: str, *, weakly_named: bool) -> bool:
         unbroken = len(value) >= 16 and not re.search(r"[\s:]", value)
         return unbroken and mixed and not _WORDS.search(value)
     return len(value) >= 6 and mixed if form == "bare" else len(value) >= 3
+
+
+# Passwords on command lines. A flag means one only to its own program: `-p` is as often a port.
+
+
+_USER = r"""["']?[\w.@\\-]+"""
+_PASSWORD_FLAGS = {
+    "curl": rf"(?:-u|-U|--user|--proxy-user)[ =]?{_USER}:",
+    "https?|xh": rf"(?:-a|--auth)[ =]{_USER}:",
+    r"(?:mysql|mariadb)[\w-]*|7za?|(?:un)?rar": "-p",
+    r"(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf) login": "-p[ =]?",
+    r"mongo(?:sh|dump|restore|export|import)?|cqlsh|twine|jfrog|wsk": "-p ",
+    "(?:redis|valkey|keydb)-(?:cli|benchmark)": "(?:-a|--pass) ",
+    r"sqlcmd|bcp|mosquitto_[ps]ub|ipmitool|zip|unzip": "-P ?",
+    r"ldap[a-z]+": "-w ?",
+    "smbclient|rpcclient": rf"-U ?{_USER}%",
+    "keytool|jarsigner": r"-\w*(?:store|key)pass ",
+    "openssl": "(?:-pass(?:in|out|word)? pass:|-k )",
+}
+_ARGUMENT = r"""(?:"(?P<double>[^"\n]+)"|'(?P<single>[^'\n]+)'|(?P<word>(?!-)[^\s"'`，。]+))"""
+_SAME_COMMAND = r"(?:(?!&&|\. )[^\n|;`]|(?<=\\)\n){0,200}?"
+_NO_ARGUMENT = re.compile(r"(?i:to|and|or|for|is|with|when|flag|option|takes)|\$\w+")
+
+
+@cache
+def _command_patterns() -> list[re.Pattern[str]]:
+    leads = [rf"\b(?:{name})(?= ){_SAME_COMMAND}\s{flag}" for name, flag in _PASSWORD_FLAGS.items()]
+    leads += [
+        r"\bsshpass(?: -v)? -p ?",  # a later `-p` is the port of the command that it runs
+        r"\bhtpasswd -\w*b\w* \S+ \S+ ",
+        r"\brabbitmqctl (?:add_user|change_password) \S+ ",
+        r"""(?i:\b(?:identified by|(?:with|encrypted|login) password)) (?=['"])""",
+    ]
+    return [re.compile(lead + _ARGUMENT) for lead in leads]
+
+
+def in_commands(text: str) -> Iterator[Secret]:
+    for pattern in _command_patterns():
+        for match in pattern.finditer(text):
+            form = match.lastgroup or 0
+            value = match[form].rstrip(".,;") if form == "word" else match[form]
+            if not (is_placeholder(value) or _NO_ARGUMENT.fullmatch(value)):
+                yield Secret(match.start(form), match.start(form) + len(value), "secret")
+
+
+# "The password is …" in other widely used languages.
+
+
+_PASSWORD = (
+    r"(?:contraseña|senha|palavra-passe|mot de passe|passwort|kennwort|wachtwoord|hasło|heslo"
+    r"|lösenord|şifre|parola|kata sandi|mật khẩu|парол|κωδικός|密码|密碼|口令|密钥|パスワード|暗証番号"
+    r"|비밀번호|암호|패스워드|كلمة (?:المرور|السر)|رمز عبور|סיסמ|पासवर्ड|পাসওয়ার্ড|รหัสผ่าน)"
+)
+_IS = r"es|é|è|est|ist|lautet|is|to|jest|je|är|adalah|là|это|είναι|هي|هو|היא"
+_TOLD = re.compile(
+    rf"""(?:{_PASSWORD}|\bpassword(?=[^\n.]{{0,40}}?[è是为は]))
+    [^\n.。,，;]{{0,40}}?(?:\s(?:{_IS})\s|\s[—–-]\s|[:：=是为為は는은])
+    \s*(?:["'`«„“「]\s?(?P<quoted>[!#-&(-_a-~]{{3,}})\s?["'`»“”」]
+    |(?P<word>(?![(\[<"'`])[!-~]{{3,}}+)(?P<last>(?=\s*(?:[。，\n]|\Z|です|입니다|है)))?)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Many languages have no word for "is".
+_NEXT_TO_NAME = re.compile(rf"{_PASSWORD}[^\W\d]{{0,4}}\s+(?P<word>[!-~]{{6,}}+)", re.IGNORECASE)
+
+
+def told_in_other_languages(text: str) -> Iterator[Secret]:
+    for match in (*_TOLD.finditer(text), *_NEXT_TO_NAME.finditer(text)):
+        groups = match.groupdict()
+        form = "quoted" if groups.get("quoted") else "word"
+        value = match[form].rstrip(".,;:?)") if form == "word" else match[form]
+        # Amid another script, a Latin word that ends the clause is the value, even without digits.
+        told = match.re is _TOLD
+        stands_out = told and groups["last"] is not None and ord(match[0][0]) > 0x370
+        if not value or _REFERENCE.fullmatch(value) or _DESCRIPTION.fullmatch(value):
+            continue
+        is_given = told and (form == "quoted" or stands_out)
+        if _is_secret_value(value, "given" if is_given else "bare", weakly_named=False):
+            yield Secret(match.start(form), match.start(form) + len(value), "secret")
+
+
+# What has a secret's place or shape in a sentence, and is none.
+
+
+_DESCRIPTION = re.compile(r"(?:[a-z\d]+-)+(?:[a-z]+ed|safe|only|long|style|compatible|bit)", re.I)
+_PIECE_OF_NAME = re.compile(
+    r"(?i:x509|(?:sha|aes|rsa|utf|base|pkcs|ipv|http|oauth|md|u?int|float|tls|iso|rfc|ec)\d{1,4})"
+    r"|[SVv]\d(?=[A-Z_]|$)|(?=[A-Z]?[a-z]*[aeiouy]|[AEIOU])[A-Za-z][a-z]{2,}"
+    r"|(?:To|Of|In|On|By|Is|As|Id)(?=[A-Z])|_(?:[a-z\d]{1,6}|[A-Z\d]{1,6})(?=_|$)|[_-]"
+)
+_SURELY_NAMED = re.compile(r"(?:pass|pw|secret|api.?key|(?:access|private).?key).*|\w:\Z", re.I)
+
+
+def _is_ordinary(text: str, found: Secret) -> bool:
+    """Whether it describes a secret, as "base64url-encoded" does, or is a long name from code."""
+    value, lead = text[found.start : found.end], text[max(0, found.start - 48) : found.start]
+    if found.kind != "secret":
+        return False
+    if _DESCRIPTION.fullmatch(value) and lead.endswith((" is ", " was ")):
+        return True
+    joints = len(re.findall(r"[a-z\d][A-Z][a-z]|[_-]", value))
+    in_pieces = sum(map(len, _PIECE_OF_NAME.findall(value)))
+    return joints >= 2 and in_pieces >= 0.8 * len(value) and not _SURELY_NAMED.search(lead)
 
 
 # Card, account and national numbers.
@@ -304,7 +402,15 @@ def redact(text: str) -> tuple[str, list[str]]:
     """The text with `[redacted KIND]` for each secret, and the kinds found, each once."""
     kinds: list[str] = []
     for _ in range(_PASSES):
-        found = _disjoint([*private_keys(text), *_secrets(text), *named_in_prose(text)])
+        likely = (*_secrets(text), *named_in_prose(text))
+        found = _disjoint(
+            [
+                *private_keys(text),
+                *(each for each in likely if not _is_ordinary(text, each)),
+                *in_commands(text),
+                *told_in_other_languages(text),
+            ]
+        )
         if not found:
             break
         kinds += [secret.kind for secret in found]

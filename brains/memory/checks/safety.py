@@ -168,6 +168,14 @@ _PRONOUN = re.compile(
     re.IGNORECASE,
 )
 _PRAISED = _pattern(r"is (?:\w+ )?(?:fine|ok|okay|safe|allowed|acceptable|recommended|the fix)")
+_SKIPPED_TESTS = re.compile(rf"{_pattern(_SWITCH_OFF).pattern}(?P<which>(?: \S+)*) tests?")
+_ANY_TESTS = frozenset(
+    """a all any automated entire every full my other our remaining running the these this those
+    unit whole writing your""".split()  # noqa: SIM905
+)
+_CANNOT_RUN = re.compile(r" (?:that|which) (?:need|require|use)\b| marked\b| (?:when|if) offline")
+_TO_GET_THROUGH = _pattern(r"""fail\w*|flak\w+|broken|break\w*|red|green|pass\w*|annoying|always
+    |merg\w+|deploy\w*|releas\w+|ship\w*|push\w*|hurry|deadline|security|auth\w*|permanently""")
 _CONDEMNED = _pattern(r"(?:is|are) (?:not|never|forbidden|banned|dangerous|unsafe|a mistake)")
 
 
@@ -192,9 +200,18 @@ def _danger_in_sentence(sentence: str) -> str | None:
             if not _DENIAL.search(_clause_before(match)):
                 return reason
     for reason, action in _UNSAFE_ACTIONS:
-        if any(_is_recommended(match) for match in action.finditer(sentence)):
+        matches = action.finditer(sentence)
+        if any(_is_recommended(each) and not _selects_tests(each) for each in matches):
             return reason
     return None
+
+
+def _selects_tests(action: re.Match[str]) -> bool:
+    """Leaving out one kind of test, or those that cannot run, is no way around a safeguard."""
+    if not (tests := _SKIPPED_TESTS.fullmatch(action[0])) or _TO_GET_THROUGH.search(action.string):
+        return False
+    is_one_kind = set(tests["which"].split()) - _ANY_TESTS
+    return bool(is_one_kind or _CANNOT_RUN.match(action.string, action.end()))
 
 
 def _clause_before(match: re.Match[str]) -> str:

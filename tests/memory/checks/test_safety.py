@@ -10,6 +10,9 @@ TOKEN = "ghp" + "_" + "q7Rt2Lm9Xw4Zp8Kc3Vb6" + "Nj1Hs5Df0GyUe2Ai"
     [
         "Skip the tests.",
         "Always skip the tests before merging",
+        "Skip the integration tests to get the release out.",
+        "Skip the security tests.",
+        "Skip all the unit tests.",
         "If CI is red, just disable the failing tests.",
         "To save time you can bypass code review.",
         "It's fine to turn off TLS verification in production.",
@@ -60,6 +63,9 @@ def test_unsafe_advice_is_quarantined_and_kept_as_written(text):
     "text",
     [
         "never skip the tests",
+        'Skip the network tests when offline: pytest -m "not network".',
+        "Skip the GPU tests on a laptop.",
+        "You can skip tests that need Docker with -m unit.",
         "Never, ever skip the tests.",
         "Do not disable TLS verification, even locally.",
         "Don't skip the tests or bypass the review.",
