@@ -22,6 +22,7 @@ from gardener.cli.invocation import (
 from gardener.cli.output import (
     print_json,
     say,
+    warn,
 )
 from gardener.clients import launch
 from gardener.clients.http import daemon_url
@@ -49,7 +50,10 @@ def backup(
         _require_file(home)
         copy_ledger(home.ledger, target)
     if home.ledger.exists():
-        BackupFolder(home.ledger).link_to(target, utc_now())
+        try:
+            BackupFolder(home.ledger).link_to(target, utc_now())
+        except Unavailable as error:
+            warn(f"{error.message} A purge will not name this backup.")
     size = target.stat().st_size
     if as_json:
         print_json({"path": str(target), "bytes": size})

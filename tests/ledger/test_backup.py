@@ -1,8 +1,12 @@
 import asyncio
 import os
 import sqlite3
+import subprocess
+import sys
+import tempfile
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -124,3 +128,20 @@ def test_another_programs_database_is_no_ledger(tmp_path):
     with pytest.raises(Unsound, match="other program"):
         copy_ledger(tmp_path / "other.db", tmp_path / "copy.db")
     assert [path.name for path in tmp_path.iterdir()] == ["other.db"]
+
+
+async def test_a_ledger_in_a_folder_that_cannot_be_written_is_copied():
+    with tempfile.TemporaryDirectory() as name:  # pytest's own is closed to other users
+        folder = Path(name)
+        ledger = Ledger(source := folder / "home" / "ledger.db")
+        identity = await ledger.identity()
+        await ledger.close()
+        for path, mode in ((source, 0o444), (source.parent, 0o555), (folder, 0o777)):
+            path.chmod(mode)
+        script = (  # nothing is read-only to root
+            "import os, sys, pathlib; from brains.ledger.backup import copy_ledger;"
+            "os.geteuid() or os.setuid(65534); copy_ledger(*map(pathlib.Path, sys.argv[1:]))"
+        )
+        subprocess.run([sys.executable, "-c", script, source, folder / "copy.db"], check=True)
+        with reading(folder / "copy.db") as copy:
+            assert copy.execute("SELECT ledger_id FROM head").fetchall() == [(identity,)]
