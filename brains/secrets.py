@@ -193,9 +193,10 @@ def in_commands(text: str) -> Iterator[Secret]:
 
 _PASSWORD = (
     r"(?:contraseña|senha|palavra-passe|mot de passe|passwort|kennwort|wachtwoord|hasło|heslo"
-    r"|lösenord|şifre|parola|kata sandi|mật khẩu|парол|κωδικός|密码|密碼|口令|密钥|パスワード|暗証番号"
-    r"|비밀번호|암호|패스워드|كلمة (?:المرور|السر)|رمز عبور|סיסמ|पासवर्ड|পাসওয়ার্ড|รหัสผ่าน)"
-)
+    r"|lösenord|şifre|parola|kata sandi|mật khẩu|парол|κωδικός|密码|密碼|口令|密钥"
+    r"|パスワード|暗証番号|비밀번호|암호|패스워드"
+    r"|كلمة (?:المرور|السر)|رمز عبور|סיסמ|पासवर्ड|পাসওয়ার্ড|รหัสผ่าน)"
+).replace(" ", r"\s")
 _IS = r"es|é|è|est|ist|lautet|is|to|jest|je|är|adalah|là|это|είναι|هي|هو|היא"
 _TOLD = re.compile(
     rf"""(?:{_PASSWORD}|\bpassword(?=[^\n.]{{0,40}}?[è是为は]))
