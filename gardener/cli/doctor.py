@@ -25,7 +25,7 @@ from brains.errors import GardenerError, Unauthorized, Unavailable
 from brains.files.listing import Tree
 from brains.files.roots import Root, grant_command, obstacle_to, user_name
 from brains.index import hub
-from brains.index.embedder import OnnxEmbedder
+from brains.index.embedder import OnnxEmbedder, require_runtime
 from brains.ledger import audit, schema
 from brains.ledger.backup import BackupFolder, Unsound, check_soundness
 from brains.ledger.ledger import Ledger
@@ -156,7 +156,9 @@ def _check_root(brain: str, root: Root, home: Home) -> Generator[Diagnosis, None
     if obstacle := obstacle_to(root.path):
         remedy = obstacle.command or f"ls -ld {path}  # {obstacle.advice}"
         if obstacle.missing:
-            remedy = f"gardener brain remove {brain}  # unless it only needs mounting"
+            remedy = (
+                f"gardener brain remove {brain}  # unless it only needs mounting; memories stay"
+            )
         yield Diagnosis("roots", "problem", f"{brain}: {obstacle.message}", remedy)
         return 0
     try:
@@ -200,6 +202,10 @@ def _check_inotify_limit(name: str, needed: int, generous: int) -> Diagnosis:
 def _check_model(embedding: EmbeddingSettings, home: Home) -> Diagnosis:
     if not embedding.enabled:
         return Diagnosis("model", "ok", "It is turned off: recall ranks by keywords.")
+    try:
+        require_runtime()
+    except Unavailable as error:
+        return Diagnosis("model", "note", f"{error.message} Recall ranks by keywords.")
     name, folder = embedding.model, Path(embedding.model).expanduser()
     remedy = f"{_editing(home.settings)}  # [embedding] model"
     if not folder.is_dir():
