@@ -76,8 +76,8 @@ def unformat_go(text: str) -> str:
 
 
 def unformat_zig(text: str) -> str:
-    """As for Go. Without its trailing comma, `zig fmt` puts a list on one line."""
-    return re.sub(r",\n(?=[)}])", "\n", re.sub(r"(?m)^ +", "", text))
+    """As for Go. Without its trailing comma, `zig fmt` puts a call on one line."""
+    return re.sub(r",\n(?=\))", "\n", re.sub(r"(?m)^ +", "", text))
 
 
 def unformat_terraform(text: str) -> str:

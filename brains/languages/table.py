@@ -236,7 +236,7 @@ def parse_tree(language: str, source: bytes) -> tree_sitter.Tree:
     if LANGUAGES[language].embedded:
         code = bytearray(blank(source))
         for start, end in embedded_code(language, source):
-            code[start:end] = source[start:end]
+            code[start - 1 : end] = b";" + source[start:end]  # no statement spans two scripts
         source = bytes(code)
     tree = parser.parse(source)
     repair = _REPAIRS.get(LANGUAGES[language].grammar.partition(":")[0])
@@ -272,15 +272,18 @@ def _with_signatures_apart(source: bytes) -> bytes:
     return b"\n".join(lines)
 
 
-def _without_trailing_commas(source: bytes) -> bytes:
-    """The grammar knows none after type parameters, nor before a branch's arrow."""
+def _as_kotlin_is_parsed(source: bytes) -> bytes:
+    """The grammar needs a primary constructor on the line of its class. It knows no trailing comma
+    after type parameters, nor before a branch's arrow."""
+    header = rb"\bclass \w+(?:<[^{}()]*>)?\s+(?:(?:@[\w.]+(?:\(.*\))?|\w+)\s+){0,5}constructor\b"
+    source = re.sub(header, lambda found: found[0].replace(b"\n", b" "), source)
     return re.sub(rb",(?=\s*\n\s*>|\s*->)", b" ", source)
 
 
 # For what a grammar gets wrong. These change only layout and redundant signs, and no offset.
 _REPAIRS = {
     "tree_sitter_typescript": _with_signatures_apart,
-    "tree_sitter_kotlin": _without_trailing_commas,
+    "tree_sitter_kotlin": _as_kotlin_is_parsed,
 }
 
 

@@ -23,8 +23,9 @@ That half follows the line `; References`, and is tried on every node. The captu
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
@@ -69,6 +70,8 @@ def usages(
 ) -> tuple[tuple[Reference, ...], tuple[Import, ...]]:
     """The references and the imports below `root`, in the order of the source."""
     query = _compiled(language)
+    # Not the tree's rows: a repair may have joined lines.
+    line_at = partial(bisect_right, [0, *accumulate(len(line) + 1 for line in source.split(b"\n"))])
     nodes: _Captures = defaultdict(list)
     bindings: dict[int, _Captures] = {}
     imports: dict[tuple[int, str], Import] = {}
@@ -78,13 +81,14 @@ def usages(
         elif local := captures.get("local") or captures.get("local.data"):
             bindings.setdefault(local[0].start_byte, {}).update(captures)
         elif "import.module" in captures or "import.path" in captures or "import.name" in captures:
-            each = _import(captures, query.pattern_settings(pattern))
+            each = _import(captures, query.pattern_settings(pattern), line_at)
             imports[each.offset, each.name] = each
             nodes["import"] += captures.get("import", ())
         else:
             for capture, captured in captures.items():
                 nodes[capture] += captured
-    references = list(_references(nodes, bindings, source, defined))
+    found = _references(nodes, bindings, source, defined)
+    references = [Reference(name, owner, kind, line_at(at), at) for name, owner, kind, at in found]
     imported = [imports[key] for key in sorted(imports)]
     if not source.isascii():
         at = character_offsets(source, [r.offset for r in references] + [at for at, _ in imports])
@@ -98,7 +102,9 @@ def _compiled(language: str) -> Query:
     return Query(grammar_of(language), query_text(language, references=True))
 
 
-def _import(captures: _Captures, settings: dict[str, str | None]) -> Import:
+def _import(
+    captures: _Captures, settings: dict[str, str | None], line_at: Callable[[int], int]
+) -> Import:
     def part(role: str) -> str:
         texts = (text_of(node).strip("'\"`<>") for node in captures.get(f"import.{role}", ()))
         return (settings.get("separator") or ".").join(texts) or settings.get(role) or ""
@@ -109,13 +115,14 @@ def _import(captures: _Captures, settings: dict[str, str | None]) -> Import:
         name = split[2]
     roles = ("import.name", "import.path", "import.alias", "import.module")
     node = next(captures[role][-1] for role in roles if role in captures)
-    line, exported = node.start_point.row + 1, "import.export" in captures
+    line, exported = line_at(node.start_byte), "import.export" in captures
     return Import(module, name, part("alias"), exported, line, node.start_byte)
 
 
 def _references(
     nodes: _Captures, bindings: dict[int, _Captures], source: bytes, defined: Sequence[Definition]
-) -> Iterator[Reference]:
+) -> Iterator[tuple[str, str, str, int]]:
+    """The name, qualifier, kind and offset of each."""
     members = {node.start_byte: node for node in nodes["member"]}
     names = {node.start_byte: node for node in nodes["reference"]} | members
     starts = sorted(names)
@@ -148,7 +155,7 @@ def _references(
             qualifier, _, name = name.rpartition(".")
         if name:
             kind = "call" if end in called else "reference"
-            yield Reference(name, qualifier, kind, node.start_point.row + 1, start)
+            yield name, qualifier, kind, start
 
 
 def _defining_names(

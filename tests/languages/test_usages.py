@@ -97,7 +97,7 @@ def test_references(path, source, expected):
             "a.php",
             "define TaxRate this.sum Item().price Base.fee round_up TaxRate().of function_exists",
         ),
-        ("a.kt", "Base listOf TaxRate sum Item().price TaxRate().of Cart"),
+        ("a.kt", "Base listOf TaxRate sum Item().price TaxRate().of Cart load"),
         ("a.swift", "items Rate sum Item().price Rate().of"),
         ("a.scala", "List TaxRate sum Item().price TaxRate().of Cart"),
         ("a.sh", "source build version tee cat echo :"),
