@@ -14,6 +14,7 @@ import statistics
 import string
 import tempfile
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from brains.anchors.evidence import Evidence
 from brains.blocks.model import checked
 from brains.blocks.store import dumps, import_blocks
 from brains.callers import Caller
+from brains.claims.model import Claim
 from brains.context import Context, OpenBrain
 from brains.files.roots import Root
 from brains.index.index import Index
@@ -56,7 +58,9 @@ def write_file(tree: Path, file: int, *, edited: bool = False) -> None:
     (tree / path_of(file)).write_text("\n\n".join(functions))
 
 
-def record_of(project_id: str, text: str, cited: list[Evidence], now: datetime) -> Record:
+def record_of(
+    project_id: str, text: str, cited: list[Evidence], now: datetime, claims: Sequence[Claim] = ()
+) -> Record:
     revision = Revision(
         number=1,
         text=text,
@@ -65,6 +69,7 @@ def record_of(project_id: str, text: str, cited: list[Evidence], now: datetime) 
         recorded_at=now,
         judgements=tuple(Judgement(check, "approve", "") for check in GATE_CHECKS),
         citations=tuple(Citation((evidence,)) for evidence in cited),
+        claims=(tuple(claims),) if claims else (),
     )
     return Record(
         id=new_id("m"),
@@ -92,7 +97,8 @@ class Trial:
         self.brain, self.reconciler = OpenBrain(self.services, self.link, self.index), Reconciler()
 
     def context(self) -> Context:
-        return Context(self.brain, self.index.checkout(self.index.ingest()), OPERATOR)
+        checkout = self.index.checkout(self.index.ingest())
+        return Context(self.brain, checkout, OPERATOR, touched="withhold")  # each edit then alerts
 
     async def remember(self, numbers: range) -> None:
         context = self.context()
@@ -101,7 +107,7 @@ class Trial:
             for number in numbers:
                 function, file = divmod(number, FILES)
                 text = f"The {word((number, 'a'))} step needs a {word((number, 'b'))} first."
-                cited = capture(checkout, text, [f"{path_of(file)}::{word((file, function))}"])
+                cited = capture(checkout, [f"{path_of(file)}::{word((file, function))}"])
                 await edit.save(record_of(project.project_id, text, cited, edit.now), "remember")
 
     async def timed(self, *, alerts: int = 0) -> float:

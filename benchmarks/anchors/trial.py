@@ -61,7 +61,7 @@ class Trial:
         cited = {}
         for ref in refs:
             try:
-                cited[ref] = capture(self._checkout, _MEMORY, [ref])[0]
+                cited[ref] = capture(self._checkout, [ref])[0]
             except GardenerError as error:
                 tally.note("refused", f"{ref} ({error.message})")
         return cited

@@ -1,11 +1,11 @@
-"""Taking evidence: from a memory's references and text to what is stored for each anchor."""
+"""Taking evidence: from a memory's references to what is stored for each anchor."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from brains.anchors import comparing
-from brains.anchors.citations import Mention, citations, constants
+from brains.anchors.citations import Mention, constants
 from brains.anchors.comparing import SEPARATOR, view_of
 from brains.anchors.evidence import Evidence, Verdict
 from brains.anchors.moves import outline, record_copies
@@ -19,25 +19,27 @@ MAX_ANCHORS = 32
 _FOLDER_SAMPLE = 12
 
 
-def capture(checkout: Checkout, text: str, refs: Sequence[str]) -> list[Evidence]:
-    """Evidence for each of `refs`, and then for what the text itself cites, while there is room."""
+def capture(checkout: Checkout, refs: Sequence[str]) -> list[Evidence]:
+    """Evidence for each of `refs`. Of two for the same code, the first is kept."""
     if len(refs) > MAX_ANCHORS:
         raise TooLarge(
             f"A memory can have at most {MAX_ANCHORS} anchors, not {len(refs)}.",
             "Split it, or cite a class or file in place of its parts.",
         )
-    given = [Mention(ref, resolve(checkout, ref)) for ref in refs]
-    files = [citation.target.key for citation in given]
-    found = [
-        citation
-        for citation in citations(checkout, text, files)
-        if citation.target.form != "mention" or citation.target.key not in files
-    ]
-    chosen = with_constants(checkout, text, [*given, *found])[:MAX_ANCHORS]
-    heads = {root: head_of(checkout, root) for root in {c.target.key.root for c in chosen}}
+    targets: dict[Target, str] = {}
+    for ref in refs:
+        targets.setdefault(resolve(checkout, ref), ref)
+    return capture_targets(checkout, targets, given=True)
+
+
+def capture_targets(
+    checkout: Checkout, targets: Mapping[Target, str], *, given: bool
+) -> list[Evidence]:
+    """`targets` has the words by which each was cited."""
+    heads = {root: head_of(checkout, root) for root in {target.key.root for target in targets}}
     return [
-        _take(checkout, c.ref, c.target, *heads[c.target.key.root], given=c in given)
-        for c in chosen
+        _take(checkout, ref, target, *heads[target.key.root], given=given)
+        for target, ref in targets.items()
     ]
 
 

@@ -1,14 +1,15 @@
 """Verdicts on evidence, remembered for as long as the files that they rest on stay the same."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from brains.anchors import comparing, history, wording
+from brains.anchors.capture import head_of
 from brains.anchors.evidence import HOLDS, STALE, CodeChange, Evidence, Verdict
 from brains.anchors.locating import Location, locate
 from brains.anchors.references import NotParsed, file_in
@@ -16,21 +17,62 @@ from brains.anchors.wording import words
 from brains.files.checkout import Checkout, SourceFile, Unchecked
 from brains.files.roots import FileKey, Place
 
+T = TypeVar("T")
+
 _VERDICTS_KEPT = 50_000
 
 
+class _RecordingCheckout:
+    """A checkout that keeps its answers. While another gives the same, a search would end alike."""
+
+    def __init__(self, checkout: Checkout, answers: dict[tuple[Any, ...], object]) -> None:
+        self.roots, self.parser = checkout.roots, checkout.parser
+        self.version, self.settled = checkout.version, checkout.settled
+        self._checkout, self._answers = checkout, answers
+
+    def digest(self, key: FileKey) -> str | Unchecked | None:
+        return self._kept(self._checkout.digest(key), "digest", key)
+
+    def file(self, key: FileKey) -> SourceFile | Unchecked | None:
+        self.digest(key)
+        return self._checkout.file(key)
+
+    def paths(self) -> Collection[FileKey]:
+        return self._kept(self._checkout.paths(), "paths")
+
+    def named(self, file_name: str) -> Sequence[FileKey]:
+        return self._kept(self._checkout.named(file_name), "named", file_name)
+
+    def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
+        found = self._checkout.containing(word, in_part=in_part)
+        return self._kept(found, "containing", word)
+
+    def defining(self, short_name: str) -> Sequence[FileKey]:
+        return self._kept(self._checkout.defining(short_name), "defining", short_name)
+
+    def resembling(self, text: str, limit: int) -> Sequence[FileKey]:
+        return self._kept(self._checkout.resembling(text, limit), "resembling", text, limit)
+
+    def _kept(self, answer: T, *question: object) -> T:
+        self._answers[question] = answer
+        return answer
+
+
 class _CachedVerdict(NamedTuple):
-    """A verdict, with the files that it rests on or else the checkout's whole version."""
+    """A verdict, with the files that it rests on or else with what its search was told."""
 
     verdict: Verdict
     digests: tuple[tuple[FileKey, str | Unchecked | None], ...] | None
     version: Hashable
+    answers: dict[tuple[Any, ...], object] | None = None
+    head: str | None = None  # which branch had the code is asked again on another commit
 
 
 class FreshnessChecker:
     """Gives the verdict on evidence in a checkout. One for each brain; safe in any thread."""
 
     def __init__(self) -> None:
+        self.judged = 0  # how often cited code had to be read
         self._verdicts: LRUCache[Hashable, _CachedVerdict] = LRUCache(_VERDICTS_KEPT)
         self._lock = Lock()
         self._untouched = lru_cache(_VERDICTS_KEPT)(_untouched)
@@ -60,9 +102,13 @@ class FreshnessChecker:
         """`text` is the memory's. `hint` is where the code was last found, if it had moved."""
         if known := self.cached(checkout, evidence, text, hint):
             return known
+        if known := self._unaffected(checkout, evidence, text, hint):
+            return known
         version = checkout.version
+        answers: dict[tuple[Any, ...], object] = {}
+        self.judged += 1
         try:
-            location = locate(checkout, evidence, hint)
+            location = locate(_RecordingCheckout(checkout, answers), evidence, hint)
             verdict = _verdict(checkout, evidence, text, location)
         except NotParsed as failure:  # not kept: the parser decides when to try again
             return Verdict("unknown", reason=failure.reason)
@@ -70,9 +116,31 @@ class FreshnessChecker:
             verdict = replace(verdict, other_branch=True, reason="this branch never had this code")
         if version == checkout.version:
             kept = _CachedVerdict(verdict, _rests_on(checkout, evidence, location), version)
+            if kept.digests is None and checkout.settled and verdict.freshness != "unknown":
+                kept = kept._replace(answers=answers, head=_head(checkout, evidence))
             with self._lock:
                 self._verdicts[evidence, text, hint] = kept
         return verdict
+
+    def _unaffected(
+        self, checkout: Checkout, evidence: Evidence, text: str, hint: Place | None
+    ) -> Verdict | None:
+        """The verdict of an earlier search, if no change since has concerned it."""
+        with self._lock:
+            kept = self._verdicts.get((evidence, text, hint))
+        if kept is None or kept.answers is None or not checkout.settled:
+            return None
+        answers = {}
+        for question, answer in kept.answers.items():
+            answers[question] = getattr(checkout, question[0])(*question[1:])
+            if answers[question] != answer:
+                return None
+        if kept.head != _head(checkout, evidence):
+            return None
+        with self._lock:
+            renewed = kept._replace(version=checkout.version, answers=answers)
+            self._verdicts[evidence, text, hint] = renewed
+        return kept.verdict
 
     def explain(
         self, checkout: Checkout, evidence: Evidence, verdict: Verdict, text: str = ""
@@ -83,6 +151,11 @@ class FreshnessChecker:
             return change
         commit, subject = history.changing_commit(checkout, evidence, verdict) or (None, None)
         return replace(change, commit=commit, subject=subject)
+
+
+@cached(LRUCache(16), key=lambda checkout, evidence: (checkout.version, evidence.root), lock=Lock())
+def _head(checkout: Checkout, evidence: Evidence) -> str | None:
+    return head_of(checkout, evidence.place.key(checkout.roots).root)[0]
 
 
 def _untouched(evidence: Evidence) -> Verdict:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
+from brains.index.terms import UNSPACED
 from brains.languages.tokens import words_of
 
 
@@ -16,6 +17,8 @@ class Term(NamedTuple):
     marked: bool
 
 
+# A letter, digit or underscore of a script that puts spaces between its words.
+_LETTER = rf"[^\W{UNSPACED}]"
 _URL = r"\b[a-zA-Z][\w+.-]{1,20}://[^\s)>`]*|\bwww\.[^\s)>`]*|\b[\w.+-]{1,64}@[\w-]+\.[\w.:/-]+"
 _PIECE = re.compile(
     rf"""
@@ -34,9 +37,10 @@ _NAME = re.compile(
 )
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[^\W\d]\d|\w(?:\.|::|#)\w|\(")
 _NUMBER = re.compile(
-    r"(?<![\w.])(?:0[xX][\da-fA-F_]+|\d{1,3}(?:,\d{3})+(?!\d)|\d[\d_]*(?:\.\d+)*(?:[eE]-?\d{1,2})?)"
+    rf"(?<!{_LETTER})(?<!\.)"
+    r"(?:0[xX][\da-fA-F_]+|\d{1,3}(?:,\d{3})+(?!\d)|\d[\d_]*(?:\.\d+)*(?:[eE]-?\d{1,2})?)"
 )
-_WORD = re.compile(r"[^\W\d]\w*")
+_WORD = re.compile(rf"(?!\d){_LETTER}+|[{UNSPACED}]+")
 _QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”|(?<!\w)'([^'\n]+)'(?!\w)""")
 
 
@@ -121,4 +125,8 @@ def stated(text: str, code_words: Iterable[str], source: str) -> list[str]:
 def lost(text: str, before: Iterable[str], after: Iterable[str], source: str) -> tuple[str, ...]:
     """What `text` states that was among the words `before` and is not among those `after`."""
     kept = set(stated(text, after, source))
-    return tuple(fact for fact in stated(text, before, source) if fact not in kept)
+    facts = (fact for fact in stated(text, before, source) if fact not in kept)
+    # A word of a string is lost with the whole string, where the text has that.
+    strings = [each for each in quoted(source) if each in text and " " not in each]
+    wholes = (next((each for each in strings if fact in words(each)), fact) for fact in facts)
+    return tuple(dict.fromkeys(wholes))

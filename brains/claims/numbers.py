@@ -21,7 +21,7 @@ _IN_WORDS |= {"twice": 2, "a dozen": 12, "a hundred": 100, "a thousand": 1000}
 del _IN_WORDS["one"]  # far more often a pronoun
 
 _NUMBER = re.compile(
-    r"(?<![\w.#/])(?<!\w-)(?P<digits>0x[\da-f_]{1,20}|\d{1,3}(?:,\d{3}){1,5}(?!\d)"
+    r"(?<![\w.#/])(?<!\w-)(?P<digits>0x[\da-f][\da-f_]{0,19}|\d{1,3}(?:,\d{3}){1,5}(?!\d)"
     r"|-?\d[\d_]{0,20}(?:\.\d{1,10})?)(?![\d_]|[.:/-]\d|\+(?!\s*\d)|[a-z]{1,3}\d)"
     rf"|\b(?P<words>{'|'.join(sorted(_IN_WORDS, key=len, reverse=True))})\b(?!-)",
     re.ASCII | re.IGNORECASE,

@@ -111,7 +111,7 @@ def _revisit(context: Context, when: str | None) -> tuple[datetime | None, Evide
     if not when:
         return None, None
     if not _LIKE_A_DATE.fullmatch(when.strip()):
-        return None, capture(context.citable, "", [when])[0]
+        return None, capture(context.citable, [when])[0]
     try:
         return in_utc(datetime.fromisoformat(when.strip())), None
     except ValueError:

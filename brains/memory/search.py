@@ -1,6 +1,7 @@
 """Finding memories by what they say and by what they cite, and putting them in order."""
 
 import asyncio
+import posixpath
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,12 +13,13 @@ from brains.context import Context
 from brains.files.checkout import SourceFile
 from brains.files.paths import PathMatcher, key_of
 from brains.files.roots import FileKey, Place
+from brains.graph.references import Graph
 from brains.index.embedder import as_words
 from brains.index.vectors import Vector
 from brains.memory.explaining import SEARCH_WAIT_S, find_commits
 from brains.memory.freshness import Assessment, assess_all
 from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text, places_of
-from brains.memory.reads import show, show_assessed
+from brains.memory.reads import governing, show, show_assessed
 from brains.memory.relevance import content_terms, likeness, most_relevant
 from brains.memory.replica import MemoryIndex, TextKey
 from brains.memory.serving import admits, in_scope
@@ -90,6 +92,7 @@ async def check_plan(
         Match(memory, _CITED_THE_PATH if context.is_stale(memory) else _CITES_THE_PATH)
         for memory in await show_assessed(context, [c for c in citing if c[0].kind in _GOVERNING])
     ]
+    found += [Match(rule, _CITES_THE_PATH) for rule in await constraints_on_callees(context, paths)]
     best: dict[str, Match] = {}
     for match in sorted(found, key=lambda match: -match.score):
         if match.score >= _RELEVANT_TO_A_PLAN:
@@ -104,6 +107,29 @@ async def anchored_to(context: Context, path: str) -> list[Memory]:
     index = await context.replica.sync()
     key = key_of(context.checkout.roots, path)
     return await show_assessed(context, await _citing(context, index, [key] if key else []))
+
+
+async def constraints_on_callees(context: Context, paths: Sequence[str]) -> list[Memory]:
+    """The constraints on the functions that these files call, which an edit of them may break."""
+    keys = [key for path in paths if (key := key_of(context.checkout.roots, path))]
+    if not keys:
+        return []
+    rules = [rule for rule in await governing(context) if rule.kind == "constraint"]
+
+    def called() -> list[Memory]:
+        graph = Graph(context.checkout)
+        return [
+            rule
+            for rule in rules
+            if any(
+                graph.calls(key, FileKey(anchor.root or "", anchor.path or ""), anchor.symbol)
+                for anchor in rule.anchors
+                if anchor.symbol
+                for key in keys
+            )
+        ]
+
+    return await asyncio.to_thread(called) if rules else []
 
 
 async def query_vector(context: Context, text: str) -> Vector | None:
@@ -188,10 +214,21 @@ async def _citing(
         return []
     within = _place_filter(context, patterns)
     suspects: dict[str, Record] = {}
+    # What is asked for by file is found below by its symbols, wherever it was before.
+    are_files = all(checkout.digest(key) is not None for key in patterns)
+    names = {posixpath.basename(key.path) for key in patterns}
     for root, path in index.cited_paths[project_id]:
         place = Place(root, path)
-        if within(place) or checkout.digest(place.key(checkout.roots)) is None:  # perhaps moved
+        if within(place):
             suspects |= {each.id: each for each in index.citing_path(project_id, root, path)}
+        elif checkout.digest(place.key(checkout.roots)) is None:  # perhaps moved
+            suspects |= {
+                each.id: each
+                for each in index.citing_path(project_id, root, path)
+                if not are_files
+                or posixpath.basename(path) in names
+                or any(cited.path == path and not cited.is_named for cited in each.evidence())
+            }
     for file in map(checkout.file, patterns):
         for symbol in file.symbols if isinstance(file, SourceFile) else ():
             suspects |= {r.id: r for r in index.citing_symbol(project_id, symbol.short_name)}

@@ -100,7 +100,7 @@ class Reconciler:
         self._busy = asyncio.Lock()
         self._appraisals = Appraisals()
         self._cursor: Cursor | None = None
-        self._touched = "label"  # the setting that the appraisals were made under
+        self._appraised_for: tuple[str, str] | None = None  # the project, and `touched`
         self._members = BlockMembers()
         self._recorded: Recorded | None = None
 
@@ -172,8 +172,8 @@ class Reconciler:
             )
 
     async def _appraise(self, context: Context) -> int:
-        if self._touched != context.touched:
-            self._touched, self._cursor = context.touched, None
+        if self._appraised_for != (context.project_id, context.touched):
+            self._appraised_for, self._cursor = (context.project_id, context.touched), None
         changed = await context.replica.changes(context.project_id, self._cursor)
         if changed.whole:
             self._appraisals = Appraisals()

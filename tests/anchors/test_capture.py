@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from brains.anchors.capture import MAX_ANCHORS, capture, recapture
 from brains.anchors.checker import FreshnessChecker
 from brains.anchors.checkouts import WorkTree
+from brains.claims.checker import take_claims
 from brains.errors import InvalidInput, Unavailable
 from brains.files.roots import Root
+from brains.memory.grounds import found_anchors
 from tests.support.anchoring import PARSE, RETRY, Project
 from tests.support.repos import git, make_repo, write
 
@@ -124,7 +126,7 @@ def test_a_skipped_file_can_be_mentioned_but_not_cited(project):
 
 def test_equal_paths_in_two_roots_stay_apart(tmp_path):
     roots = [Root(name, write(tmp_path / name, {"a.py": f"{name} = 1\n"})) for name in ("x", "y")]
-    first, second = capture(WorkTree(roots), "", ["a.py", "@y/a.py"])
+    first, second = capture(WorkTree(roots), ["a.py", "@y/a.py"])
     assert (first.root, first.text, second.root, second.text) == (None, "x = 1\n", "y", "y = 1\n")
 
 
@@ -140,6 +142,9 @@ def test_equal_paths_in_two_roots_stay_apart(tmp_path):
         ("Pool.close in client.py is lazy", {("symbol", "src/client.py::Pool.close")}),
         ("src/net.py::parse lowers names", {("symbol", "src/net.py::parse")}),
         ("Tests are in tests/", {("mention", "tests/")}),
+        ("配置在src/net.py，请勿修改", {("mention", "src/net.py")}),
+        ("`retry()` 最多重试3次", {("symbol", "src/net.py::retry")}),
+        (r"Look in src\net.py", {("mention", "src/net.py")}),
         ("utils.py has `helper` and `close`", set()),
         ("We retry and parse, and/or give up, e.g. on `pip install x`", set()),
         ("See https://example.com/src/net.py and src/*.py", set()),
@@ -147,6 +152,39 @@ def test_equal_paths_in_two_roots_stay_apart(tmp_path):
 )
 def test_citations_in_the_text(project, text, found):
     assert project.found_in(text) == found
+
+
+@pytest.mark.parametrize("path", ["app/[id]/page.tsx", "app/(shop)/a+b.tsx", "docs/My Notes.md"])
+def test_a_path_with_signs_or_spaces_is_cited_whole(project, path):
+    project.write({path: "// a page\n", "app/other.tsx": "// another\n"})
+    assert project.found_in(f"The page is {path}, for now.") == {("mention", path)}
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "code", "symbol"),
+    [
+        ("Use `<PriceTag />`.", "ui.tsx", "function PriceTag() { return <b />; }", "PriceTag"),
+        ("Return `ApiResult<T>`.", "api.ts", "type ApiResult<T> = { data: T };", "ApiResult"),
+        ("Call `log_event!`.", "log.rs", "macro_rules! log_event { () => {}; }", "log_event"),
+    ],
+)
+def test_a_name_is_cited_as_its_language_writes_it(project, text, path, code, symbol):
+    project.write({path: f"{code}\n"})
+    assert project.found_in(text) == {("symbol", f"{path}::{symbol}")}
+
+
+def test_the_entries_of_a_drawn_tree_are_cited(project):
+    found = project.found_in("```\nsrc/\n|-- net.py\n`-- utils.py\n```")
+    assert found == {("mention", path) for path in ("src/", "src/net.py", "src/utils.py")}
+
+
+def test_neither_a_bundle_nor_a_constant_that_shares_a_word_is_cited(project):
+    code = (
+        'logger = getLogger("shop")\n\nclass Till:\n    def ring(self):\n        logger.info(1)\n'
+    )
+    project.write({"src/till.py": code, "dist/bundle.js": "class Till { ring() {} }\n"})
+    found = project.found_in("The shop `Till` is not thread-safe")
+    assert found == {("symbol", "src/till.py::Till")}
 
 
 def test_the_text_does_not_repeat_what_was_given(project):
@@ -178,9 +216,8 @@ def test_the_number_of_anchors_is_bounded(project):
     names = [f"src/m{n}.py" for n in range(MAX_ANCHORS + 1)]
     project.write(dict.fromkeys(names, "x = 1\n"))
     with pytest.raises(InvalidInput, match="at most 32"):
-        capture(project.checkout, "", names)
-    taken = capture(project.checkout, " ".join(names), ["src/net.py"])
-    assert (len(taken), taken[0].path) == (MAX_ANCHORS, "src/net.py")
+        capture(project.checkout, names)
+    assert len(project.found_in(" ".join(names), "src/net.py")) == MAX_ANCHORS - 1
 
 
 def test_evidence_names_the_commit(tmp_path):
@@ -223,9 +260,10 @@ PIECES = ["src/", "net.py", "::", "retry", "0x_", "1e999", "](", "..", *"#:-3`)/
 )
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
 def test_any_text_is_taken_and_any_ref_is_taken_or_refused(checkout, text):
-    taken = capture(checkout, text, ["src/net.py::retry"])
+    taken = capture(checkout, ["src/net.py::retry"])
+    taken += found_anchors(checkout, text, take_claims(checkout, text, taken), taken)
     with suppress(InvalidInput):
-        taken += capture(checkout, "", [text])
+        taken += capture(checkout, [text])
     assert {FreshnessChecker().check(checkout, evidence, text).freshness for evidence in taken} == {
         "fresh"
     }

@@ -2,10 +2,11 @@ from textwrap import indent
 
 import pytest
 
-from brains.anchors.capture import capture
+from brains.anchors.capture import capture_targets
 from brains.anchors.evidence import Verdict, worst
+from brains.anchors.references import Target
 from brains.files.checkout import Unchecked
-from brains.files.roots import Place
+from brains.files.roots import FileKey, Place
 from tests.support.anchoring import PARSE, RETRY, Project
 
 NET = f"{RETRY}\n\n{PARSE}"
@@ -240,7 +241,8 @@ def test_a_file_is_followed_to_a_new_name_and_through_an_edit(project):
 
 
 def test_a_mention_only_has_to_exist(project):
-    (evidence,) = capture(project.checkout, "It is all in net.py", [])
+    mention = Target("mention", FileKey(project.folder.name, "src/net.py"))
+    (evidence,) = capture_targets(project.checkout, {mention: "net.py"}, given=False)
     project.write({"src/net.py": EDITED + PARSE})
     assert project.outcome(evidence) == ("fresh", "src/net.py")
     project.move("src/net.py", "lib/net.py")

@@ -85,3 +85,32 @@ def test_the_commit_that_changed_the_code_is_named(project):
     commit(project.folder, {"net.py": EDITED}, "Drop the parser")
     assert (change().commit, change().subject) == (culprit, "Try harder")
     assert "-def retry(call, attempts=3):\n+def retry(call, attempts=5):" in change().diff
+
+
+def test_a_long_diff_keeps_the_lines_that_concern_the_text(project):
+    def code(helper, timeout):
+        steps = "".join(f"    {helper}_{n}()\n" for n in range(40))
+        kept = "".join(f"    kept_{n}()\n" for n in range(9))
+        return f"def run():\n{steps}{kept}    wait(timeout={timeout})\n"
+
+    project.write({"run.py": code("step", 30)})
+    evidence = project.cite("run.py::run")
+    project.write({"run.py": code("stage", 60)})
+    text = "The timeout is 30."
+    change = project.checker.explain(project.checkout, evidence, project.verdict(evidence), text)
+    assert "+    wait(timeout=60)" in change.diff
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "lost"),
+    [
+        ("The salt is `cookie-session`.", '"cookie-session"', '"flask.session"', "cookie-session"),
+        ("最多重试3次", "3", "5", "3"),
+        ("请使用max_size参数", "max_size", "limit", "max_size"),
+    ],
+)
+def test_what_is_lost_is_named_as_the_text_has_it(project, text, old, new, lost):
+    project.write({"sign.py": f"def sign():\n    return signer({old})\n"})
+    evidence = project.cite("sign.py::sign")
+    project.edit("sign.py", old, new)
+    assert project.verdict(evidence, text).lost == (lost,)

@@ -40,7 +40,7 @@ def index(project, tmp_path):
 
 
 def test_both_checkouts_agree(project, index):
-    evidence = capture(index.checkout(), "", REFS)
+    evidence = capture(index.checkout(), REFS)
     project.move("src", "lib")
     project.move("lib/headers.py", "lib/fields.py")
     project.edit("docs/a.md", "10", "20")

@@ -32,7 +32,7 @@ folder, readers, checker = Path(sys.argv[1]), Readers(), FreshnessChecker()
 index = Index(Path(sys.argv[2]), [Root("shop", folder)], readers)
 index.ingest()
 refs = ["net.py::retry", "net.py:1-4", "net.py", "p.toml::a.b", "c.yaml::a.b", "c.yaml"]
-cited = capture(index.checkout(), "", refs)
+cited = capture(index.checkout(), refs)
 for name in ("net.py", "p.toml", "c.yaml"):
     (folder / name).write_text((folder / name).read_text().replace("1", "2").replace("=3", "=5"))
 index.ingest()
@@ -65,7 +65,7 @@ def test_a_file_past_the_limits_is_unknown_alone_and_is_not_tried_again(tmp_path
             return workers.call(function, path, *args)
 
         readings, checker = Readings(Parser(call)), FreshnessChecker()
-        key, symbol = capture(WorkTree(roots, readings), "", ["p.toml::a.b", "net.py::retry"])
+        key, symbol = capture(WorkTree(roots, readings), ["p.toml::a.b", "net.py::retry"])
         write(tmp_path, {"p.toml": "a." * 20_000 + "b = 1\n", "net.py": RETRY.replace("3", "5")})
         checkout = WorkTree(roots, readings)
         verdict = checker.check(checkout, key, "")
@@ -77,7 +77,7 @@ def test_a_file_past_the_limits_is_unknown_alone_and_is_not_tried_again(tmp_path
         assert checker.check(checkout, symbol, "").freshness == "changed"
         assert checker.check(checkout, key, "") == verdict
         with pytest.raises(Unavailable, match="128 MB"):
-            capture(checkout, "", ["p.toml::a.b"])
+            capture(checkout, ["p.toml::a.b"])
         assert set(calls) == {"net.py"}
 
         write(tmp_path, {"p.toml": "a.b = 1\n"})

@@ -2,12 +2,14 @@
 
 from datetime import timedelta
 
+import pytest
+
 from brains.callers import Caller
 from brains.ledger import audit
 from brains.memory.curation import Curated
 from brains.memory.model import Waiting
 from brains.memory.review import count_waiting
-from tests.support.memories import ANN, BOB, PERSON
+from tests.support.memories import ANN, BOB, CAT, PERSON
 
 THREE, FIVE = "The retry limit is 3", "The retry limit is 5"
 
@@ -22,11 +24,48 @@ async def test_only_another_agent_raises_authority_and_never_to_a_persons(shop):
 
 async def test_each_doubt_lowers_authority_and_zero_quarantines(shop):
     memory = await shop.say(ANN, THREE)
-    after = [await shop.feedback(BOB, memory.id, helpful=False) for _ in range(memory.authority)]
+    doubters = ANN, BOB, CAT
+    after = [await shop.feedback(each, memory.id, helpful=False) for each in doubters]
     assert [each.authority for each in after] == list(range(memory.authority))[::-1]
     assert [each.status for each in after[-2:]] == ["active", "quarantined"]
     assert (await shop.approve(PERSON, memory.id)).authority == memory.authority
     assert await shop.texts(BOB, "retry") == [THREE]
+
+
+async def test_one_identity_s_doubt_counts_once(world, shop):
+    memory = await shop.say(ANN, THREE)
+    for _ in range(3):
+        doubted = await shop.feedback(BOB, memory.id, helpful=False)
+        await world.restart()
+    assert (doubted.status, doubted.authority) == ("active", memory.authority - 1)
+
+
+@pytest.mark.parametrize("fields", [{"kind": "constraint"}, {"scope": "global"}, {"hold": "New."}])
+async def test_what_a_person_approved_is_served_until_a_person_decides(world, shop, fields):
+    memory = await shop.approve(PERSON, (await shop.say(ANN, THREE, **fields)).id)
+    await world.restart()
+    for doubter in (ANN, BOB, CAT):
+        doubted = await shop.feedback(doubter, memory.id, helpful=False)
+    assert (doubted.status, doubted.authority) == ("active", memory.authority)
+    assert await count_waiting(world.replica, shop.project_id) == Waiting(disputed=1)
+
+
+@pytest.mark.parametrize("when", ["2999-01-31T00:00:00+00:00", "net.py::fetch"])
+async def test_a_repeat_keeps_its_time_to_revisit(shop, when):
+    first = await shop.say(ANN, THREE, kind="decision")
+    again = await shop.say(BOB, THREE, kind="decision", revisit_when=when)
+    assert (again.id, again.repeat, again.revisit_when) == (first.id, True, when)
+    assert (await shop.say(CAT, THREE, kind="decision")).revisit_when == when
+
+
+async def test_memories_that_all_conflict_are_one_decision(world, shop):
+    for minutes in range(10, 40):
+        latest = await shop.say(ANN, f"The session timeout is {minutes} minutes.")
+    [item] = (await shop.review(PERSON)).items
+    assert (item.concern, item.memory.id, len(item.others)) == ("conflicting", latest.id, 29)
+    await shop.keep(PERSON, latest.id)
+    assert await count_waiting(world.replica, shop.project_id) == Waiting()
+    assert (await shop.list(PERSON)).total == 30
 
 
 async def test_an_agent_only_sends_a_persons_memory_to_review(world, shop):

@@ -36,8 +36,8 @@ async def quarantined_by_safety(shop):
 
 async def voted_down(shop):
     memory = await decision(shop)
-    for _ in range(memory.authority):
-        last = await shop.feedback(CAT, memory.id, helpful=False)
+    for doubter in (ANN, BOB, CAT):
+        last = await shop.feedback(doubter, memory.id, helpful=False)
     assert (last.status, last.text) == ("quarantined", "")
     return memory
 

@@ -10,6 +10,7 @@ from brains.ledger.audit import verify
 from brains.memory import writes
 from brains.memory.model import Draft
 from brains.memory.reads import get_memory
+from brains.memory.search import anchored_to, check_plan
 from tests.support.repos import commit, git, make_repo
 
 ADA, BOT = Caller("ada", "operator"), Caller("bot")
@@ -184,6 +185,61 @@ async def test_code_that_turns_up_in_an_uncited_file_closes_the_alert(shop, memo
     assert (await shop.reconcile()).alerts_raised == 1
     shop.save({"elsewhere.py": RETRY})
     assert (await shop.reconcile()).alerts_closed == 1
+
+
+async def test_only_a_refuted_memory_alerts_and_its_alert_quotes_nothing(shop, memory):
+    shop.save({"paging.py": "PAGE_SIZE = 50\n"})
+    stated = await shop.remember("PAGE_SIZE is 50.")
+    await shop.reconcile()
+    shop.save({"net.py": RETRY.replace("False", "None"), "paging.py": "PAGE_SIZE = 100\n"})
+    await shop.reconcile()
+    [alert] = await shop.alerts()
+    assert (alert.subject, alert.urgent) == (stated.id, True)
+    assert "a value that it states no longer holds in paging.py" in alert.message
+    assert "PAGE_SIZE" not in alert.message
+    counts = await shop.reconciler.support(shop.context())
+    assert counts == dict.fromkeys(counts, 0) | {"touched": 1, "refuted": 1}
+
+    shop.touched = "withhold"
+    await shop.reconcile()
+    assert await subjects(shop) == {memory.id, stated.id}
+
+
+async def test_an_unrelated_save_judges_nothing_again(shop, memory):
+    await shop.remember("`retry` in net.py is slow.")
+    await shop.remember("It is all in there.", "net.py")
+    shop.save({"net.py": None, "theme.py": "COLOUR = 'red'\n"})
+    assert (await shop.reconcile()).alerts_raised == 3
+
+    def work():
+        return shop.brain.checker.judged, shop.brain.claim_checker.tested
+
+    before = work()
+    shop.save({"theme.py": "COLOUR = 'blue'\n"})
+    await shop.reconcile()
+    assert work() == before
+    shop.save({"tax.py": RETRY})
+    await shop.reconcile()
+    assert memory.id not in await subjects(shop)
+
+
+async def test_a_file_s_memories_are_found_without_judging_what_is_gone_elsewhere(shop, memory):
+    taxed = await shop.remember("Tax depends on the buyer's country.", "tax.py::tax")
+    shop.save({"net.py": None})
+    assert [each.id for each in await anchored_to(shop.context(), "tax.py")] == [taxed.id]
+    assert shop.brain.checker.judged == 0
+
+
+async def test_a_constraint_concerns_a_plan_for_the_files_that_call_its_code(shop):
+    rule = await shop.remember("Never pass it a closure.", "net.py::retry", kind="constraint")
+    shop.save(
+        {
+            "pay.py": "from net import retry\n\ndef pay():\n    retry(print)\n",
+            "ship.py": "def ship():\n    pass  # retry(print)\n",
+        }
+    )
+    found = [await check_plan(shop.context(), "Tidy up", [path]) for path in ("pay.py", "ship.py")]
+    assert [[match.memory.id for match in each] for each in found] == [[rule.id], []]
 
 
 async def test_a_pass_looks_only_at_what_changed(shop, memory):

@@ -5,7 +5,9 @@ from textwrap import dedent
 from brains.anchors.capture import capture
 from brains.anchors.checker import FreshnessChecker
 from brains.anchors.checkouts import WorkTree
+from brains.claims.checker import take_claims
 from brains.files.roots import Root
+from brains.memory.grounds import found_anchors
 from tests.support.repos import write
 
 RETRY = dedent("""\
@@ -49,12 +51,15 @@ class Project:
         (self.folder / path).unlink()
 
     def cite(self, ref):
-        (evidence,) = capture(self.checkout, "", [ref])
+        (evidence,) = capture(self.checkout, [ref])
         return evidence
 
     def found_in(self, text, *refs):
         """What a memory's text cites, as `(form, place)`."""
-        return {(e.form, str(e.place)) for e in capture(self.checkout, text, refs) if not e.given}
+        checkout = self.checkout
+        given = capture(checkout, refs)
+        found = found_anchors(checkout, text, take_claims(checkout, text, given), given)
+        return {(each.form, str(each.place)) for each in found}
 
     def verdict(self, evidence, text="", hint=None):
         return self.checker.check(self.checkout, evidence, text, hint)

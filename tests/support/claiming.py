@@ -11,7 +11,7 @@ class Said:
 
     def __init__(self, project, text, *anchors):
         self.project, self.text, self.checker = project, text, ClaimChecker()
-        self.claims = take_claims(project.checkout, text, capture(project.checkout, "", anchors))
+        self.claims = take_claims(project.checkout, text, capture(project.checkout, anchors))
 
     @property
     def watched(self):

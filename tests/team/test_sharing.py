@@ -30,8 +30,8 @@ async def test_the_next_read_everywhere_sees_a_write_and_a_withdrawal(team):
     assert set(await bob.recalls("deploys")) == {texts[0], texts[2]}
     assert (await bob.say(texts[1]))["status"] == "rejected"
 
-    for _ in range(3):
-        doubted = await bob.do("feedback", doubted, bob.agent, helpful=False)
+    for member, client in ((ada, ada.agent), (bob, bob.agent), (bob, None)):
+        doubted = await member.do("feedback", doubted, client, helpful=False)
     assert doubted["status"] == "quarantined"
     assert set(await ada.recalls("deploys")) == {DEPLOYS}
 

@@ -177,7 +177,7 @@ class _Importer:
         anchors, remarks = [], []
         for ref in draft.anchors:
             try:
-                capture(self._context.citable, "", [ref])
+                capture(self._context.citable, [ref])
                 anchors.append(ref)
             except (InvalidInput, NotFound, Unavailable) as error:
                 remarks.append(f"An anchor was left out: {error.message}")

@@ -133,6 +133,11 @@ def test_mem0_in_its_other_shapes(text):
     assert said(entries("x", text)) == ["Likes tea"]
 
 
+def test_mem0_s_javascript_spelling_of_a_date():
+    [entry] = entries("x", '[{"memory": "Likes tea", "createdAt": "2025-09-14T19:00:00.000Z"}]')
+    assert entry.content.recorded_at == datetime(2025, 9, 14, 19, tzinfo=UTC)
+
+
 def test_the_mcp_graph_and_a_broken_line_in_it():
     found = entries("memory.jsonl")
     assert said(found) == [
