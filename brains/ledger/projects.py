@@ -149,7 +149,7 @@ class Projects:
         active = select(memories.c.project_id, func.count()).filter_by(status="active")
         async with self._ledger.reading() as connection:
             rows = await connection.execute(active.group_by(memories.c.project_id))
-            counts = dict(rows.tuples().all())
+            counts = {row.project_id: row[1] for row in rows}
         return [
             ProjectSummary(
                 each.id,
