@@ -28,6 +28,7 @@ bench: $(READY) ## About 45 minutes; ARGS="--only Gardener" takes two
 
 soak: $(READY) ## The long forms of the state machine, the crash test and the soak
 	GARDENER_SOAK=1 $(BIN)/pytest -q -s tests/proof
+	$(BIN)/python -m benchmarks.soak.one_file
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 	$(BIN)/python -m benchmarks.soak.growth
 

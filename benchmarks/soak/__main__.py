@@ -1,6 +1,6 @@
 """A daemon on the shipped settings: 12 brains over its cap of 8, constant change, 8 clients.
 
-    python -m benchmarks.soak [--minutes 30] [--seed 0] [--keep FOLDER]
+    python -m benchmarks.soak [--minutes 15] [--seed 0] [--keep FOLDER]
 
 It exits 1 on a stale answer marked up to date, a failed call or a lost write; and, in a run of
 at least 15 minutes, if memory, descriptors, watches or the indexes' size are not level.
@@ -41,7 +41,7 @@ _LEAST_MINUTES_TO_JUDGE = 15
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=_LEAST_MINUTES_TO_JUDGE)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder for the trees, log and samples")
     options = parser.parse_args()

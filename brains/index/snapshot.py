@@ -22,7 +22,7 @@ from brains.index.scan import FileRecord
 from brains.index.terms import TermCounts, count_terms, definition_term, query_terms
 from brains.index.vectors import Vectors
 from brains.languages.file_types import file_type, source_of
-from brains.languages.table import language_of
+from brains.languages.table import is_source_code
 
 # More terms, or narrowing fewer chunks, would cost more time than it saves.
 _RAREST_TERMS = 3
@@ -47,7 +47,7 @@ _BULK = re.compile(
 _TEST = re.compile(
     r"(^|/)((\w+[_-])?tests|spec|__tests__|testdata|fixtures|e2e)/|(^|(^|/)src/)test/"
     r"|(^|/)(test_[^/]*|tests\.py|conftest\.py)$|[._-](test|spec)\.\w+$"
-    r"|[a-z]Tests?\.(java|cs)$"
+    r"|[a-z]Tests?\.(java|cs|kt|swift|scala|php)$"
 )
 _EXAMPLE = re.compile(r"(^|/)(_?examples?|samples?|demos?|benchmarks?|docs?_src)/")
 
@@ -61,7 +61,7 @@ def role_of(path: str) -> Role:
         return Role.DOCUMENT
     if _EXAMPLE.search(path):
         return Role.EXAMPLE
-    return Role.SOURCE if language_of(path) else Role.OTHER
+    return Role.SOURCE if is_source_code(path) else Role.OTHER
 
 
 class IndexedFile(NamedTuple):

@@ -5,14 +5,19 @@ The daemon runs on a thread of its own, so its watchers and ticks race with the 
 GARDENER_SOAK=1 searches for longer, and GARDENER_SEED searches elsewhere.
 """
 
+import asyncio
 import os
+import shutil
+import signal
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
 
+import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -25,14 +30,24 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from gardener.daemon.restless import REST_S
 from tests.proof import worktree
 from tests.proof.worktree import OUTSIDE, WORD, WorkTree, is_file, is_folder, paths, picks, sources
-from tests.support.daemons import Garden
+from tests.support.daemons import Garden, until
 from tests.support.repos import isolate_git, make_repo, write
 
 SOAK = os.environ.get("GARDENER_SOAK") == "1"
 EXAMPLES, STEPS, SECONDS = (6, 60, 90) if SOAK else (4, 25, 0)  # for each watcher
 SAVES = st.sampled_from(["in place", "by rename", "with a backup", "keeping its time"])
+
+
+async def skip(seconds):
+    """Moves the clock of the daemon's event loop, which is this test's own."""
+    loop = asyncio.get_running_loop()
+    loop.ahead_s = getattr(loop, "ahead_s", 0) + seconds
+    loop.time = lambda: time.monotonic() + loop.ahead_s
+    for _ in range(3):
+        await asyncio.sleep(0)
 
 
 async def answer_of(garden, name):
@@ -60,7 +75,7 @@ class Gardening(RuleBasedStateMachine):
         self.tree = WorkTree(self.folder)
         self.garden = Garden(self.folder / "home")
         self.cited = {}  # by a memory's id: the path, the function and its syntax tree
-        self.steps = count(1)
+        self.steps, self.saves = count(1), count()
 
     @initialize(debounce_ms=st.sampled_from([200, 0]), asks_every=st.sampled_from([3, 1, 6]))
     def start(self, debounce_ms, asks_every):
@@ -69,6 +84,9 @@ class Gardening(RuleBasedStateMachine):
         self.run(self.garden.start, f"[tending]\n{tending}")
         self.run(self.garden.add, "blog", write(self.folder / "blog", {"post.md": "A post."}))
         self.run(self.garden.add, "shop", self.tree.root)
+        self.remember_some()
+
+    def remember_some(self):
         for number in range(3):
             self.remember(number, number)
 
@@ -135,12 +153,73 @@ class Gardening(RuleBasedStateMachine):
             self.patrol()
         away.rename(place)
 
+    @rule(command=st.sampled_from([("set", "a"), ("set", "--sparse-index", "b"), ("disable",)]))
+    def check_out_sparsely(self, command):
+        self.tree.git("sparse-checkout", *command)
+        self.check()
+
+    @rule()
+    def grow_without_rest(self):
+        log = write(self.tree.root, {"server.txt": "A request was served.\n" * 7000}) / "server.txt"
+        for number in count():
+            with log.open("a") as stream:
+                stream.write(f"Request r{number}x came last.\n")
+            answer = self.run(self.garden.recall, "shop", f"r{number}x")
+            if not answer["up_to_date"]:
+                break
+            assert any(f"r{number}x" in hit["text"] for hit in answer["hits"])
+            assert number < 30, "it was never left for later"
+            self.run(skip, 2)
+        assert "server.txt" in str(answer["notes"])
+        self.check_memories({file["path"] for file in self.files()})
+
+        async def has_rested():
+            await skip(REST_S)
+            return (await self.garden.recall("shop", WORD))["up_to_date"]
+
+        self.run(until, has_rested)
+        assert self.run(self.garden.finds, "shop", f"r{number}x") == ["server.txt"]
+        log.unlink()
+        self.seen["restless files"] += 1
+
+    @rule()
+    def move_the_repository(self):
+        place = Path(tempfile.mkdtemp(dir=self.folder)) / "shop"
+        self.tree.root = self.tree.root.rename(place)
+        self.run(self.garden.call, "PATCH", "/v1/brains/shop", {"roots": [str(place)]})
+        self.seen["moves"] += 1
+        self.check()
+
+    @rule()
+    def reuse_the_folder(self):
+        shutil.rmtree(self.tree.root)
+        self.tree.create()
+        self.cited.clear()
+        assert self.memories() == []
+        self.seen["reuses"] += 1
+        self.remember_some()
+
     # What happens to the daemon
+
+    @rule(path=paths, text=sources, how=st.sampled_from([signal.SIGKILL, signal.SIGSTOP]))
+    def lose_the_workers(self, path, text, how):
+        async def ask_meanwhile():
+            asking = asyncio.create_task(self.garden.recall("shop", WORD))
+            await until(lambda: asking.done() or self.garden.supervisor("shop").pending_files)
+            for child in psutil.Process().children():
+                with suppress(psutil.Error):
+                    if "brains.readers.worker_main" in child.cmdline():
+                        child.send_signal(how)
+            await asking
+            await until(lambda: not self.garden.supervisor("shop").warm_index.states["failed"])
+
+        self.tree.write(path, f"{text}# never parsed before: {next(self.saves)}\n")
+        self.run(ask_meanwhile)
+        self.seen["losses of workers"] += 1
 
     @rule(pick=picks, which=picks)
     def remember(self, pick, which):
-        files = self.run(self.garden.call, "GET", "/v1/brains/shop/files")["files"]
-        code = [file["path"] for file in files if file["path"].endswith(".py")]
+        code = [file["path"] for file in self.files() if file["path"].endswith(".py")]
         path = code[pick % len(code)] if code else None
         if functions := path and self.tree.functions(path):
             name = sorted(functions)[which % len(functions)]
@@ -182,8 +261,10 @@ class Gardening(RuleBasedStateMachine):
     def holds(self):
         """Not after every step, since a question also brings the index up to date."""
         self.seen["steps"] += 1
-        if next(self.steps) % self.asks_every:
-            return
+        if not next(self.steps) % self.asks_every:
+            self.check()
+
+    def check(self):
         answer, files = self.run(answer_of, self.garden, "shop")
         assert answer["up_to_date"], answer["notes"]
         expected, expected_files = self.run(from_nothing, self.reference, self.tree.root)
@@ -198,18 +279,24 @@ class Gardening(RuleBasedStateMachine):
         assert self.run(self.garden.status, "shop")["watcher"] == self.backend
 
     def check_memories(self, counted):
-        memories = self.memories()
+        memories, outside = self.memories(), self.tree.outside_the_sparse_checkout() - counted
         assert {memory["id"] for memory in memories} == self.cited.keys()
         for memory in memories:
             path, name, code = self.cited[memory["id"]]
             [anchor], freshness = memory["anchors"], memory["freshness"]
             self.seen[freshness] += 1
+            if path in outside:
+                assert freshness == "unknown", memory
+                self.seen["outside a sparse checkout"] += 1
             now = self.tree.functions(path) if path in counted else {}
             if now is not None:
                 assert (freshness == "fresh") == (now.get(name) == code), memory
             if freshness == "moved" and (there := self.tree.functions(anchor["path"])) is not None:
                 assert anchor["path"] in counted
                 assert there.get(name) == code, memory
+
+    def files(self):
+        return self.run(self.garden.call, "GET", "/v1/brains/shop/files")["files"]
 
     def memories(self):
         return self.run(self.garden.call, "GET", "/v1/brains/shop/memories")["memories"]

@@ -4,6 +4,7 @@ import ast
 import os
 import shutil
 import subprocess
+from itertools import count
 
 from hypothesis import strategies as st
 
@@ -11,6 +12,8 @@ from tests.support.repos import commit, git, make_repo, write
 
 WORD = "harvest"  # in every chunk of every source file, so one query finds them all
 OUTSIDE = "trespass"  # only in files outside the root
+
+_repositories = count()
 
 # Few names, so that steps collide. `a` and `b` are by turns files and folders.
 folders = st.sampled_from(["", "a/", "a/b/", "b/", "build/"])
@@ -54,12 +57,19 @@ GIT_COMMANDS = [
 
 class WorkTree:
     def __init__(self, folder):
+        self.outside = write(folder / "outside", {"x.py": _module({OUTSIDE: 1}, "    ")})
+        self.root = folder / "shop"
+        self.create()
+
+    def create(self):
+        """A repository that shares no commit with any before it."""
+
         def text(**values):
             return _module(values, "    ")
 
-        self.outside = write(folder / "outside", {"x.py": text(**{OUTSIDE: 1})})
         files = {"x.py": text(sow=1, reap=1), "a/y.py": text(prune=1), "a/b/z.py": text(sow=2)}
-        self.root = make_repo(folder / "shop", files | {".gitignore": "*.log\nbuild/\n"})
+        own = {".gitignore": f"# {next(_repositories)}\n*.log\nbuild/\n"}
+        make_repo(self.root, files | own)
         git(self.root, "checkout", "-qb", "other")
         (self.root / "a/y.py").rename(self.root / "y.py")
         commit(self.root, {"x.py": text(sow=3, reap=1), ".gitignore": "*.log\n"})
@@ -118,7 +128,11 @@ class WorkTree:
     def git(self, *arguments):
         """Git may refuse, as with a stash that conflicts. Whatever it leaves is a tree too."""
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-        subprocess.run(["git", "-C", self.root, *identity, *arguments], capture_output=True)
+        command = ["git", "-C", self.root, *identity, *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    def outside_the_sparse_checkout(self):
+        return {line[2:] for line in self.git("ls-files", "-t").splitlines() if line[0] == "S"}
 
     def lines(self, path, first, last):
         return (self.root / path).read_text().splitlines()[first - 1 : last]
