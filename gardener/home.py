@@ -77,10 +77,15 @@ class Home(NamedTuple):
         """The conversations that began while no daemon ran, one to a line."""
         return self.state / "missed-starts"
 
+    @property
+    def hook_failures(self) -> Path:
+        """The times that a hook gave up, one to a line."""
+        return self.state / "hook-failures"
+
     def own_paths(self) -> list[Path]:
         """What no brain may read. The folders alone would not do, since one may be a root."""
         files = [self.settings, self.daemon_id, self.address, self.lock, self.log, self.stopped]
-        files += [self.missed_starts, self.log.with_suffix(".log.1")]
+        files += [self.missed_starts, self.hook_failures, self.log.with_suffix(".log.1")]
         files += [self.state / "conversations.db", self.ledger]
         beside = [
             Path(f"{file}-{part}") for file in files[-2:] for part in ("wal", "shm", "journal")

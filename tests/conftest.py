@@ -1,5 +1,7 @@
 import gc
 
+import pytest
+
 pytest_plugins = ["tests.support.daemons", "tests.support.shops"]
 
 
@@ -7,3 +9,12 @@ def pytest_collection_finish():
     """What has been imported lives on. Each full collection would otherwise go through it all."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _scratch_client_folders(tmp_path_factory):
+    """No test reads or writes the configuration of the agent clients of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME"):
+            patch.setenv(variable, str(tmp_path_factory.mktemp("client")))
+        yield

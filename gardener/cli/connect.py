@@ -1,14 +1,15 @@
 """The `connect` and `disconnect` commands, and `mcp` and `hook`, which a client then runs."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
-from brains.errors import Unavailable
+from brains.errors import Conflict, GardenerError, NotFound
 from gardener.cli.invocation import (
     BrainOption,
     JsonOption,
@@ -20,6 +21,7 @@ from gardener.cli.output import (
     say,
     warn,
 )
+from gardener.clients import systemd
 from gardener.clients.http import Client, Refused, brain_path
 from gardener.clients.registration import (
     FileChange,
@@ -30,8 +32,15 @@ from gardener.clients.registration import (
 from gardener.clients.table import CLIENTS, AgentClient, ClientName
 from gardener.home import Home, write_private
 
-ClientArgument = Annotated[
-    ClientName, typer.Argument(metavar="CLIENT", help=f"One of: {', '.join(CLIENTS)}.")
+_CHOICES = f"One of: {', '.join(CLIENTS)}."
+_AS_YOURSELF = (
+    "Run `gardener connect` as yourself, with GARDENER_URL and an agent's token in GARDENER_TOKEN."
+)
+
+ClientArgument = Annotated[ClientName, typer.Argument(metavar="CLIENT", help=_CHOICES)]
+OptionalClientArgument = Annotated[
+    ClientName | None,
+    typer.Argument(metavar="[CLIENT]", help=f"{_CHOICES} By default, each that is installed."),
 ]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")]
 YesOption = Annotated[
@@ -43,35 +52,30 @@ IdentityOption = Annotated[
 
 
 def connect(
-    name: ClientArgument,
+    name: OptionalClientArgument = None,
     brain: BrainOption = None,
     dry_run: DryRunOption = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Register the MCP server with a client, and hooks where they are supported."""
-    client, remote = CLIENTS[name], RemoteBrain(operator_client(), brain)
-    status = remote.get()
-    root = Path(status["roots"][0]["path"])
-    identity = client.token_name(remote.name)
-    projects = [status["project"]] if client.token_scope == "project" else None
-    changes = changes_to_connect(client, root, identity)
-    needs_token = not _has_token(identity, remote.name)
-    token = f"Issue the token {identity}, kept in {_token_file(identity)}." if needs_token else None
-    if _agreed(changes, token, dry_run=dry_run, yes=yes, as_json=as_json):
-        if needs_token:
-            _revoke(identity)
-            body = {"name": identity, "role": "agent", "projects": projects}
-            issued = remote.client.call("POST", "/v1/tokens", body)
-            write_private(_token_file(identity), issued["token"])
-        for change in changes:
-            change.apply()
-        if not as_json:
-            say(f"\nConnected. {client.next_step}")
-            if client.servers.in_project and changes:
-                say("These entries name this machine's paths, so keep them out of commits.")
+    """Give a client the MCP tools and the hooks, or bring its older wiring up to date."""
+    if systemd.system_unit_runs(Home.from_environment()):
+        raise Conflict("A client belongs to a person, and this is the system unit.", _AS_YOURSELF)
+    remote = RemoteBrain(operator_client(), brain)
+    if name:
+        report = _connect(CLIENTS[name], remote, dry_run=dry_run, yes=yes, as_json=as_json)
+    else:
+        # Nobody named them, so where nobody can be asked they are only shown.
+        dry_run = dry_run or not (yes or (sys.stdin.isatty() and not as_json))
+        reports = [
+            _connect(client, remote, dry_run=dry_run, yes=yes, as_json=as_json)
+            for client in _installed()
+        ]
+        report = {"clients": reports}
+        if dry_run and not as_json:
+            say("Nothing was changed. Name a client, or pass --yes for all of these.")
     if as_json:
-        _report(name, identity, changes, dry_run)
+        print_json(report)
 
 
 def disconnect(
@@ -92,19 +96,19 @@ def disconnect(
     changes = changes_to_disconnect(client, root)
     token = identity and f"Revoke the token {identity}."
     if _agreed(changes, token, dry_run=dry_run, yes=yes, as_json=as_json):
-        for change in changes:
+        for change in changes_to_disconnect(client, root):  # as they are after the question
             change.apply()
         if identity:
             _token_file(identity).unlink(missing_ok=True)
             try:
                 _revoke(identity)
-            except Unavailable:
-                advice = f"run `gardener token revoke {identity}` once Gardener is up"
+            except GardenerError:  # no daemon runs, or this user is not its operator
+                advice = "an operator runs `gardener token revoke` with Gardener up"
                 warn(f"The token's file is deleted. To revoke any copy, {advice}.")
         if not as_json:
             say("Disconnected.")
     if as_json:
-        _report(name, identity, changes, dry_run)
+        print_json(_report(client, identity, changes, dry_run))
 
 
 def mcp(
@@ -113,19 +117,57 @@ def mcp(
     brain: BrainOption = None,
 ) -> None:
     """Serve the MCP tools on stdio. It starts the daemon, unless `down` has stopped that."""
-    from gardener.clients.mcp_bridge import Relay
+    from gardener.clients.mcp_bridge import Bridge
 
-    Relay(Home.from_environment(), identity, os.path.abspath(folder), brain).serve()
+    Bridge(identity, str(folder), brain).serve()
 
 
 def hook(
     identity: IdentityOption = "agent",
-    deadline_ms: Annotated[int, typer.Option(help="When to give up.")] = 500,
+    deadline_ms: Annotated[
+        int, typer.Option(help="When to give up. If it is left out, a start or a prompt has 2000.")
+    ] = 500,
 ) -> None:
     """Answer one hook event of a client, given as JSON on stdin. It always exits 0."""
     from gardener.clients.hook import main
 
     main(["--as", identity, "--deadline-ms", str(deadline_ms)])
+
+
+def _installed() -> list[AgentClient]:
+    if found := [each for each in CLIENTS.values() if any(map(shutil.which, each.programs))]:
+        return found
+    raise NotFound("No agent client is on the PATH.", f"Name the client. {_CHOICES}")
+
+
+def _connect(
+    client: AgentClient, remote: RemoteBrain, *, dry_run: bool, yes: bool, as_json: bool
+) -> dict[str, Any]:
+    status = remote.get()
+    root, identity = Path(status["roots"][0]["path"]), client.token_name(remote.name)
+    changes, file = changes_to_connect(client, root, identity), _token_file(identity)
+    for change in changes:
+        change.check()  # before a token is issued
+    kept, given = file.read_text() if file.exists() else None, _given_agent_token()
+    token_change = None
+    if given and given != kept:
+        token_change = f"Keep the token from GARDENER_TOKEN in {file}."
+    elif not (kept and _reaches(kept, remote.name)):
+        token_change = f"Issue the token {identity}, kept in {file}."
+    if not as_json:
+        say(f"{client.title}:", "bold")
+    if _agreed(changes, token_change, dry_run=dry_run, yes=yes, as_json=as_json):
+        if token_change:
+            Home.from_environment().create()
+            projects = [status["project"]] if client.per_project else None
+            write_private(file, given or _issue(identity, projects))
+        for change in changes_to_connect(client, root, identity):  # as they are after the question
+            change.apply()
+        if not as_json:
+            say(f"\nConnected. {client.next_step}")
+            if client.per_project and changes:
+                say("These entries name this machine's paths, so keep them out of commits.")
+    return _report(client, identity, changes, dry_run)
 
 
 def _agreed(
@@ -144,9 +186,11 @@ def _agreed(
     return yes or as_json or not sys.stdin.isatty() or typer.confirm("Go ahead?", default=True)
 
 
-def _report(client: str, identity: str | None, changes: list[FileChange], dry_run: bool) -> None:
+def _report(
+    client: AgentClient, identity: str | None, changes: list[FileChange], dry_run: bool
+) -> dict[str, Any]:
     files = [{"path": str(change.path), "diff": change.diff} for change in changes]
-    print_json({"client": client, "identity": identity, "changes": files, "dry_run": dry_run})
+    return {"client": client.name, "identity": identity, "changes": files, "dry_run": dry_run}
 
 
 def _connected_folder(client: AgentClient) -> Path:
@@ -162,14 +206,30 @@ def _token_file(identity: str) -> Path:
     return Home.from_environment().tokens / identity
 
 
-def _has_token(identity: str, brain: str) -> bool:
-    if not _token_file(identity).exists():
-        return False
+def _given_agent_token() -> str | None:
+    """The token in GARDENER_TOKEN, unless it is an operator's, which no agent may hold."""
+    if token := os.environ.get("GARDENER_TOKEN", "").strip():
+        try:
+            operator_client().call("GET", "/v1/tokens")
+        except Refused as error:
+            if error.status != 403:
+                raise
+            return token
+    return None
+
+
+def _reaches(token: str, brain: str) -> bool:
     try:
-        Client(Home.from_environment(), identity).call("GET", brain_path(brain))
+        Client(Home.from_environment(), "agent", token=token).call("GET", brain_path(brain))
     except Refused:
         return False
     return True
+
+
+def _issue(identity: str, projects: list[str] | None) -> str:
+    _revoke(identity)
+    body = {"name": identity, "role": "agent", "projects": projects}
+    return str(operator_client().call("POST", "/v1/tokens", body)["token"])
 
 
 def _revoke(identity: str) -> None:

@@ -10,6 +10,7 @@ import shlex
 import shutil
 import socket
 import sys
+import time
 from collections.abc import Generator, Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
@@ -43,8 +44,9 @@ from gardener.cli.output import (
     styled,
 )
 from gardener.clients import launch, systemd
-from gardener.clients.http import Client, NotRunning, Refused, daemon_url
-from gardener.clients.registration import changes_to_connect, registered_identity
+from gardener.clients.http import Client, NotRunning, Refused, brain_path, daemon_url
+from gardener.clients.missed import hook_failures
+from gardener.clients.registration import registered_identity, wiring_state
 from gardener.clients.table import CLIENTS, AgentClient, connect_examples
 from gardener.home import Home
 from gardener.settings import EmbeddingSettings, ServerSettings, Settings, load_settings
@@ -57,6 +59,7 @@ INOTIFY_LIMITS = Path("/proc/sys/fs/inotify")
 _STYLES: dict[Level, Style] = {"ok": "green", "note": "yellow", "problem": "red"}
 _LEAST_ROOM_BYTES = 100_000_000
 _BACKUP_OVERDUE = timedelta(hours=26)
+_HOOK_FAILURES_SHOWN = timedelta(days=1)
 _TOKEN_TIMEOUT_S = 2
 _DAEMON_TIMEOUT_S = 10
 _RESTART = "gardener down && gardener up"
@@ -92,6 +95,7 @@ def examine(home: Home) -> Iterator[Diagnosis]:
     """Runs the checks that apply, in order."""
     if os.environ.get("GARDENER_URL"):  # its files are another user's, or another machine's
         yield from _check_daemon(home, None)
+        yield from _check_clients_here(home)
     elif systemd.system_unit_runs(home):
         yield from map(_for_the_system_unit, _examine_home(home, "system"))
     else:
@@ -312,45 +316,71 @@ def _check_backups(backups: BackupFolder, *, running: bool) -> Diagnosis:
 def _check_clients(home: Home, roots: dict[str, Path]) -> list[Diagnosis]:
     """Checks each connected client. `roots` has the first root of each brain."""
     found: list[Diagnosis] = []
-    seen: set[tuple[str, Path]] = set()
-    for (brain, root), client in product(roots.items(), CLIENTS.values()):
-        if (place := (client.name, client.servers.path(root))) not in seen:  # one may serve all
-            seen.add(place)
+    for (number, (brain, root)), client in product(enumerate(roots.items()), CLIENTS.values()):
+        if client.per_project or not number:
             found += _check_client(home, client, brain, root)
-    if found or not roots:
-        return found
-    remedy = "{}  # {}".format(*connect_examples())
-    return [Diagnosis("clients", "note", "No client is connected.", remedy)]
+    if roots and not found:
+        remedy = "{}  # {}".format(*connect_examples())
+        found.append(Diagnosis("clients", "note", "No client is connected.", remedy))
+    return [*found, *_check_hooks(home)]
+
+
+def _check_clients_here(home: Home) -> list[Diagnosis]:
+    """Checks the clients of this folder's brain, in another user's daemon."""
+    daemon = Client(home, "operator", timeout_s=_DAEMON_TIMEOUT_S)
+    try:
+        brain = daemon.locate(".")
+        root = Path(daemon.call("GET", brain_path(brain))["roots"][0]["path"])
+    except GardenerError:  # no brain holds this folder, or the daemon's own check says why not
+        return _check_clients(home, {})
+    return _check_clients(home, {brain: root})
 
 
 def _check_client(home: Home, client: AgentClient, brain: str, root: Path) -> Iterator[Diagnosis]:
-    file, remedy = client.servers.path(root), f"gardener connect {client.name} --brain {brain}"
+    file = client.servers[0].file.path(root)
+    remedy = f"gardener connect {client.name} --brain {brain}"
     try:
-        identity = registered_identity(client, root)
-        changes = changes_to_connect(client, root, identity) if identity else []
+        if (identity := registered_identity(client, root)) is None:
+            return
+        state = wiring_state(client, root, identity)
     except (GardenerError, OSError) as error:
-        yield Diagnosis("clients", "problem", f"{client.name}: {error}", _editing(file))
+        # A file that a client accepts, such as JSON with comments, may never have been connected.
+        level: Level = "problem" if (home.tokens / client.token_name(brain)).exists() else "note"
+        yield Diagnosis("clients", level, f"{client.name}: {error}", _editing(file))
         return
-    if identity is None:
-        return
-    if changes:
-        message = f"{changes[0].path} does not point {client.name} to this installation and home."
+    if state == "broken":
+        message = f"The files of {client.name} do not point it to this installation and home."
         yield Diagnosis("clients", "problem", message, remedy)
     elif not _has_token(home, identity):
         message = f"The token {identity}, which {file} names, is gone or revoked."
         yield Diagnosis("clients", "problem", message, remedy)
+    elif state == "older":
+        message = f"{client.name} has an older wiring. It works, but a new one does more."
+        yield Diagnosis("clients", "note", message, remedy)
     else:
         yield Diagnosis("clients", "ok", f"{client.name} is connected, in {file}.")
 
 
 def _has_token(home: Home, identity: str) -> bool:
     try:
-        Client(home, identity, timeout_s=_TOKEN_TIMEOUT_S).call("GET", "/v1/brains")
-    except Refused as error:
-        return error.status != 401
-    except GardenerError:  # there is no daemon to ask, or no token to send
-        return (home.tokens / identity).is_file()
+        token = (home.tokens / identity).read_text()
+        Client(home, identity, timeout_s=_TOKEN_TIMEOUT_S, token=token).call("GET", "/v1/brains")
+    except OSError:
+        return False
+    except GardenerError as error:  # with no daemon to ask, its file must do
+        return not (isinstance(error, Refused) and error.status == 401)
     return True
+
+
+def _check_hooks(home: Home) -> Iterator[Diagnosis]:
+    since = time.time() - _HOOK_FAILURES_SHOWN.total_seconds()
+    if failures := [each for each in hook_failures(home) if each.at > since]:
+        last = failures[-1]
+        message = (
+            f"{plural(len(failures), 'hook')} gave up in the last day, so an agent went without "
+            f"its memories. The last was of {last.identity}: {last.reason}"
+        )
+        yield Diagnosis("hooks", "note", message, "gardener status  # is a brain behind, or busy?")
 
 
 def _check_tokens(home: Home) -> Iterator[Diagnosis]:

@@ -45,7 +45,10 @@ def brain_path(name: str, *segments: str) -> str:
 class Client:
     """A caller of the daemon, with the token in GARDENER_TOKEN or else in `tokens/<identity>`."""
 
-    def __init__(self, home: Home, identity: str, *, timeout_s: float | None = None) -> None:
+    def __init__(
+        self, home: Home, identity: str, *, timeout_s: float | None = None, token: str | None = None
+    ) -> None:
+        self._given_token = token
         self._home = home
         self._identity = identity
         self._timeout_s = timeout_s
@@ -99,7 +102,9 @@ class Client:
     def _token(self) -> str:
         file = self._home.tokens / self._identity
         try:
-            return (os.environ.get("GARDENER_TOKEN") or file.read_text()).strip()
+            return (
+                self._given_token or os.environ.get("GARDENER_TOKEN") or file.read_text()
+            ).strip()
         except OSError as error:
             raise Unauthorized(
                 f"The token in {file} cannot be read: {error.strerror}.", "Or set GARDENER_TOKEN."

@@ -1,4 +1,4 @@
-"""The tools as an MCP server, over whatever carries them out. Only this module needs the SDK."""
+"""The tools as an MCP server over HTTP. Only this module needs the SDK."""
 
 import json
 import logging
@@ -10,7 +10,6 @@ from typing import Any
 import mcp.types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from brains.errors import GardenerError, NotFound
@@ -21,13 +20,6 @@ LISTING = Path(__file__).with_name("mcp_tools.json")  # written from gardener/ap
 Backend = Callable[[str, Mapping[str, Any], Any], Awaitable[str]]
 
 _log = logging.getLogger(__name__)
-
-
-async def over_stdio(backend: Backend) -> None:
-    """Until stdin closes. Meanwhile the SDK points descriptor 1 at stderr."""
-    server = _server(backend)
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def over_http(backend: Backend) -> StreamableHTTPSessionManager:

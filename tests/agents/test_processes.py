@@ -85,7 +85,7 @@ async def test_one_client_teaches_and_another_is_told_then_untold(shell, tmp_pat
     def hook(event, session, **fields):
         [group] = json.loads(settings)["hooks"][event]
         done = subprocess.run(
-            " ".join([group["hooks"][0]["command"], *PATIENT]),
+            group["hooks"][0]["command"].replace(" --as", f" {' '.join(PATIENT)} --as"),
             shell=True,
             input=json.dumps(hook_input(event, shop, session, **fields)).encode(),
             env={"PATH": os.defpath},

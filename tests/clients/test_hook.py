@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from gardener import lock
-from gardener.clients.missed import note_missed_start, take_missed_start
+from gardener.clients.missed import given_up, hook_failures, note_missed_start, take_missed_start
 from gardener.home import Home
 from tests.support.conversations import (
     FACT,
@@ -111,6 +111,43 @@ async def test_it_gives_up_on_a_daemon_that_is_absent_starting_or_paused(home):
         listen_at(home, never_accepting.getsockname()[1])
         assert await asyncio.gather(*(run_hook(home, prompt()) for _ in range(5))) == [b""] * 5
     assert not home.log.exists()  # it started no daemon
+    assert given_up(home) >= 5  # on a busy machine, the first two may have run out of time too
+    assert hook_failures(home)[-1][1:] == ("agent", "It ran out of time.")
+
+
+async def test_a_refusal_is_recorded_and_a_folder_with_no_brain_is_not(garden, shop, fact):
+    assert FACT.encode() in await run_hook(garden.home, prompt(shop), *PATIENT)
+    await run_hook(garden.home, prompt(shop.parent), *PATIENT)
+    assert given_up(garden.home) == 0
+    (garden.home.tokens / "revoked").write_text("no token")
+    await run_hook(garden.home, prompt(shop), "--as", "revoked", *PATIENT)
+    with garden.home.hook_failures.open("ab") as file:
+        file.write(b"\xff\n[1]\n")
+    [failure] = hook_failures(garden.home)
+    assert failure.identity == "revoked"
+    assert "token" in failure.reason
+
+
+async def test_a_prompt_may_wait_longer_than_a_tool(home):
+    deadlines = []
+
+    async def note(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        deadlines.append(int(head.partition(b"Gardener-Deadline-Ms: ")[2].split()[0]))
+        writer.close()
+
+    tool = hook_input("PostToolUse", "/", tool_name="Bash", tool_input={"command": "ls"})
+    async with await asyncio.start_server(note, "127.0.0.1", 0) as server:
+        with lock.holding(home):
+            listen_at(home, server.sockets[0].getsockname()[1])
+            while not deadlines:  # on a busy machine it may give up before it has asked
+                await run_hook(home, tool)
+            assert deadlines.pop() <= 250
+            for _ in range(10):
+                await run_hook(home, prompt())
+                if deadlines and deadlines[-1] > 250:
+                    break
+    assert 250 < deadlines[-1] <= 1000
 
 
 async def test_it_passes_its_deadline_and_gives_up_on_an_endless_answer(home):
@@ -141,11 +178,11 @@ async def test_it_gives_up_on_a_stdin_that_never_closes(home):
     os.close(writer)
 
 
-def test_the_hook_and_the_loop_import_only_the_standard_library(home):
+def test_the_hook_the_bridge_and_the_loop_import_only_the_standard_library(home):
     script = """
 import sys
 before = set(sys.modules)
-import gardener.__main__, gardener.clients.hook, gardener.clients.table, gardener.clients.missed
+import gardener.__main__, gardener.clients.hook, gardener.clients.table, gardener.clients.mcp_bridge
 from gardener import inject
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """

@@ -25,6 +25,7 @@ class Installation:
         self.environment = inherited | {
             "GARDENER_HOME": str(folder / "home"),
             "GARDENER_TENDING__BARRIER_TIMEOUT_MS": "60000",  # for a starved machine
+            "CLAUDE_CONFIG_DIR": str(folder / "claude"),
             "CODEX_HOME": str(folder / "codex"),
         }
 

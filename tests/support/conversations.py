@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import asynccontextmanager
 
-from gardener.clients.claude import event_of
+from gardener.clients.adapters import Adapter
 
 PAY = """\
 def charge(order):
@@ -60,7 +60,9 @@ class Talk:
         self.client, self.fields = client, fields
 
     async def hook(self, name, printed=True, **fields):
-        event = event_of(hook_input(name, self.folder, self.session, **self.fields, **fields))
+        event = Adapter().event_of(
+            hook_input(name, self.folder, self.session, **self.fields, **fields)
+        )
         client = self.client or self.garden.agent
         context = await self.garden.call("POST", "/v1/context", event, client)
         if printed and context["text"]:
