@@ -3,7 +3,7 @@ DIR ?= .
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint format bench soak lock
+.PHONY: run test test-units lint format bench soak lock
 
 run: $(READY) ## Watch DIR (this checkout by default) and show a first recall
 	$(BIN)/gardener up "$(DIR)"
@@ -12,6 +12,9 @@ run: $(READY) ## Watch DIR (this checkout by default) and show a first recall
 test: $(READY)
 	$(BIN)/python -m compileall -q brains gardener # or each process that a test starts may compile anew
 	$(BIN)/pytest -n 2 -q -rs
+
+test-units: $(READY) build/machine/disk.img ## Follow docs/service.md in a QEMU machine; needs root
+	$(BIN)/pytest -v -s tests/machine/service_page.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -35,6 +38,9 @@ soak: $(READY) ## The long forms of the state machine, the crash test and the so
 lock: ## Resolve pyproject.toml into requirements.lock
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+build/machine/disk.img: tests/machine/build-image requirements.lock | $(READY)
+	tests/machine/build-image $(@D)
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
