@@ -61,6 +61,9 @@ def up(
     if left_out := status["skipped_files"] + status["failed_files"]:
         say(f"{plural(left_out, 'file')} left out; `gardener files` says why.")
     _mention_alerts(brain)
+    if systemd.system_unit_runs(Home.from_environment()):  # the commands below need a token
+        say("\nNext, issue a token and connect an agent with it; see docs/service.md.")
+        return
     say("\nTry next, in that folder:")
     say('  gardener recall "where is the configuration read"')
     say('  gardener remember "What you want agents to know" --anchor path/to/file.py::function')

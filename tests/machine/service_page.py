@@ -104,16 +104,18 @@ def test_a_stopped_unit_is_started_only_by_systemd(ada):
     ada("sudo test ! -e /var/lib/gardener/daemon.log")
 
 
-def test_a_token_outlives_the_restore_of_an_earlier_backup_or_is_named(ada):
+def test_a_token_outlives_the_restore_of_a_backup_from_before_its_project(ada):
     said = ada("gardenerctl restore /var/lib/gardener/early.db")
     assert advised(said) == START
     ada(START)
-    assert "ada-agents" in said or "def refund" in ada("gardener recall refund")
+    ada("gardenerctl up ~/src/shop")
+    assert "def refund" in ada("gardener recall refund")
 
 
 def test_the_journal_shows_why_a_start_failed_among_its_warnings(ada):
+    ada("sudo systemctl stop gardener")  # or it would log the bad edit itself
     ada(f"printf '[server]\\nprot = 1\\n' | sudo tee {SETTINGS}")
-    ada("sudo systemctl restart gardener", status=1)
+    ada(START, status=1)
     ada("sudo systemctl disable --now gardener")
     warnings = ada("sudo journalctl -u gardener -p warning -o cat")
     assert "server.prot: unknown key" in warnings
