@@ -6,7 +6,8 @@ from brains.readers.reading import read
 
 
 def reading(path, content):
-    parsed = read(file_type(path), content.encode() if isinstance(content, str) else content)
+    data = content.encode() if isinstance(content, str) else content
+    parsed = read(file_type(path), data, with_references=True)
     text = parsed.text
     covered = 0
     for chunk in parsed.chunks:
@@ -20,6 +21,8 @@ def reading(path, content):
     for part in (*parsed.chunks, *parsed.symbols):
         assert part.start_line == text.count("\n", 0, part.start) + 1
         assert part.end_line == text.count("\n", 0, part.end - 1) + 1
+    for used in (*parsed.references, *parsed.imports):
+        assert used.line == text.count("\n", 0, used.offset) + 1
     text.encode()
     return parsed
 

@@ -10,7 +10,7 @@ from brains.languages.syntax import Child, Part, Rule, each, named, text_of, typ
 from brains.languages.tokens import Lexeme
 
 _DOCUMENTATION = re.compile(r"@(module|type)?doc\s+[~\"]")
-_PHP_ESCAPE = re.compile(r'\\(?:([\\"$])|([nrtvef0-7xu]))')
+_PHP_ESCAPE = re.compile(r'\\(?:([\\"$])|([nrtvef0-7]|x(?=[0-9a-fA-F])|u(?=\{)))')
 
 
 def _nesting(node: Node, kids: list[Child]) -> Sequence[Part]:
