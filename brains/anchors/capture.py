@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from brains.anchors import comparing
-from brains.anchors.citations import Mention, constants
 from brains.anchors.comparing import SEPARATOR, view_of
 from brains.anchors.evidence import Evidence, Verdict
 from brains.anchors.moves import outline, record_copies
@@ -41,20 +40,6 @@ def capture_targets(
         _take(checkout, ref, target, *heads[target.key.root], given=given)
         for target, ref in targets.items()
     ]
-
-
-def with_constants(checkout: Checkout, text: str, cited: Sequence[Mention]) -> list[Mention]:
-    """`cited`, and then the constants behind the values that the text states. No target twice."""
-    stated = [
-        Mention(str(Place.of(checkout.roots, constant.key, constant.symbol)), constant)
-        for citation in cited
-        if citation.target.form in ("symbol", "range")
-        for constant in constants(readable(checkout, citation.target.key), citation.target, text)
-    ]
-    first: dict[Target, Mention] = {}
-    for citation in [*cited, *stated]:
-        first.setdefault(citation.target, citation)
-    return list(first.values())
 
 
 def recapture(checkout: Checkout, evidence: Evidence, verdict: Verdict) -> Evidence:

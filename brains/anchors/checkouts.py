@@ -3,22 +3,24 @@
 import hashlib
 import os
 import posixpath
+import re
 from abc import ABC, abstractmethod
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from heapq import nlargest
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
-from brains.files.checkout import IN_PROCESS, Parser, SourceFile, Unchecked
+from brains.files.checkout import IN_PROCESS, OUTSIDE_SPARSE, Parser, SourceFile, Unchecked
 from brains.files.git import git
 from brains.files.listing import Tree
 from brains.files.parsed import Skipped, Symbol, Unreadable
 from brains.files.roots import FileKey, Root
-from brains.languages.file_types import file_type, is_slow
+from brains.languages.file_types import LINES, file_type, is_slow
 from brains.languages.table import language_of
 from brains.readers.reading import read, text_of
 
@@ -27,6 +29,7 @@ _BYTES_PER_BATCH = 16_000_000
 _CHARACTERS_KEPT = 8_000_000
 _BYTES_KEPT = 64_000_000
 _UNREAD = Unchecked("its content cannot be read", exists=True)
+_REFUSED = Unchecked("too large or slow to read without the daemon", exists=True)
 _WITH_HEADINGS = ("markdown", "rst", "asciidoc")
 _WORDS_ONLY = bytes(c if bytes([c]).isalnum() or c == ord("_") else ord(" ") for c in range(256))
 
@@ -52,9 +55,12 @@ def _text_and_symbols(path: str, data: bytes) -> tuple[str, Sequence[Symbol]]:
 
 
 def _refusal(path: str, size: int) -> Unchecked | None:
-    if size > _MAX_BYTES or is_slow(file_type(path)):
-        return Unchecked("too large or slow to read without the daemon", exists=True)
-    return None
+    return _REFUSED if size > _MAX_BYTES or _is_slow(path) else None
+
+
+@lru_cache(maxsize=50_000)
+def _is_slow(path: str) -> bool:
+    return is_slow(file_type(path))
 
 
 def _words(data: bytes) -> set[bytes]:
@@ -83,6 +89,13 @@ class _LazySymbols(Sequence[Symbol]):
         return len(getattr(self._read(), "symbols", ()))
 
 
+class _Listing(NamedTuple):
+    """The files of a commit."""
+
+    ids: dict[FileKey, str]
+    sizes: dict[FileKey, int]
+
+
 class Readings:
     """What was learnt from file contents. Checkouts that share it read each content once.
 
@@ -92,11 +105,27 @@ class Readings:
     def __init__(self, parser: Parser = IN_PROCESS) -> None:
         self.parser = parser
         self.contents: LRUCache[str, bytes] = LRUCache(_BYTES_KEPT, len)
-        self.scanned: set[str] = set()  # digests
+        self.scanned: set[tuple[FileKey, str]] = set()
+        self.keys_of: dict[str, list[FileKey]] = {}  # by digest, in any checkout
         self.with_word: dict[bytes, list[str]] = defaultdict(list)
+        self.listings: LRUCache[tuple[Root, str], _Listing] = LRUCache(8)  # by commit
+        self.last_listed: tuple[Root, str] | None = None
         self.files: LRUCache[tuple[FileKey, str], SourceFile | Unchecked] = LRUCache(
             _CHARACTERS_KEPT, lambda file: 200 + len(getattr(file, "text", ""))
         )
+        self._vocabulary = self._folded = b"\n"  # the words of `with_word`, one a line
+        self._words_listed = 0
+
+    def words_with(self, part: bytes) -> Iterator[bytes]:
+        """The words that have this in them, in any case."""
+        if self._words_listed < len(self.with_word):
+            new = b"\n".join([*islice(self.with_word, self._words_listed, None), b""])
+            self._vocabulary, self._folded = self._vocabulary + new, self._folded + new.lower()
+            self._words_listed = len(self.with_word)
+        end = 0
+        while (at := self._folded.find(part, end)) >= 0:
+            end = self._folded.index(b"\n", at)
+            yield self._vocabulary[self._folded.rindex(b"\n", 0, at) + 1 : end]
 
 
 class _LazyCheckout(ABC):
@@ -104,17 +133,23 @@ class _LazyCheckout(ABC):
 
     settled = True
 
-    def __init__(
-        self, roots: Sequence[Root], sizes: Mapping[FileKey, int], readings: Readings | None
-    ) -> None:
+    def __init__(self, roots: Sequence[Root], readings: Readings | None) -> None:
         self.roots = roots
         self.version: Hashable = object()
-        self._sizes = sizes
         self._readings = readings or Readings()
         self.parser = self._readings.parser
+        self._containing: dict[tuple[str, bool], list[FileKey]] = {}
+
+    @property
+    @abstractmethod
+    def _sizes(self) -> Mapping[FileKey, int]: ...
 
     @abstractmethod
     def _content_id(self, key: FileKey) -> str | Unchecked: ...
+
+    @abstractmethod
+    def _content_ids(self) -> Mapping[FileKey, str]:
+        """Of every file that can be read, and perhaps of others."""
 
     @abstractmethod
     def _contents(self, keys: Sequence[FileKey]) -> Iterator[tuple[FileKey, bytes]]:
@@ -142,14 +177,20 @@ class _LazyCheckout(ABC):
         return self._by_name.get(file_name, ())
 
     def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
-        with_word, keys = self._readings.with_word, self._by_digest
-        digests = None
-        for part in _words(word.encode(errors="replace")):
-            words = [each for each in with_word if part in each.lower()] if in_part else [part]
-            found = {digest for each in words for digest in with_word.get(each, ())}
-            digests = found if digests is None else digests & found
-        chosen = keys.keys() if digests is None else digests & keys.keys()
-        return sorted(key for digest in chosen for key in keys[digest])
+        if (word, in_part) not in self._containing:
+            ids, readings = self._scanned, self._readings
+            digests = None
+            for part in _words(word.encode(errors="replace")):
+                words = readings.words_with(part) if in_part else [part]
+                found = set().union(*(readings.with_word.get(each, ()) for each in words))
+                digests = found if digests is None else digests & found
+            self._containing[word, in_part] = sorted(
+                key
+                for digest in (readings.keys_of if digests is None else digests)
+                for key in readings.keys_of[digest]
+                if ids.get(key) == digest
+            )
+        return self._containing[word, in_part]
 
     def defining(self, short_name: str) -> Sequence[FileKey]:
         keys = self.containing(short_name)
@@ -177,7 +218,7 @@ class _LazyCheckout(ABC):
     def _read(self, key: FileKey, digest: str, data: bytes) -> SourceFile | Unchecked:
         """Code is parsed only when its symbols are asked for: most questions need only its text."""
         file: SourceFile | Unchecked
-        if language_of(key.path):
+        if language_of(key.path) or file_type(key.path) == LINES:
             try:
                 text = text_of(file_type(key.path), data)
                 symbols = _LazySymbols(key, digest, data, self.parser)
@@ -197,20 +238,21 @@ class _LazyCheckout(ABC):
         return by_name
 
     @cached_property
-    def _by_digest(self) -> Mapping[str, list[FileKey]]:
-        """The files by content. One pass finds their words, and most of the next revision's."""
-        keys, readings = defaultdict(list), self._readings
-        for key in self._sizes:
-            if isinstance(digest := self.digest(key), str):
-                keys[digest].append(key)
-        new = {same[0]: digest for digest, same in keys.items() if digest not in readings.scanned}
-        for key, data in self._contents(list(new)):
-            digest = new[key]
-            readings.scanned.add(digest)
+    def _scanned(self) -> Mapping[FileKey, str]:
+        """Each file's digest. One pass finds their words, and most of the next revision's."""
+        ids, readings = self._content_ids(), self._readings
+        new = []
+        for key, digest in sorted(set(ids.items()) - readings.scanned):
+            readings.scanned.add((key, digest))
+            if not _refusal(key.path, self._sizes[key]):
+                new += [] if digest in readings.keys_of else [key]
+                readings.keys_of.setdefault(digest, []).append(key)
+        for key, data in self._contents(new):
+            digest = ids[key]
             readings.contents[digest] = data
             for word in _words_in(data):
                 readings.with_word[word].append(digest)
-        return dict(keys)
+        return ids
 
 
 class WorkTree(_LazyCheckout):
@@ -220,14 +262,30 @@ class WorkTree(_LazyCheckout):
         """Raises `Unavailable` if a root cannot be read."""
         self._folders = {root.name: root.path for root in roots}
         self._ids: dict[FileKey, str | Unchecked] = {}
-        sizes = {
-            FileKey(root.name, path): stat.size
-            for root in roots
-            for path, stat in sorted(Tree(root).list().files.items())
-        }
-        super().__init__(roots, sizes, readings)
+        self._listed: dict[FileKey, int] = {}
+        self._outside: dict[FileKey, None] = {}  # what a sparse checkout leaves out
+        for root in roots:
+            tree = Tree(root)
+            files = tree.list().files
+            self._listed |= {FileKey(root.name, path): files[path].size for path in sorted(files)}
+            absent = (path for path in tree.outside if path not in files)
+            self._outside |= {FileKey(root.name, path): None for path in absent}
+        self._listed |= dict.fromkeys(self._outside, 0)
+        super().__init__(roots, readings)
+
+    @property
+    def _sizes(self) -> Mapping[FileKey, int]:
+        return self._listed
+
+    def _content_ids(self) -> Mapping[FileKey, str]:
+        return {key: id_ for key in self._listed if isinstance(id_ := self.digest(key), str)}
+
+    def containing(self, word: str, *, in_part: bool = False) -> Sequence[FileKey]:
+        return [*super().containing(word, in_part=in_part), *self._outside]
 
     def _content_id(self, key: FileKey) -> str | Unchecked:
+        if key in self._outside:
+            return OUTSIDE_SPARSE
         if key not in self._ids:
             ids = (blob_id(data) for _, data in self._contents([key]))
             self._ids[key] = next(ids, _UNREAD)
@@ -247,21 +305,66 @@ class GitRevision(_LazyCheckout):
     def __init__(
         self, root: Root, commit: str, readings: Readings | None = None, only: Sequence[str] = ()
     ) -> None:
-        self._ids: dict[FileKey, str] = {}
-        sizes = {}
-        listed = (
-            git(root.path, "ls-tree", "-r", "-l", "-z", "--end-of-options", commit, *only) or b""
-        )
+        super().__init__([root], readings)
+        self.commit = commit
+        self._only = only
+
+    @cached_property
+    def _listing(self) -> _Listing:
+        root, readings = self.roots[0], self._readings
+        if self._only or not re.fullmatch(r"[0-9a-f]{40,64}", self.commit):
+            return self._listed()
+        listing = readings.listings.get((root, self.commit))
+        last = readings.last_listed
+        if listing is None and last and last[0] == root:
+            listing = self._changed_from(last[1], readings.listings[last])
+        listing = readings.listings[root, self.commit] = listing or self._listed()
+        readings.last_listed = root, self.commit
+        return listing
+
+    def _listed(self) -> _Listing:
+        root, listing = self.roots[0], _Listing({}, {})
+        options = ("-r", "-l", "-z", "--end-of-options")
+        listed = git(root.path, "ls-tree", *options, self.commit, *self._only) or b""
         for entry in os.fsdecode(listed).split("\0")[:-1]:
             fields, _, path = entry.partition("\t")
             mode, _, blob, size = fields.split()
             if mode.startswith("100") and size.isdecimal():  # neither a link nor a submodule
                 key = FileKey(root.name, path)
-                self._ids[key], sizes[key] = blob, int(size)
-        super().__init__([root], sizes, readings)
+                listing.ids[key], listing.sizes[key] = blob, int(size)
+        return listing
+
+    def _changed_from(self, commit: str, other: _Listing) -> _Listing | None:
+        """Listing what differs from another commit costs far less than listing all."""
+        root, new = self.roots[0], {}
+        options = ("-r", "-z", "--raw", "--no-renames", "--relative")
+        changes = git(root.path, "diff-tree", *options, commit, self.commit)
+        if changes is None or not other.ids:
+            return None
+        listing = _Listing(other.ids.copy(), other.sizes.copy())
+        fields = os.fsdecode(changes).split("\0")
+        for change, path in zip(fields[::2], fields[1::2], strict=False):
+            key, (_, mode, _, blob, _) = FileKey(root.name, path), change.split()
+            listing.ids.pop(key, None)
+            listing.sizes.pop(key, None)
+            if mode.startswith("100"):
+                new[key] = blob
+        asked = "".join(f"{blob}\n" for blob in new.values()).encode()
+        sizes = git(root.path, "cat-file", "--batch-check=%(objectsize)", stdin=asked) or b""
+        for key, size in zip(new, sizes.splitlines(), strict=False):
+            if size.isdigit():
+                listing.ids[key], listing.sizes[key] = new[key], int(size)
+        return listing
+
+    @property
+    def _sizes(self) -> Mapping[FileKey, int]:
+        return self._listing.sizes
+
+    def _content_ids(self) -> Mapping[FileKey, str]:
+        return self._listing.ids
 
     def _content_id(self, key: FileKey) -> str:
-        return self._ids[key]
+        return self._listing.ids[key]
 
     def _contents(self, keys: Sequence[FileKey]) -> Iterator[tuple[FileKey, bytes]]:
         batch: list[FileKey] = []
@@ -274,7 +377,7 @@ class GitRevision(_LazyCheckout):
                 batch, size = [], 0
 
     def _blobs(self, keys: Sequence[FileKey]) -> Iterator[tuple[FileKey, bytes]]:
-        wanted = "".join(f"{self._ids[key]}\n" for key in keys).encode()
+        wanted = "".join(f"{self._content_id(key)}\n" for key in keys).encode()
         output = git(self.roots[0].path, "cat-file", "--batch", stdin=wanted)
         if not output:
             return

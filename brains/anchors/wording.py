@@ -1,21 +1,10 @@
-"""The paths, names and values that a sentence holds. Nothing here looks at a checkout."""
+"""The names and numbers of a sentence that cited code has, or has lost."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
-from urllib.parse import unquote
+from collections.abc import Iterable
 
 from brains.index.terms import UNSPACED
 from brains.languages.tokens import words_of
-
-
-class Term(NamedTuple):
-    """A piece of a sentence that might cite something. `marked` is true in backticks or a link."""
-
-    text: str
-    kind: Literal["path", "link", "name"]
-    marked: bool
-
 
 # A letter, digit or underscore of a script that puts spaces between its words.
 _LETTER = rf"[^\W{UNSPACED}]"
@@ -31,10 +20,6 @@ _PIECE = re.compile(
 )
 _SEGMENT = r"(?:[\w@.+~-]|\[[\w.]+\]|\(\w+\)(?=/))+"
 _PATH = re.compile(rf"/?{_SEGMENT}(?:/{_SEGMENT})*/?(?:::[\w.:-]+(?:\(\))?|:\d+(?:[-–]\d+)?|#.+)?")
-_FILE_LIKE = re.compile(r"/|\w\.[A-Za-z]\w{0,9}(?:$|[:#])|^\.\w|^[A-Z][a-z]+file$|^[A-Z]{6,}$")
-_NAME = re.compile(
-    r"[@*&]?(?P<name>[^\W\d][\w$]*(?:(?:\.|::|#)[^\W\d][\w$]*)*[?!]?)(?P<call>\(.*\))?"
-)
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[^\W\d]\d|\w(?:\.|::|#)\w|\(")
 _NUMBER = re.compile(
     rf"(?<!{_LETTER})(?<!\.)"
@@ -44,26 +29,6 @@ _WORD = re.compile(rf"(?!\d){_LETTER}+|[{UNSPACED}]+")
 _QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|“([^”\n]+)”|(?<!\w)'([^'\n]+)'(?!\w)""")
 
 
-def terms(text: str) -> list[Term]:
-    """In order, each once. `a.b` may be a file or a name, and so comes as both."""
-    return list(dict.fromkeys(term for piece in _PIECE.finditer(text) for term in _terms(piece)))
-
-
-def _terms(piece: re.Match[str]) -> Iterator[Term]:
-    if link := (piece["link"] or "").removeprefix("mdc:"):  # Cursor's links to files
-        if not re.match(r"[a-zA-Z][\w+-]*:(?!\d)|#|//", link):
-            yield Term(unquote(link), "link", True)
-        return
-    marked = bool(piece["code"])
-    word = piece["code"].strip() if marked else _unadorned(piece["bare"] or "")
-    if len(word) > 400:
-        return
-    if _PATH.fullmatch(word) and _FILE_LIKE.search(word) and (marked or not word.isupper()):
-        yield Term(word, "path", marked)
-    if (name := _NAME.fullmatch(word)) and (marked or is_code_like(word)):
-        yield Term(name["name"] + ("()" if name["call"] else ""), "name", marked)
-
-
 def _unadorned(word: str) -> str:
     """Without the punctuation and emphasis around it. A glob keeps its star."""
     word = word.rstrip(".:!?")
@@ -71,12 +36,12 @@ def _unadorned(word: str) -> str:
     return emphasised[2].rstrip(".:") if emphasised else word
 
 
-def is_code_like(word: str) -> bool:
+def _is_code_like(word: str) -> bool:
     """Whether its spelling alone shows that this is no ordinary word."""
     return bool(_CODE_LIKE.search(word))
 
 
-def numbers(text: str) -> dict[str, str]:
+def _numbers(text: str) -> dict[str, str]:
     """Each number by its value, with its spelling: `1,000`, `1_000` and `1e3` are one."""
     return {value: number for number in _NUMBER.findall(text) for value in words_of(number)}
 
@@ -85,12 +50,12 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def quoted(text: str) -> list[str]:
+def _quoted(text: str) -> list[str]:
     """What stands in quotes or backticks."""
     return ["".join(groups) for groups in _QUOTED.findall(text)]
 
 
-def without_paths(text: str) -> str:
+def _without_paths(text: str) -> str:
     """The sentence without URLs, paths, line numbers and list numbers, which state nothing."""
 
     def kept(piece: re.Match[str]) -> str:
@@ -109,16 +74,16 @@ def stated(text: str, code_words: Iterable[str], source: str) -> list[str]:
     An ordinary word counts only in quotes, or where `source`, the code, has it as a whole string.
     Otherwise "the result is cached" would hang on a variable that happens to be called `result`.
     """
-    text = without_paths(text)
+    text = _without_paths(text)
     code = " ".join(code_words)
-    names, values = set(words(code)), numbers(code)
-    marked = {word for piece in quoted(text) for word in words(piece)}
-    marked.update(quoted(source))
+    names, values = set(words(code)), _numbers(code)
+    marked = {word for piece in _quoted(text) for word in words(piece)}
+    marked.update(_quoted(source))
     marked.update(re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w*", text))
     facts = [
-        word for word in words(text) if word in names and (word in marked or is_code_like(word))
+        word for word in words(text) if word in names and (word in marked or _is_code_like(word))
     ]
-    facts += [spelling for value, spelling in numbers(text).items() if value in values]
+    facts += [spelling for value, spelling in _numbers(text).items() if value in values]
     return list(dict.fromkeys(facts))
 
 
@@ -127,6 +92,6 @@ def lost(text: str, before: Iterable[str], after: Iterable[str], source: str) ->
     kept = set(stated(text, after, source))
     facts = (fact for fact in stated(text, before, source) if fact not in kept)
     # A word of a string is lost with the whole string, where the text has that.
-    strings = [each for each in quoted(source) if each in text and " " not in each]
+    strings = [each for each in _quoted(source) if each in text and " " not in each]
     wholes = (next((each for each in strings if fact in words(each)), fact) for fact in facts)
     return tuple(dict.fromkeys(wholes))

@@ -86,7 +86,8 @@ class ClaimChecker:
             verdict = replace(verdict, other_branch=True, successor=None)
         with self._lock:
             self.tested += 1
-            self._known[claim] = _KnownVerdict(verdict, trace, version)
+            if verdict.state != "unknown" or not checkout.settled:  # a parser may recover
+                self._known[claim] = _KnownVerdict(verdict, trace, version)
         return verdict
 
     def rests_on(self, checkout: Checkout, claim: Claim) -> list[FileKey] | None:

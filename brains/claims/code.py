@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
+from string import ascii_letters, digits
 from typing import Literal, NamedTuple
 
 from brains.files.checkout import SourceFile
@@ -50,6 +51,11 @@ _BINDING = re.compile(
       | (?P<argument>["']\s*,)(?=\s*(?:default|["'\d]|[tT]rue|[fF]alse|[A-Z_]{3}))""",
     re.VERBOSE,
 )
+_USED_AFTER = re.compile(
+    r"(?:[=!+\[]|\b(?:return|await|new|raise|throw|if|in|not|import))\s*[\w.]*\Z"
+)
+_WORD = re.compile(r"\w+")
+_NAME_SIGNS = ascii_letters + digits + "_"
 _LONGEST_VALUE = 300  # tokens
 
 
@@ -70,8 +76,12 @@ class Code:
         self.key = file.key
         self.is_source = is_source_code(file.key.path)
         self._strings: list[tuple[int, int]] = []
-        extension = file.key.path.rpartition("/")[2].rpartition(".")[2].lower()
-        self.text = _scanner(extension).sub(self._blanked, file.text)
+
+    @cached_property
+    def text(self) -> str:
+        extension = self.key.path.rpartition("/")[2].rpartition(".")[2].lower()
+        self._strings = []
+        return _scanner(extension).sub(self._blanked, self.file.text)
 
     def occurrences(self, words: str, start: int = 0, end: int | None = None) -> Iterator[int]:
         """The offsets at which `words` stands whole."""
@@ -82,7 +92,8 @@ class Code:
 
     def string_at(self, offset: int) -> str | None:
         """The content of the string literal that holds this offset."""
-        at = bisect_right(self._strings, (offset, len(self.text))) - 1
+        after_all = offset, len(self.text)
+        at = bisect_right(self._strings, after_all) - 1
         if at < 0 or offset >= self._strings[at][1]:
             return None
         return self.text[slice(*self._strings[at])].strip("\"'`")
@@ -95,7 +106,8 @@ class Code:
 
     def definitions(self, name: str) -> list[Symbol]:
         """Those with this name, or else those whose qualified name ends in it."""
-        symbols = self._symbols.get(name.rpartition(".")[2], [])
+        short = name.rpartition(".")[2]
+        symbols = self._symbols.get(short, []) if self._may_define(short) else []
         exact = [symbol for symbol in symbols if symbol.name == name]
         return exact or [symbol for symbol in symbols if symbol.name.endswith(f".{name}")]
 
@@ -123,10 +135,16 @@ class Code:
         tokens = [*before, *islice(significant(self.tokens(offset)), 14)]
         return digest_of("" if token.text == name else token.text for token in tokens)
 
-    @cached_property
-    def names(self) -> list[str]:
-        """Each identifier, once."""
-        return list(dict.fromkeys(re.findall(r"[^\W\d]\w*", self.text)))
+    def names_with(self, part: str) -> list[str]:
+        """Each identifier that has this lower-case word in it. It may stand only in a comment."""
+        text = self.file.text
+        starts = (at for each in {part, part.title(), part.upper()} for at in _offsets(text, each))
+        names = []
+        for start in sorted(starts):
+            before = text[max(0, start - 60) : start]
+            if rest := _WORD.match(text, start - len(before) + len(before.rstrip(_NAME_SIGNS))):
+                names.append(rest[0])
+        return list(dict.fromkeys(names))
 
     @cached_property
     def _symbols(self) -> dict[str, list[Symbol]]:
@@ -134,6 +152,14 @@ class Code:
         for symbol in self.file.symbols if self.is_source else ():
             by_name.setdefault(symbol.short_name, []).append(symbol)
         return by_name
+
+    def _may_define(self, name: str) -> bool:
+        """Parsing is slow, and a name that is only called, passed or imported does not need it."""
+        for offset in self.occurrences(name) if self.is_source else ():
+            before = self.text[max(0, offset - 100) : offset].rpartition("\n")[2]
+            if not (self.string_at(offset) is not None or _USED_AFTER.search(before)):
+                return True
+        return False
 
     def _value(self, start: int) -> list[CodeToken]:
         """The tokens of the expression that starts here."""
@@ -174,6 +200,8 @@ class Code:
         ):
             self._strings.append(match.span())
             return found
+        if "\n" not in found:
+            return " " * len(found)
         return "\n".join([" " * len(line) for line in found.split("\n")])
 
 
@@ -181,6 +209,12 @@ class Code:
 def _scanner(extension: str) -> re.Pattern[str]:
     strings, comments = _SYNTAX_OF.get(extension, (_QUOTED, _HASH))
     return re.compile(rf"""(?=["'`#/<-])(?:(?P<string>{strings})|{comments})""")
+
+
+def _offsets(text: str, part: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(part, at + 1)) >= 0:
+        yield at
 
 
 def whole_words(text: str, words: str, start: int = 0, end: int | None = None) -> Iterator[int]:

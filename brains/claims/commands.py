@@ -1,14 +1,14 @@
 """Claims that a command is declared: a runner's task, or a program's own subcommand or flag.
 
 `subject` is the task, subcommand or flag. `stated` is the command as written before it, and for a
-task also its runner.
+task also its runner. A flag is a "negation" if its parser makes `--no-color` from `color`.
 """
 
 import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 from brains.claims.code import Code, digest_of
 from brains.claims.lookup import Lookup
@@ -16,6 +16,7 @@ from brains.claims.manifests import PROGRAM
 from brains.claims.model import Claim, ClaimVerdict, failed
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import Words
+from brains.languages.table import is_source_code
 
 # The group of `manifests` whose tasks each command runs.
 _RUNNERS = {
@@ -33,18 +34,7 @@ _RUNNERS = {
 # What a runner does by itself, whether or not a task has that name too.
 _BUILT_IN = {
     "npm": {"install", "ci", "add", "publish", "version", "exec", "run", "update", "audit", "pack"},
-    "cargo": {
-        "build",
-        "test",
-        "run",
-        "bench",
-        "check",
-        "doc",
-        "install",
-        "fmt",
-        "clippy",
-        "default",
-    },
+    "cargo": set("build test run bench check doc install fmt clippy default".split()),  # noqa: SIM905
     "composer": {"install", "update", "require", "run"},
 }
 _ARGUMENT = re.compile(r"""[ \t]+(?:"[^"\n]*"|'[^'\n]*'|[^\s`|&;#，。、]+)""")
@@ -56,6 +46,10 @@ _NAMES_A_COMMAND = re.compile(
     r"|(?:command|parser|group|desc|app)\w*(?:::new|::with_name)?[ (]\s*(?:name\s*=\s*)?"
     r"|\bcase\s+|\bwhen\s+|(?:command|cmd|arg\w*|\[\d\])\s*===?\s*)[\"'`]\Z"
 )
+_PASSES_ON = re.compile(
+    r"\b(?:exec\w*|spawn\w*|subprocess|Command|append|push|extend)[.(]|\[\]string\{"
+)
+_RETIRED = re.compile(r"(?i)[\"'][\[(]?(?:no-op|deprecated|removed)\b")
 _FILES_TRIED = 200
 
 
@@ -79,8 +73,12 @@ def find(search: ClaimSearch) -> None:
         span = statement.span_around(flag.start)
         before = statement.text[span.start if span else 0 : flag.start]
         stands_alone = not statement.is_code(flag.start) or re.fullmatch(r"\s*(?:-\w,? )?", before)
+        if statement.in_code and not re.search(r"\S(?:  +|\t| # )[^\s\\]", statement.text):
+            stands_alone = None  # it continues some command, and is in no list of options
         if (flag.start in own or stands_alone) and not search.is_taken(flag):
-            search.offer(_claim("flag", flag, ""), take=True)
+            held = search.offer(_claim("flag", flag, ""), take=True)
+            if not held and flag.text.startswith("--no-"):
+                search.offer(_claim("flag", flag, "", "negation"), take=True)
 
 
 def _arguments(search: ClaimSearch, start: int) -> Iterator[Words]:
@@ -129,7 +127,11 @@ def _offer_subcommands(search: ClaimSearch, start: int, arguments: list[Words]) 
         if not _SUBCOMMAND.fullmatch(argument.text):
             return
         claim = _claim("subcommand", argument, statement.text[start : argument.start].strip())
-        if not search.offer(claim, take=True):
+        # Several commands may have this name, and the top one is likeliest to have its own file.
+        named = search.lookup.paths.keys_by_stem.get(argument.text, ())
+        files = (search.lookup.place(key) for key in named if is_source_code(key.path))
+        homes = (replace(claim, place=place) for place in [*islice(files, 1), None])
+        if not any(search.offer(each, take=True) for each in homes):
             return
 
 
@@ -164,11 +166,21 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
             if claim.place and _extension(code.key.path) != _extension(claim.place.path):
                 continue
             for offset in code.occurrences(spelling):
-                if is_declared(code, offset, spelling, claim.subject):
-                    return lookup.holds_at(code, offset)
+                if not is_declared(code, offset, spelling, claim.subject):
+                    continue
+                if claim.test == "subcommand" and _is_retired(code, offset):
+                    return failed(claim, f"{claim.description} is now deprecated or does nothing")
+                return lookup.holds_at(code, offset)
     if claim.test == "flag":
         return failed(claim, f"there is no flag {claim.subject} any more")
     return failed(claim, f"there is no command {claim.description} any more")
+
+
+def _is_retired(code: Code, offset: int) -> bool:
+    """Whether the help that follows a command's name starts by saying that it is."""
+    lines = code.text[offset : offset + 300].split("\n")[:3]
+    own = takewhile(lambda line: not re.search(r"(?i)command|parser|case", line), lines[1:])
+    return any(map(_RETIRED.search, [lines[0], *own]))
 
 
 def _extension(path: str) -> str:
@@ -194,13 +206,17 @@ def _spellings(claim: Claim) -> list[str]:
     """As typed, and as the name of the function, field or variant that a parser makes it from."""
     typed = claim.subject.lstrip("-")
     names = [typed]
-    if claim.test == "flag" and typed.startswith("no-"):
+    if claim.stated[1:] == ("negation",):
         names.append(typed.removeprefix("no-"))
     spellings = []
     for parts in (re.split(r"[-:_]", name) for name in names):
         humped = "".join(part.title() for part in parts)
         spellings += ["_".join(parts), parts[0] + humped[len(parts[0]) :], humped]
     return list(dict.fromkeys([typed, *spellings]))
+
+
+def _is_shell(code: Code) -> bool:
+    return _extension(code.key.path) in ("", ".sh", ".bash", ".zsh")
 
 
 def _declares_flag(code: Code, offset: int, spelling: str, flag: str) -> bool:
@@ -210,10 +226,15 @@ def _declares_flag(code: Code, offset: int, spelling: str, flag: str) -> bool:
     if after.startswith("-"):
         return False
     if before.endswith("--"):  # not a sentence of help that mentions it
+        if _PASSES_ON.search(before.rpartition("\n")[2]):
+            return False
         listed = re.match(r"(?:-\w,? |-\w\|)?--", string.lstrip() if string else "--")
-        return (
-            f"--{spelling}" == flag and bool(listed) and (string is not None or not code.is_source)
+        is_declared = (
+            string is not None
+            if code.is_source and not _is_shell(code)
+            else _is_shell(code) and re.match(r"[\"']?(?:[)|=]|\s*\])", after)
         )
+        return f"--{spelling}" == flag and bool(listed and is_declared)
     if string is not None:
         near_a_flag = re.search(
             r"(?i)(?:flag|option|\barg|\blong)[^\n]*\s*[\"']\Z|\{\s*[\"']\Z", before

@@ -43,14 +43,14 @@ _ORDINARY_WORDS = frozenset(
     console context cookie copy core cors coverage cron crypto css csv data date debug deploy dev
     diff directories docker docs edition either env error errors events exp express file files
     find form format fs future futures git glob go graph hash hex history home hook hooks html
-    http https i18n ignore image image index insta install is jobs json just keyring lint list
-    lock log logging make markdown marked match memory metrics migrate mime mock mod model ms name
-    net next node notify oauth once open openai os package parse parser path pg plugin process
-    prompts pty queue rand random react read regex request requests resolve responses retry rich
-    run runtime schema sdk semver send serve server shell six sql start store stream string sync
-    sys syntax table tar task temp term test testing tests text time timeout tmp toml tool tools
-    tower tracing tree type types typing ui url user util utils uuid validate validator version
-    watch web wheel which ws xml yaml zip
+    http https i18n ignore image image index insta install is jobs jq json just keyring lint list
+    lock log logging make markdown marked match mcp memory metrics migrate mime mock mod model ms
+    name net next node notify oauth once open openai os package parse parser path pg plugin
+    process prompts pty queue rand random react read regex request requests resolve responses
+    retry rich run runtime schema sdk semver send serve server shell six sql start store stream
+    string sync sys syntax table tar task temp term test testing tests text time timeout tmp toml
+    tool tools tower tracing tree type types typing ui url user util utils uuid validate validator
+    version watch web wheel which ws xml yaml zip
     """.split()  # noqa: SIM905
 )
 
@@ -115,10 +115,12 @@ def _offer_all_versions(search: ClaimSearch, name: Claim) -> None:
 
 def _offer_own(search: ClaimSearch, version: Words) -> None:
     is_history = re.search(
-        r"(?i)\b(?:since|in|from|as of|before|until|added|removed) \(?v?\Z|\(v\Z",
+        r"(?i)\b(?:since|in|from|as of|before|until|added|removed|e\.g\.,?|like) [(`]?v?\Z"
+        r"|--[\w-]+ v?\Z|\(v\Z",
         search.statement.before(version.start),
     )
-    if is_history or search.statement.text[version.end :].startswith("+"):
+    is_an_example = search.statement.in_code and "version" not in search.statement.text.lower()
+    if is_history or is_an_example or search.statement.text[version.end :].startswith("+"):
         return
     for each in search.lookup.declared(VERSION):
         if each.value == version.text:
@@ -140,7 +142,7 @@ def _is_set_off(statement: Statement, words: Words) -> bool:
 
 
 def _is_a_package(statement: Statement, words: Words) -> bool:
-    if _folded(words.text) not in _ORDINARY_WORDS:
+    if _folded(words.text) not in _ORDINARY_WORDS and not words.text.isupper():
         return len(words.text) > 1
     span = statement.span_around(words.start)
     is_used = _USE.search(statement.before(words.start))

@@ -45,13 +45,19 @@ def explained(
     if verdict.state != "fails" or verdict.other_branch or not head or not claim.commit:
         return verdict
     broken = _breaking_commit(root, own, head, readings or Readings(checkout.parser))
-    if broken and claim.kind == "path" and claim.test != "glob" and verdict.successor is None:
-        now = renamed_to(root.path, head, paths.meant(own))
-        if now and any(
-            f"{key.path}/".startswith(now.rstrip("/") + "/") for key in checkout.paths()
-        ):
-            verdict = paths.moved_to(claim, Lookup(checkout), FileKey(root.name, now))
+    verdict = traced(checkout, claim, verdict, head) if broken else verdict
     return replace(verdict, commit=broken[0], subject=broken[1]) if broken else verdict
+
+
+def traced(checkout: Checkout, claim: Claim, verdict: ClaimVerdict, head: str) -> ClaimVerdict:
+    """The verdict on a path that is gone, with where git saw it go."""
+    if claim.kind != "path" or claim.test == "glob" or verdict.successor:
+        return verdict
+    root, own = _at_home(checkout, claim)
+    now = FileKey(root.name, renamed_to(root.path, head, paths.meant(own)) or "")
+    lookup = Lookup(checkout)
+    is_there = now.path and (now in lookup.paths.keys or now in lookup.paths.entries)
+    return paths.moved_to(claim, lookup, now) if is_there else verdict
 
 
 def deleted_by(folder: Path, commit: str, path: str) -> str | None:

@@ -29,7 +29,7 @@ _NOT_WRITTEN_HERE = re.compile(
     rf"(?i){BUILD_OUTPUT.pattern}|(^|/)(__snapshots__|archived?)/"
     r"|(^|/)(change(log|s)|history|release[-_]?notes)[^/]*$|(^|/)(\.changeset|changelog\.d)/"
     r"|\.(jsonl|ndjson|log|patch|diff|har|txt|golden)$|\.(min|bundle)\.\w+$"
-    r"|(^|/)\.(cursor|windsurf|cline)rules"
+    r"|(^|/)\.(cursor|windsurf|cline)rules|\.mdc$|(^|/)\.gardener[-/]"
 )
 
 
@@ -48,6 +48,9 @@ def ownership(path: str) -> Literal["product", "tests"] | None:
     if role in (Role.TEST, Role.EXAMPLE):
         return None if path.endswith((".md", ".rst")) else "tests"
     return "product"
+
+
+_is_manifest = lru_cache(maxsize=50_000)(is_manifest)
 
 
 class PathTable:
@@ -86,7 +89,7 @@ class PathTable:
     @cached_property
     def manifests(self) -> list[FileKey]:
         """Less those of tests, examples and vendored code. The nearest to the top come first."""
-        found = (key for key in self.keys if is_manifest(key.path))
+        found = (key for key in self.keys if _is_manifest(key.path))
         own = (key for key in found if ownership(f"{posixpath.dirname(key.path)}/") == "product")
         return sorted(own, key=lambda key: (key.path.count("/"), key))[:_MOST_MANIFESTS]
 
@@ -97,6 +100,14 @@ class PathTable:
         for (root, folder), names in sorted(self.entries.items(), key=_depth):
             for name in names:
                 named[name].append(FileKey(root, folder + name))
+        return dict(named)
+
+    @cached_property
+    def keys_by_stem(self) -> dict[str, list[FileKey]]:
+        """Files and folders, by their name without its extension."""
+        named: dict[str, list[FileKey]] = defaultdict(list)
+        for name, keys in self.by_name.items():
+            named[name.rstrip("/").partition(".")[0]] += keys
         return dict(named)
 
 
@@ -114,7 +125,7 @@ _table_of = lru_cache(maxsize=4)(PathTable)
 
 
 @cached(
-    LRUCache(4_000_000, getsizeof=lambda code: len(code.text) + 500),
+    LRUCache(8_000_000, getsizeof=lambda code: len(code.file.text) + 500),
     key=lambda file: (file.key, file.digest),
     lock=Lock(),
 )
@@ -250,20 +261,27 @@ class Lookup:
         return groups
 
     def having(
-        self, *words: str, first: Place | None = None, tests: bool = False, under: str = ""
+        self,
+        *words: str,
+        first: Place | None = None,
+        tests: bool = False,
+        under: str = "",
+        sign: str = "",
     ) -> Iterator[Code]:
-        """The files whose code has all these words: `first`, then sources, then the rest."""
+        """The files whose code has all these words: `first`, then sources, then the rest.
+
+        `sign` is a pattern that a file's text must have. It spares most files their scan.
+        """
         known = self.key(first)
-        if known and known.path.startswith(under) and (code := self._with(known, words)):
+        if known and known.path.startswith(under) and (code := self._with(known, words, sign)):
             yield code
         keys = frozenset.intersection(*map(self._search, words)) - {known}
         for key in sorted(keys, key=_likeliest_first):
             wanted = key.path.startswith(under) and (tests or ownership(key.path) == "product")
             unread = self.unread
-            code = self._with(key, words) if wanted else None
-            if self.unread != unread and self.exists(
-                key
-            ):  # skipped for good, as a minified file is
+            code = self._with(key, words, sign) if wanted else None
+            is_skipped_for_good = self.unread != unread and self.exists(key)  # as if minified
+            if is_skipped_for_good:
                 self.unread = unread
             if code:
                 yield code
@@ -281,9 +299,11 @@ class Lookup:
             self.trace.searches[asked] = _own(self._checkout, *asked)
         return self.trace.searches[asked]
 
-    def _with(self, key: FileKey, words: Sequence[str]) -> Code | None:
+    def _with(self, key: FileKey, words: Sequence[str], sign: str) -> Code | None:
         file = self.file(key)
         if file is None or any(next(whole_words(file.text, w), None) is None for w in words):
+            return None
+        if not re.search(sign, file.text):
             return None
         code = _code_of(file)
         return code if all(code.first(word) is not None for word in words) else None
@@ -292,5 +312,6 @@ class Lookup:
         self.unread = self.unread or f"{self.place(key)} cannot be read now: {why.reason}"
 
 
+@lru_cache(maxsize=50_000)
 def _likeliest_first(key: FileKey) -> tuple[bool, int, int, FileKey]:
     return ownership(key.path) != "product", role_of(key.path), key.path.count("/"), key

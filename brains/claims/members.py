@@ -74,8 +74,14 @@ def _named_for(lookup: Lookup, scope: Place, noun: str) -> Members:
         rf"|\b(?:register|add)_?{noun}\((?!self)[^\n]*|\.{noun}\(\s*[\"'][^\n]*",
     }
     codes = [code for code in islice(lookup.mentioning(noun), _MOST_FILES) if code.is_source]
+    # What a file must have for either, which is far quicker to look for.
+    signs = noun.title(), *(f"{before}{noun}" for before in "@[._")
     for way, pattern in patterns.items():
-        inside = (code for code in codes if code.key.path.startswith(path))
+        inside = (
+            c
+            for c in codes
+            if c.key.path.startswith(path) and any(sign in c.file.text for sign in signs)
+        )
         found[way] = [each for code in inside for each in re.findall(pattern, code.text)]
     return found
 

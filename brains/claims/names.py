@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from brains.claims.code import Code
 from brains.claims.lookup import Lookup, ownership
@@ -15,7 +15,7 @@ from brains.claims.model import Claim, ClaimVerdict, Edit, failed
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import LETTER, Statement, Words
 from brains.files.parsed import Symbol
-from brains.files.roots import Place
+from brains.files.roots import FileKey, Place
 
 _PART = rf"(?!\d){LETTER}+"
 _NAME = re.compile(rf"(?<!{LETTER})(?<!\\)(?<!--){_PART}(?:(?:\??\.|::|->|#){_PART}){{0,8}}")
@@ -26,7 +26,7 @@ _WHOLE_SPAN = re.compile(
 _CODE_LIKE = re.compile(r"[^\W_]_[^\W_]|^_+[^\W_]|^[a-z][a-z\d]+[A-Z][a-z]")
 _HUMPED = re.compile(r"[A-Z].*[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
 _JOINT = re.compile(r"\??\.|::|->|#")
-_IN_A_PATH = re.compile(r"[\w.~-]*/[\w./-]*(?:\.[a-z]\w*|/)(?![\w/])|~?\.?/[\w./-]+")
+_IN_A_PATH = re.compile(r"(?<![\w.~-])[\w.~-]*/[\w./-]*(?:\.[a-z]\w*|/)(?![\w/])|~?\.?/[\w./-]+")
 _DECLARES_A_TYPE = re.compile(r"\b(?:class|struct|interface|trait|enum|type|record)\s+\Z")
 _TIES = re.compile(r"\b(?:calls?|uses?|raises?|throws?|returns?|wraps?|reads?|sets?|takes?)\b")
 _KEYWORDS = re.compile(r"(?i)true|false|null|none|nil|var|let|const|async|await|any|str|int|bool")
@@ -113,7 +113,14 @@ def _offer_plain(search: ClaimSearch, words: Words, *, is_marked: bool) -> None:
         return
     # An example may well use a name that only a test happens to share.
     may_be_in_tests = is_distinct and not statement.in_code
-    for code in islice(search.lookup.having(name, tests=may_be_in_tests), _FILES_TRIED):
+    sign = ""
+    if is_marked and not is_distinct:
+        sign = rf"{name}(?:[(\"'`]|\s*[:=])"
+    elif not is_distinct and not _HUMPED.match(name):
+        sign = rf"{name}(?<=[sectmd] {name})\b"  # after `class` and its like
+    for code in islice(search.lookup.having(name, tests=may_be_in_tests, sign=sign), _FILES_TRIED):
+        if statement.in_code and code.key.path.startswith(".github/"):
+            continue  # an example's variable, which a workflow happens to have too
         for offset in islice(code.occurrences(name), 50):
             if _is_meant(code, offset, name, is_distinct=is_distinct, is_marked=is_marked):
                 test = "product" if ownership(code.key.path) == "product" else "anywhere"
@@ -164,8 +171,10 @@ def _offer_qualified(search: ClaimSearch, words: Words, *, is_marked: bool) -> N
     if min(map(len, parts[-2:])) < 2 or not (looks_like_code or len(parts[-1]) > 3):
         return
     lookup = search.lookup
-    for code in islice(lookup.having(parts[-1]), 4 * _FILES_TRIED):
-        if code.first(parts[-2]) is None and parts[-2] not in code.key.path:
+    by_module = (lookup.code(key) for key in _named_for(lookup, parts[-2]))
+    by_class = lookup.having(parts[-1], parts[-2])
+    for code in chain(islice(by_class, _FILES_TRIED), filter(None, by_module)):
+        if parts[-1] not in code.file.text or ownership(code.key.path) != "product":
             continue
         for symbol in code.definitions(parts[-1]):
             if _answers_to(name, code, symbol):
@@ -180,6 +189,13 @@ def _offer_qualified(search: ClaimSearch, words: Words, *, is_marked: bool) -> N
         return
     for part in re.finditer(r"\w+", words.text):
         _offer_plain(search, Words(part[0], words.start + part.start()), is_marked=False)
+
+
+def _named_for(lookup: Lookup, module: str) -> Iterator[FileKey]:
+    """The files of a module or package of this name."""
+    for key in lookup.paths.keys_by_stem.get(module, ())[:_FILES_TRIED]:
+        names = lookup.paths.entries.get(key, [""])[: 4 * _FILES_TRIED]
+        yield from (FileKey(key.root, key.path + name) for name in names)
 
 
 def _answers_to(name: str, code: Code, symbol: Symbol) -> bool:
@@ -250,12 +266,15 @@ def _anywhere(claim: Claim, lookup: Lookup) -> ClaimVerdict | None:
 def _as_a_chain(claim: Claim, lookup: Lookup) -> ClaimVerdict | None:
     """`a.b` as the code spells it, or as nested keys of a settings file."""
     parts = claim.subject.split(".")
-    chain = re.compile(r"\s*(?:[?!]?\.|::|->|#)\s*".join(map(re.escape, parts)) + r"(?!\w)")
+    joined = re.compile(r"\s*(?:[?!]?\.|::|->|#)\s*".join(map(re.escape, parts)) + r"(?!\w)")
     for code in lookup.having(*parts, first=claim.place):
         for offset in code.occurrences(parts[0]):
-            if chain.match(code.text, offset):
+            if joined.match(code.text, offset):
                 return lookup.holds_at(code, offset)
         is_nested = not code.is_source and code.key.path.endswith(("toml", "ml", "json", "ini"))
+        is_nested = is_nested and all(
+            re.search(rf"{part}[\"']?\s*[:=\].]", code.text) for part in map(re.escape, parts)
+        )
         if is_nested and (value := next(code.bindings(parts[-1]), None)):
             return lookup.holds_at(code, value[0].start)
     return None

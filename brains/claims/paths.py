@@ -20,10 +20,21 @@ from brains.files.roots import FileKey
 
 _CHUNK = re.compile(r"""(?:(?!\]\()[^\s`"'“”‘’«»,;|<>=，。、；：！？（）「」『』【】…]){1,300}""")
 _LINK = re.compile(r"\]\((?:<([^<>\n]{1,300})>|((?:[^\s()]|\([^\s()]*\)){1,300}))")
+_BRACED_GLOB = re.compile(r"(?<![\w./*-])[\w./*-]{1,200}\{[\w,.-]{1,80}\}[\w./*-]{0,80}(?<!\.)")
 _ASCII_RUN = re.compile(r"[!-~]+")
 _SPACED = re.compile(r"(?: [^\s`,;]{1,80}){1,3}?(?:\.\w{1,8}\b|/)")
 _INSIDE = re.compile(r"::.*|:\d+(?:[-–:]\d+)?$|#.*|(?<=\w):[A-Za-z_][\w.]*(?:\(\))?$")
 _FILE_LIKE = re.compile(r"[^./]\.[A-Za-z]\w{0,11}$|(?:^|/)\.\w|/$|^[A-Za-z][a-z]+file$|^[A-Z]{6,}$")
+PLACEHOLDER = re.compile(
+    r"(?<![a-z])(?:foo|bar|baz|qux|x{3,}|x?yz|my|your|some|new|example|sample|name|specific|path/to"
+    r"|n{3,}|yyyy)(?![a-z])|\.\.\.|\[\w+\]",
+    re.IGNORECASE,
+)
+_SAYS_IT_IS_ABSENT = re.compile(
+    r"\b(?:removed|deleted|renamed|moved|replace[ds]|former(?:ly)?|previous(?:ly)?|legacy|old|was"
+    r"|no|not|never|don't|deprecated|creates?|created|generate[sd]?|if (?:present|it exists))\b",
+    re.IGNORECASE,
+)
 
 
 def find(search: ClaimSearch) -> None:
@@ -37,24 +48,36 @@ def find(search: ClaimSearch) -> None:
                 _offer(search, words, path, may_be_an_ending=False)
 
 
-def written_paths(search: ClaimSearch) -> Iterator[tuple[Words, list[FileKey]]]:
-    """What is spelled like a path and named nothing, each with the places that it may mean."""
+def unresolved(search: ClaimSearch) -> Iterator[Claim]:
+    """The paths that named nothing, less placeholders and those that are said to be gone."""
+    statement = search.statement
     links = {words.start for words in _links(search)}
-    taken = -1
+    says_so = _SAYS_IT_IS_ABSENT.search(statement.text)
+    taken = {at for claim in search.claims for at in range(claim.start, claim.end)}
     for words, _ in sorted(_candidates(search), key=lambda each: each[0].start):
         path = _normal(words.text)
-        is_plain = re.fullmatch(r"[\w@./+~\[\]-]+", path) and not path.endswith(".")
-        is_path = words.start in links or "/" in path.strip("/")
-        if is_plain and is_path and words.start >= taken and not search.is_taken(words):
-            taken = words.end
-            yield words, _spellings(search, path)
+        is_plain = re.fullmatch(r"[\w@./+~\[\]-]+", path) and _FILE_LIKE.search(path)
+        is_path = words.start in links or ("/" in path.strip("/") and not says_so)
+        if is_plain and is_path and taken.isdisjoint(range(words.start, words.end)):
+            taken.update(range(words.start, words.end))
+            places = [str(search.lookup.place(key)) for key in _spellings(search, path)]
+            if places and not PLACEHOLDER.search(path):
+                yield replace(_claim(words, path), stated=(*places, search.folder or "."))
 
 
 def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     seen = lookup.key(claim.place)
     if seen and _is_meant(claim, lookup, seen) and lookup.exists(seen):
         return ClaimVerdict("holds", claim.place)
-    for key in _matches(claim, lookup):
+    matches = _matches(claim, lookup)
+    if claim.test == "ending" and seen and (package := _package_from(lookup, seen)):
+        # Deeper files of that name do not stand in for the one that was split up.
+        depths = (key.path.count("/") for key in matches)
+        if not claim.stated[0].endswith("/") and all(
+            depth > seen.path.count("/") for depth in depths
+        ):
+            return moved_to(claim, lookup, package)
+    for key in matches:
         files = lookup.paths.files_in(key) if key.path.endswith("/") else [key]
         if there := next(filter(lookup.exists, files), None):
             return ClaimVerdict("holds", lookup.place(there))
@@ -95,6 +118,7 @@ def _candidates(search: ClaimSearch) -> Iterator[tuple[Words, bool]]:
         yield statement.entry, True
     yield from ((words, True) for words in _links(search))
     yield from ((_without_inside(words), True) for words in statement.marked)
+    yield from ((words, True) for words in statement.find(_BRACED_GLOB))
     for chunk in statement.find(_CHUNK):
         if not re.search(r"[./\\]|file\b|[A-Z]{6}", chunk.text):
             continue
@@ -136,10 +160,14 @@ def _normal(written: str) -> str:
     return path.replace("\\_", "_").replace("\\", "/").removeprefix("./")
 
 
+def _claim(words: Words, path: str) -> Claim:
+    return Claim(kind="path", test="exact", quote=words.text, starts=(words.start,), subject=path)
+
+
 def _offer(search: ClaimSearch, words: Words, path: str, *, may_be_an_ending: bool) -> None:
     if not re.search(r"\w", path) or BUILD_OUTPUT.match(path):  # it may be ignored tomorrow
         return
-    claim = Claim(kind="path", test="exact", quote=words.text, starts=(words.start,), subject=path)
+    claim = _claim(words, path)
     lookup = search.lookup
     if "*" in path:
         if path.count("*") <= 6:
@@ -225,7 +253,15 @@ def _matches(claim: Claim, lookup: Lookup) -> list[FileKey]:
 def _glob(pattern: str) -> re.Pattern[str]:
     """It may start in any folder, and a folder that it matches is shown by a file in it."""
     whole = "*/" + pattern.lstrip("/").replace("**/", "*") + "*" * pattern.endswith("/")
+    if braces := re.fullmatch(r"([^{}]*)\{([^{}]*)\}([^{}]*)", whole):
+        choices = (braces[1] + each + braces[3] for each in braces[2].split(","))
+        return re.compile("|".join(map(fnmatch.translate, choices)))
     return re.compile(fnmatch.translate(whole))
+
+
+def _package_from(lookup: Lookup, file: FileKey) -> FileKey | None:
+    package = FileKey(file.root, posixpath.splitext(file.path)[0] + "/")
+    return package if package in lookup.paths.entries and ownership(file.path) else None
 
 
 def _successor(claim: Claim, lookup: Lookup) -> FileKey | None:
@@ -235,8 +271,7 @@ def _successor(claim: Claim, lookup: Lookup) -> FileKey | None:
         return None
     key = FileKey(was.key(lookup.roots).root, meant(claim))
     is_folder = key.path.endswith("/")
-    package = FileKey(key.root, posixpath.splitext(key.path)[0] + "/")
-    if not is_folder and package in lookup.paths.entries and ownership(key.path):
+    if not is_folder and (package := _package_from(lookup, key)):
         return package
     name = posixpath.basename(claim.subject.rstrip("/")) + "/" * is_folder
     named = lookup.paths.by_name.get(name, [])

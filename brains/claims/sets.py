@@ -20,6 +20,7 @@ from brains.claims.search import ClaimSearch
 from brains.claims.statements import Words
 from brains.files.roots import Place
 from brains.index.terms import count_terms, split_identifier
+from brains.languages import data
 
 _COUNTED = re.compile(r"[*`]* ?(?:[个個種种条件]|((?:[\w-]+ ){0,3}?[\w-]*[a-z]s)\b)", re.ASCII)
 _ANY_MEMBER = re.compile(
@@ -84,12 +85,13 @@ def _owners_by_noun(
     if _ANY_MEMBER.search(plural) and before:  # "7 parser modules"
         plural = before[-1] + "s"
     noun = re.sub(r"ies$", "y", plural) if plural.endswith("ies") else plural.removesuffix("s")
-    for name in (f"{plural}/", f"{noun}/", *(f"{plural}.{e}" for e in ("json", "yaml", "toml"))):
+    tables = (name for name in lookup.paths.by_name if noun in name and data.is_data(name))
+    for name in (f"{plural}/", f"{noun}/", *islice(sorted(tables, key=len), 4)):
         keys = (key for key in lookup.paths.by_name.get(name, ()) if not _is_elsewhere(key.path))
         yield from ((key.path, lookup.place(key)) for key in islice(keys, 3))
     for code in islice(lookup.mentioning(noun.removesuffix("y")), 60):
-        for name in code.names if code.is_source else ():
-            if noun[:-1] in name.lower() and _holds_all(code, name, noun, plural):
+        for name in code.names_with(noun[:-1] or noun) if code.is_source else ():
+            if _holds_all(code, name, noun, plural):
                 yield name, lookup.place(code.key, name)
     yield from ((f"the {plural}", things(noun, scope)) for scope in [*scopes, None])
 
@@ -99,7 +101,8 @@ def _holds_all(code: Code, name: str, noun: str, plural: str) -> bool:
     parts = split_identifier(name)
     if parts[-1] == plural or (noun in parts and _TABLE.fullmatch(parts[-1])):
         return (name.isupper() or len(parts) > 1) and any(code.bindings(name))
-    return noun in parts and bool(re.search(rf"\benum {name}\b|\bclass {name}\(.*Enum", code.text))
+    is_a_type = noun in parts and name[0].isupper()
+    return is_a_type and bool(re.search(rf"enum {name}\b|class {name}\(.*Enum", code.file.text))
 
 
 def _is_elsewhere(path: str) -> bool:

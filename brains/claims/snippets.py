@@ -6,7 +6,7 @@ call needed.
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from brains.claims.code import Code, CodeToken, significant, tokens_of
@@ -21,6 +21,9 @@ _PARAMETERS = re.compile(r"\((?P<list>[^()\n]{1,200})\)")
 _TITLE = re.compile(
     r'(?:\*\*|["“])([A-Z][\w-]*(?: [\w&-]+){1,4})(?:\*\*|["”])(?!:)'
 )  # of a workflow
+_ANOTHER_PROGRAM = re.compile(
+    r"(?:pip[3x]?|uvx?|np[mx]|pnpm|yarn|bunx?|cargo|go|git|gh|docker|brew|dotnet|bundle|python3?) "
+)
 _RECEIVERS = frozenset({"self", "cls", "this"})
 _PLACEHOLDER = re.compile(r"\.\.\.|…|<[a-z][\w -]*>")
 
@@ -163,6 +166,8 @@ def find_quotes(search: ClaimSearch) -> None:
 
 def _offer_quote(search: ClaimSearch, span: Words) -> None:
     # Plain words in backticks are more often a command of another program than a piece of code.
+    if _ANOTHER_PROGRAM.match(span.text):
+        return
     if re.fullmatch(r"[a-z][\w .-]*", span.text) or not search.offer(_quote(span, "code")):
         search.offer(_quote(span, "string"))
 
@@ -177,7 +182,11 @@ def test_quote(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     wanted = _texts(claim.subject)
     words = sorted(set(re.findall(r"[^\W\d]\w*", claim.subject)), key=len)[-3:]
     words = words or re.findall(r"\d+", claim.subject)[:1]
-    for code in lookup.having(*words, first=claim.place) if words else ():
+    sign = re.escape(claim.subject)
+    if claim.test == "code":  # its first names in a row, however they are laid out
+        sign = r"\W+".join(takewhile(str.isidentifier, re.findall(r"\w+", claim.subject)))
+        sign = sign if re.fullmatch(r"[^\"'`]*", claim.subject) else ""
+    for code in lookup.having(*words, first=claim.place, sign=sign) if words else ():
         offsets: Iterator[int]
         if claim.test == "string":
             offsets = (at for at in code.occurrences(claim.subject) if _is_quoted(code, at, claim))

@@ -128,9 +128,15 @@ def statements(text: str) -> Iterator[TextLine]:
             fence, folders = "" if fence else marker[1], []
         elif line.strip():
             entry, parent = _tree_entry(line, folders, in_code=bool(fence))
-            blanked = _URL.sub(lambda url: " " * len(url[0]), line)
+            blanked = _URL.sub(_blanked, line)
             yield TextLine(number, start, Statement(blanked, bool(fence), entry, parent))
         start += len(line) + 1
+
+
+def _blanked(url: re.Match[str]) -> str:
+    """The port of a local address is the project's, so it is left, as prose would give it."""
+    local = re.match(r"\w+://(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d+)", url[0])
+    return (f"port {local[1]}".rjust(local.end()) if local else "").ljust(len(url[0]))
 
 
 def _without_comments(text: str) -> str:

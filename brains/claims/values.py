@@ -28,40 +28,10 @@ _CONSTANT = re.compile(r"_?[A-Z][A-Z\d_]{2,}|(?i:default|max|min)[A-Z_]\w+")
 _BOUND_TO = re.compile(r"""(\w+)["']?\s*(?::[\w\[\]|<>. ]{0,40})?(?::?=|:)\s*[\w.]*[(\[]?\s*\Z""")
 # Words of a sentence or of a name that say nothing about which value is meant.
 _VAGUE = STOP_WORDS | frozenset(
-    [
-        "default",
-        "defaults",
-        "max",
-        "maximum",
-        "min",
-        "minimum",
-        "limit",
-        "most",
-        "least",
-        "per",
-        "after",
-        "before",
-        "every",
-        "each",
-        "up",
-        "only",
-        "ms",
-        "sec",
-        "secs",
-        "second",
-        "seconds",
-        "minute",
-        "minutes",
-        "hour",
-        "hours",
-        "day",
-        "days",
-        "bytes",
-        "value",
-        "set",
-        "now",
-        "times",
-    ]
+    """
+    default defaults max maximum min minimum limit most least per after before every each up only
+    ms sec secs second seconds minute minutes hour hours day days bytes value set now times
+    """.split()  # noqa: SIM905
 )
 _SMALL_DEFINITION = 3000  # characters; in a larger one, a small number may agree by chance
 _IS = re.compile(
@@ -70,6 +40,7 @@ _IS = re.compile(
 )
 _PLAIN_VALUE = 9  # tokens, as in `Duration::from_secs(5)`
 _FILES_TRIED = 30
+_BINDERS_TRIED = 8  # a name that more files have is too common for its value to be meant
 
 
 class _Value(NamedTuple):
@@ -142,10 +113,19 @@ def _offer_strings_of_name(search: ClaimSearch, name: Claim) -> None:
     if name.subject.isupper() or re.search(r"""[`"'“=:]|\b(?:is|to)\b""", follows[1:]):
         bound = _bound_values(lookup, _last_part(name), name.within or name.place)
         _offer_strings(search, _binding_claim(_last_part(name)), bound, after=name.end)
-    if len(statement.marked) > 1 and not statement.in_code:
+    others = (
+        words
+        for words in statement.marked
+        if not search.is_taken(words) or _is_a_name(search, words, name)
+    )
+    if any(others) and len(statement.marked) > 1 and not statement.in_code:
         for place in islice(defined_as(lookup, name), 1):
             cited = Cited(place)
             _offer_strings(search, _definition_claim(cited), _cited_values(lookup, cited))
+
+
+def _is_a_name(search: ClaimSearch, words: Words, but: Claim) -> bool:
+    return any(c.kind == "name" and c.start == words.start and c != but for c in search.claims)
 
 
 def _offer_strings(
@@ -250,7 +230,7 @@ def _telling_words(text: str) -> list[str]:
 
 def _setting_names(code: Code, stem: str) -> list[str]:
     """The names with this stem that may hold a setting: constants, keys, and compound names."""
-    names = (name for name in code.names if stem in name.lower())
+    names = code.names_with(stem)
     is_settings = not code.is_source and code.key.path.count("/") < 2
     return [
         n for n in names if is_settings or (code.is_source and (n.isupper() or is_code_like(n)))
@@ -284,7 +264,7 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
 def _changed(claim: Claim, now: _Value, scale: float, lookup: Lookup) -> ClaimVerdict:
     subject = claim.subject if claim.test == "binding" else now.name or claim.subject
     place, written = lookup.place(now.code.key), f"{subject} = {now.text}"
-    if redact(written)[0] != written or len(now.text) > 100:
+    if "MASKED_" in now.text or redact(written)[0] != written or len(now.text) > 100:
         return failed(claim, f"{subject} has another value now", place=place)
     new = now.text[1:-1]
     if not now.text.startswith('"'):
@@ -330,7 +310,7 @@ def _values_of(claim: Claim, lookup: Lookup) -> Iterator[_Value]:
 
 
 def _bound_values(lookup: Lookup, name: str, first: Place | None = None) -> Iterator[_Value]:
-    for code in islice(lookup.having(name, first=first), _FILES_TRIED):
+    for code in islice(lookup.having(name, first=first), _BINDERS_TRIED):
         yield from _bound_in(lookup, code, name)
 
 

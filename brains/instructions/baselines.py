@@ -1,35 +1,207 @@
-"""What each line of an instruction file cited when it was written."""
+"""The lines of a file, each with the commit that wrote it and the claims that held there."""
 
 import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from brains.anchors import references
-from brains.anchors.capture import sketch, traceable, with_constants
+from brains.anchors.capture import sketch, traceable
 from brains.anchors.checkouts import GitRevision, Readings
-from brains.anchors.citations import citations
 from brains.anchors.evidence import Evidence
-from brains.anchors.wording import Term, terms
+from brains.claims.checker import cited_by
+from brains.claims.engine import merged, search_statement
+from brains.claims.lookup import Lookup
+from brains.claims.model import Claim
+from brains.claims.names import defined_as
+from brains.claims.paths import meant, unresolved
+from brains.claims.search import ClaimSearch
+from brains.claims.statements import Statement, statements
+from brains.errors import GardenerError
+from brains.files.checkout import Checkout
 from brains.files.git import Repository, git, git_line
-from brains.files.roots import Root
+from brains.files.roots import FileKey, Root
 from brains.files.text import decode
-from brains.instructions.files import statements
 
-# What git remembers about an instruction file's lines and the paths in them.
-
-_RENAMES_FOLLOWED = 5
 _LONE_RETURN = re.compile(rb"\r(?!\0?\Z)")
 _HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.MULTILINE)
+_INSIDE = re.compile(r"::[\w.:#-]*\w(?:\(\))?|#[\w-]+|:\d+[-–]\d+")
+_LINES_KEPT = 50_000
+_PATHS_PER_WALK = 1000
 
 
-def last_touched(folder: Path, head: str, path: str) -> dict[str, str]:
+@dataclass(frozen=True, slots=True)
+class DatedLine:
+    """One line. Its claims' offsets are in `text`."""
+
+    number: int
+    text: str
+    statement: Statement
+    commit: str | None  # its baseline; None without git
+    no_history: str | None  # why the time of its writing is not known
+    past_is_hidden: bool  # there is no telling what once existed
+    claims: tuple[Claim, ...] = ()
+    unresolved: tuple[Claim, ...] = ()  # paths that named nothing even then
+    anchors: tuple[Evidence, ...] = ()  # what it cites as `a.py::name`, `a.md#title` or `a.py:1-9`
+    undefined: tuple[str, ...] = ()  # such references to a name that the file did not have
+
+
+class Baselines:
+    """The baselines of one root. Each line's is worked out once. For one thread at a time."""
+
+    def __init__(self, root: Root) -> None:
+        self.head: str | None = None  # as of the last call of `lines`
+        self._root = root
+        self._blames: LRUCache[tuple[str, str], dict[str, str]] = LRUCache(500)
+        self._searched: LRUCache[Hashable, DatedLine] = LRUCache(_LINES_KEPT)
+        self._deletions: LRUCache[tuple[str | None, str], str | None] = LRUCache(_LINES_KEPT)
+
+    def lines(
+        self, checkout: Checkout, texts: Mapping[str, str], readings: Readings
+    ) -> dict[str, list[DatedLine]]:
+        """The lines of each file, given its path and present text.
+
+        A path is relative to the root, or absolute for a file outside it.
+        """
+        repository = Repository.containing(self._root.path) if texts else None
+        self.head = repository.head() if repository else None
+        cut_off = _cut_off_commits(repository) if repository else frozenset()
+        lines = {path: list(self._dated(path, text, cut_off)) for path, text in texts.items()}
+        by_commit = defaultdict(list)
+        for path, listed in lines.items():
+            for position, line in enumerate(listed):
+                by_commit[line.commit].append((path, position))
+        for commit in self._oldest_first(list(by_commit)):
+            baseline = GitRevision(self._root, commit, readings) if commit else checkout
+            for path, position in by_commit[commit]:
+                line = lines[path][position]
+                folder = "" if os.path.isabs(path) else posixpath.dirname(path)
+                key = commit or checkout.version, folder, line.statement
+                if (found := self._searched.get(key)) is None:
+                    found = self._searched[key] = _searched(baseline, folder, line)
+                lines[path][position] = replace(
+                    line,
+                    claims=found.claims,
+                    unresolved=found.unresolved,
+                    anchors=found.anchors,
+                    undefined=found.undefined,
+                )
+        return lines
+
+    def deletions(self, paths: Sequence[str]) -> dict[str, str]:
+        """The commit that last deleted each of these files, or a file in each of these folders."""
+        new = [path for path in dict.fromkeys(paths) if (self.head, path) not in self._deletions]
+        options = ("--diff-filter=D", "--no-renames", "--name-only", "--relative", "--format=/%H")
+        while self.head and new:
+            asked, new = new[:_PATHS_PER_WALK], new[_PATHS_PER_WALK:]
+            listed = git(self._root.path, "log", "-z", *options, self.head, "--", *asked) or b""
+            deleted: dict[str, str] = {}
+            commit = ""
+            for entry in re.split(r"\0\n?", os.fsdecode(listed)):
+                if entry.startswith("/"):
+                    commit = entry[1:]
+                while entry and not entry.startswith("/") and entry not in deleted:
+                    deleted[entry], entry = commit, posixpath.dirname(entry)
+            self._deletions.update({(self.head, path): deleted.get(path) for path in asked})
+        return {path: last for path in paths if (last := self._deletions.get((self.head, path)))}
+
+    def named_code(self, line: DatedLine, readings: Readings) -> Iterator[Evidence]:
+        """The definition of each name in the line that had exactly one. This parses their files."""
+        if line.commit is None:
+            return
+        revision = GitRevision(self._root, line.commit, readings)
+        taken = {anchor.place for anchor in line.anchors}
+        for claim in line.claims:
+            if claim.kind not in ("name", "place") or claim.absent or line.statement.in_code:
+                continue
+            places = list(dict.fromkeys(islice(defined_as(Lookup(revision), claim), 8)))
+            if claim.test == "defined" and claim.within:
+                places = [place for place in places if place.path == claim.within.path]
+            if len(places) == 1 and places[0] not in taken:
+                taken.add(places[0])
+                key = places[0].key(revision.roots)
+                target = references.Target("symbol", key, places[0].symbol)
+                with suppress(GardenerError):
+                    yield sketch(revision, written_as(line, claim), target, given=False)
+
+    def traceable(self, line: DatedLine, sketched: Evidence, readings: Readings) -> Evidence:
+        """Finding lookalikes is slow, so it is put off until the code has left its place."""
+        if line.commit is None:
+            return sketched
+        return traceable(GitRevision(self._root, line.commit, readings), sketched)
+
+    def _dated(self, path: str, text: str, cut_off: frozenset[str]) -> Iterator[DatedLine]:
+        head, folder = self.head, self._root.path
+        touched = self._blames.get((head, path)) if head and not os.path.isabs(path) else {}
+        if head and touched is None:
+            touched = self._blames[head, path] = _last_touched(folder, head, path)
+        saved_at = _current_when_saved(folder, head, path) if head and not touched else None
+        written = text.split("\n")
+        for number, _, statement in statements(text):
+            line = written[number - 1]
+            commit = (touched or {}).get(line.strip(), saved_at)
+            no_history = None
+            if commit is None:
+                no_history = "the line is not committed" if head else "there is no git history"
+            elif commit in cut_off:
+                no_history = "the clone is shallow"
+            is_hidden = not head or bool(cut_off)
+            yield DatedLine(number, line, statement, commit or head, no_history, is_hidden)
+
+    def _oldest_first(self, commits: list[str | None]) -> Sequence[str | None]:
+        """Neighbours in time share most of their files, which are then read once."""
+        asked = "\n".join(filter(None, commits)).encode()
+        if len(commits) < 3:
+            return commits
+        listed = git(self._root.path, "rev-list", "--no-walk", "--stdin", stdin=asked) or b""
+        return list(dict.fromkeys([*reversed(listed.decode().split()), *commits]))
+
+
+def written_as(line: DatedLine, claim: Claim) -> str:
+    """What the claim is about, as the line spells it."""
+    if claim.kind in ("name", "place") and line.text.startswith("()", claim.end):
+        return f"{claim.quote}()"
+    return claim.subject if claim.kind in ("value", "dependency", "set") else claim.quote
+
+
+def _searched(baseline: Checkout, folder: str, line: DatedLine) -> DatedLine:
+    search = search_statement(baseline, line.statement, folder=folder)
+    anchors, undefined = [], []
+    for ref, key in _references(search):
+        parts = references.parse(ref)
+        with suppress(GardenerError):
+            file = references.readable(baseline, key)
+            if not all(word in file.text for word in re.findall(r"\w+", parts.symbol or "")):
+                undefined.append(ref)
+            anchors.append(sketch(baseline, ref, references.inside(file, parts), given=True))
+    if anchors:  # they tell what the line's values are of
+        search = search_statement(baseline, line.statement, cited_by(anchors), folder)
+    return replace(
+        line,
+        claims=tuple(merged(search.claims)),
+        unresolved=tuple(unresolved(search)),
+        anchors=tuple(anchors),
+        undefined=tuple(undefined),
+    )
+
+
+def _references(search: ClaimSearch) -> Iterator[tuple[str, FileKey]]:
+    """Each path that goes on to name a part of its file."""
+    for claim in search.claims:
+        inside = _INSIDE.match(search.statement.text, claim.end)
+        if inside and claim.kind == "path" and claim.test != "glob" and claim.place:
+            root = claim.place.key(search.lookup.roots).root
+            yield claim.quote + inside[0], FileKey(root, meant(claim))
+
+
+def _last_touched(folder: Path, head: str, path: str) -> dict[str, str]:
     """For the text of each committed line, the commit that last changed more than its spacing.
 
     The file on disk is matched by text, since blaming it would run the repository's filters.
@@ -47,132 +219,19 @@ def last_touched(folder: Path, head: str, path: str) -> dict[str, str]:
     }
 
 
-def cut_off_commits(repository: Repository) -> frozenset[str]:
+def _current_when_saved(folder: Path, head: str, path: str) -> str | None:
+    """For a file that git does not have: the commit of its time, if others have come since."""
+    try:
+        saved = int((folder / path).stat().st_mtime)
+    except OSError:
+        return None
+    commit = git_line(folder, "rev-list", "-1", "--first-parent", f"--min-age={saved}", head)
+    return commit if commit and commit != head else None
+
+
+def _cut_off_commits(repository: Repository) -> frozenset[str]:
     """The commits at which a shallow clone's history ends."""
     try:
         return frozenset((repository.common_dir / "shallow").read_text().split())
     except OSError:
         return frozenset()
-
-
-def deleted_by(folder: Path, commit: str, path: str) -> str | None:
-    """The last commit up to `commit` that deleted this file, or a file in this folder."""
-    options = ("-1", "--diff-filter=D", "--no-renames", "--no-follow", "-s", "--format=%H")
-    return git_line(folder, "log", *options, commit, "--", path) or None
-
-
-def renamed_to(folder: Path, path: str) -> str | None:
-    """Where git's own detection of renames traces a deleted file to."""
-    options = ("-r", "-z", "-M", "--diff-filter=R", "--name-status", "--relative")
-    for _ in range(_RENAMES_FOLLOWED):
-        commit = deleted_by(folder, "HEAD", path)
-        listed = git(folder, "diff-tree", *options, f"{commit}^", commit) if commit else None
-        fields = os.fsdecode(listed or b"").split("\0")
-        path = dict(zip(fields[1::3], fields[2::3], strict=False)).get(path, "")
-        if not path or os.path.lexists(folder / path):
-            return path or None
-    return None
-
-
-def is_ignored(folder: Path, path: str) -> bool:
-    arguments = ("--no-literal-pathspecs", "check-ignore", "-q", "--no-index", "--", f"./{path}")
-    return git(folder, *arguments) is not None
-
-
-class Cited(NamedTuple):
-    """`evidence` is a sketch. `path` is how the line gives the file, if it does."""
-
-    evidence: Evidence
-    path: str | None
-
-
-class InstructionLine(NamedTuple):
-    """`unresolved` are its paths that name nothing in the baseline, or all if it has none."""
-
-    number: int
-    text: str
-    cited: tuple[Cited, ...]
-    unresolved: tuple[Term, ...]
-    commit: str | None
-    no_history: str | None  # why the time of its writing is not known
-    past_is_hidden: bool  # there is no telling what once existed
-
-
-class Baselines:
-    """The baselines of one root. Each line's is worked out once."""
-
-    def __init__(self, root: Root) -> None:
-        self.head: str | None = None  # as of the last call
-        self._root = root
-        self._blames: LRUCache[tuple[str, str], dict[str, str]] = LRUCache(500)
-        self._cited: LRUCache[tuple[str, str, str], tuple[Cited, ...]] = LRUCache(
-            4_000_000, lambda cited: min(100 + sum(len(c.evidence.text) for c in cited), 4_000_000)
-        )
-        self._traceable: LRUCache[tuple[str, Evidence], Evidence] = LRUCache(
-            2_000_000, lambda evidence: min(100 + len(evidence.text), 2_000_000)
-        )
-
-    def lines(
-        self, texts: Mapping[str, str], readings: Readings
-    ) -> dict[str, list[InstructionLine]]:
-        """The lines of each instruction file, given its path and present text."""
-        repository = Repository.containing(self._root.path) if texts else None
-        head = self.head = repository.head() if repository else None
-        cut_off = cut_off_commits(repository) if repository else frozenset()
-        lines = {path: list(self._dated(path, texts[path], head, cut_off)) for path in texts}
-        by_commit = defaultdict(list)
-        for path, listed in lines.items():
-            for position, line in enumerate(listed):
-                if line.commit:
-                    by_commit[line.commit].append((path, position))
-        for commit, positions in by_commit.items():
-            revision = None
-            for path, position in positions:
-                line = lines[path][position]
-                key = (commit, posixpath.dirname(path), line.text)
-                if (cited := self._cited.get(key)) is None:
-                    revision = revision or GitRevision(self._root, commit, readings)
-                    cited = tuple(_cited_in(revision, *key[1:]))
-                    self._cited[key] = cited
-                given = {c.path for c in cited}
-                rest = tuple(
-                    t for t in line.unresolved if references.parse(t.text).path not in given
-                )
-                lines[path][position] = line._replace(cited=cited, unresolved=rest)
-        return lines
-
-    def traceable(self, commit: str, sketched: Evidence, readings: Readings) -> Evidence:
-        """Finding lookalikes is slow, so it is put off until the code has left its place."""
-        evidence = self._traceable.get((commit, sketched))
-        if evidence is None:
-            evidence = traceable(GitRevision(self._root, commit, readings), sketched)
-            self._traceable[commit, sketched] = evidence
-        return evidence
-
-    def _dated(
-        self, path: str, text: str, head: str | None, cut_off: frozenset[str]
-    ) -> Iterator[InstructionLine]:
-        touched = self._blames.get((head, path)) if head else {}
-        if head and touched is None:
-            touched = self._blames[head, path] = last_touched(self._root.path, head, path)
-        written = text.split("\n")
-        for number, statement in statements(text).items():
-            if not (found := terms(statement)):
-                continue
-            commit = (touched or {}).get(written[number - 1].strip())
-            no_history = None
-            if commit is None:
-                no_history = "the line is not committed" if head else "there is no git history"
-            elif commit in cut_off:
-                no_history = "the clone is shallow"
-            paths = tuple(term for term in found if term.kind != "name")
-            yield InstructionLine(
-                number, statement, (), paths, commit or head, no_history, not head or bool(cut_off)
-            )
-
-
-def _cited_in(revision: GitRevision, folder: str, text: str) -> Iterator[Cited]:
-    """The evidence names no commit: a baseline is on this branch, so the judge need not ask git."""
-    found = with_constants(revision, text, citations(revision, text, folder=folder, wary=True))
-    for ref, target, path in found:
-        yield Cited(sketch(revision, ref, target, given=False), path)

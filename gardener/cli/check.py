@@ -1,10 +1,12 @@
-"""`gardener check`: stale citations in instruction files, found without a daemon."""
+"""`gardener check`: the outdated lines of instruction files. It needs no daemon."""
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 from enum import StrEnum
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -15,7 +17,8 @@ from gardener.cli.output import one_line, plain
 
 if TYPE_CHECKING:
     from brains.anchors.evidence import CodeChange
-    from brains.instructions.check import LineFinding
+    from brains.files.checkout import Checkout
+    from brains.instructions.check import FileReport, Instructions, LineFinding
 
 
 class Format(StrEnum):
@@ -28,6 +31,7 @@ class _Result(NamedTuple):
     top: Path
     finding: LineFinding
     change: CodeChange
+    fixed: bool
 
 
 def check(
@@ -39,43 +43,74 @@ def check(
         ),
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Fail also on cited code that merely changed.")
+        bool, typer.Option("--strict", help="Fail also on cited code that was merely edited.")
     ] = False,
     accept: Annotated[
         bool, typer.Option("--accept", help="Record that the lines found are still true.")
     ] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Apply the suggestions to the files.")] = False,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            "--base", metavar="REF", help="Report only what went wrong since this branch."
+        ),
+    ] = None,
     diff: Annotated[bool, typer.Option("--diff", help="Show how the cited code changed.")] = False,
     output: Annotated[
         Format, typer.Option("--format", help="`github` prints workflow annotations.")
     ] = Format.TEXT,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
 ) -> None:
-    """List stale citations in AGENTS.md, CLAUDE.md and other instruction files."""
+    """List the lines of AGENTS.md, CLAUDE.md and their like that are no longer true."""
+    if accept and (fix or base is not None):
+        raise InvalidInput("--accept cannot be combined with --fix or --base.")
+    gc.set_threshold(200_000)  # reading history makes millions of objects, and next to no cycles
+    as_json = as_json or output is Format.JSON
+    warns = strict or as_json or accept
     files: list[str] = []
     results: list[_Result] = []
     for top, chosen in _by_tree(paths or []).items():
-        checked, found = _check_tree(top, chosen, accept=accept, thorough=diff or strict)
-        files += checked
-        results += found
-    failing = [r for r in results if not accept and (strict or r.finding.fails)]
-    if as_json or output is Format.JSON:
-        entries = [_as_json(result, result in failing) for result in results]
+        checkout, instructions, reports = _check_tree(top, chosen, edits=warns or diff, base=base)
+        files += [report.key.path for report in reports]
+        for report in reports:
+            fixed = _fix(top, report) if fix else set()
+            for finding in (each for each in report.open if warns or each.fails):
+                with_commit = diff or strict or finding.fails
+                change = instructions.explain(checkout, finding, with_commit=with_commit)
+                results.append(_Result(top, finding, change, finding.line in fixed))
+        if accept:
+            _accept(top, reports)
+    failing = [r for r in results if not (accept or r.fixed) and (strict or r.finding.fails)]
+    if as_json:
+        entries = [_as_json(result, result in failing) for result in results if not result.fixed]
         listed = {"findings": [], "accepted": entries} if accept else {"findings": entries}
+        if fix:
+            listed["fixed"] = [_as_json(result, False) for result in results if result.fixed]
         typer.echo(json.dumps({"files": files, **listed, "failures": len(failing)}, indent=2))
     else:
-        for result in results:
-            level = "accepted" if accept else "error" if result in failing else "warning"
+        for result, following in zip_longest(results, results[1:]):
+            level = "accepted" if accept else "fixed" if result.fixed else "error"
             if output is Format.GITHUB:
                 typer.echo(_as_annotation(result, level))
             else:
-                typer.echo(_as_text(result, level, with_diff=diff))
-        typer.echo(_summary(len(files), len(results), len(failing), accept=accept), err=True)
+                typer.echo(
+                    _as_text(
+                        result,
+                        level,
+                        with_diff=diff,
+                        is_last=_line_of(result) != _line_of(following),
+                    )
+                )
+        typer.echo(_summary(len(files), results, failing, accept=accept), err=True)
     if failing:
         raise typer.Exit(1)
 
 
 def _by_tree(paths: list[Path]) -> dict[Path, list[Path]]:
-    """The paths under the top of their repository, or under the folder that stands in for one."""
+    """The paths under the top of their repository, or under the folder that stands in for one.
+
+    A file that is in no repository is checked against the one that the command runs in.
+    """
     from brains.files.git import Repository
 
     here = Path.cwd().resolve()
@@ -86,43 +121,47 @@ def _by_tree(paths: list[Path]) -> dict[Path, list[Path]]:
         path = given.resolve()
         folder = path if path.is_dir() else path.parent
         repository = Repository.containing(folder)
+        if repository is None and path.is_file():
+            repository = Repository.containing(here)
         top = repository.top if repository else here if folder.is_relative_to(here) else folder
         trees.setdefault(top, []).append(path if paths else top)
     return trees
 
 
 def _check_tree(
-    top: Path, paths: list[Path], *, accept: bool, thorough: bool
-) -> tuple[list[str], list[_Result]]:
-    from brains.anchors.checkouts import WorkTree
+    top: Path, paths: list[Path], *, edits: bool, base: str | None
+) -> tuple[Checkout, Instructions, list[FileReport]]:
+    from brains.anchors.checkouts import Readings, WorkTree
     from brains.files.roots import FileKey, Root
-    from brains.instructions.accepted import write_accepted
     from brains.instructions.check import Instructions
     from brains.instructions.files import instruction_files
 
-    root = Root(top.name, top)
-    checkout = WorkTree([root])
-    chosen = {FileKey(root.name, p.relative_to(top).as_posix()) for p in paths if p.is_file()}
-    chosen.update(
-        key
-        for key in instruction_files(checkout, _extra_globs(top))
+    root, readings = Root(top.name, top), Readings()
+    checkout = WorkTree([root], readings)
+    named = (p.relative_to(top) if p.is_relative_to(top) else p for p in paths if p.is_file())
+    chosen = {FileKey(root.name, path.as_posix()): frozenset[str]() for path in named}
+    chosen |= {
+        key: clients
+        for key, clients in instruction_files(checkout, _extra_globs(top)).items()
         if any((top / key.path).is_relative_to(path) for path in paths)
-    )
-    files = sorted(chosen)
-    instructions = Instructions()
-    found = instructions.check(checkout, files)
-    names = [key.path for key in files]
-    if accept:
-        write_accepted(top, names, (finding.acceptance for finding in found))
-    return names, [
-        _Result(
-            top,
-            finding,
-            instructions.explain(checkout, finding, with_commit=thorough or finding.fails),
-        )
-        for finding in found
-        if not finding.accepted
-    ]
+    }
+    instructions = Instructions(readings)
+    reports = instructions.check(checkout, dict(sorted(chosen.items())), edits=edits, base=base)
+    return checkout, instructions, reports
+
+
+def _fix(top: Path, report: FileReport) -> set[int]:
+    from brains.instructions.files import replace_lines
+
+    changes = {each.line: (each.text, each.suggestion) for each in report.open if each.suggestion}
+    return replace_lines(top / report.key.path, changes) if changes else set()
+
+
+def _accept(top: Path, reports: list[FileReport]) -> None:
+    from brains.instructions.accepted import write_accepted
+
+    entries = (finding.acceptance for report in reports for finding in report.findings)
+    write_accepted(top, [report.key.path for report in reports], entries)
 
 
 def _extra_globs(top: Path) -> list[str]:
@@ -162,10 +201,18 @@ def _message(result: _Result) -> str:
     return one_line(message)
 
 
-def _as_text(result: _Result, level: str, *, with_diff: bool) -> str:
+def _line_of(result: _Result | None) -> object:
+    return result and (result.top, result.finding.path, result.finding.line)
+
+
+def _as_text(result: _Result, level: str, *, with_diff: bool, is_last: bool) -> str:
+    """A suggestion is for the whole line, so it follows the line's last finding."""
     path = one_line(os.path.relpath(result.top / result.finding.path))
     diff = result.change.diff.splitlines() if with_diff else []
     lines = [f"{path}:{result.finding.line}: {level}: {_message(result)}"]
+    if result.finding.suggestion and is_last:
+        label = "now" if result.fixed else "suggestion"
+        lines.append(f"    {label}: {one_line(result.finding.suggestion.strip())}")
     return "\n".join(lines + [f"    {plain(line)}" for line in diff])
 
 
@@ -173,12 +220,14 @@ def _as_annotation(result: _Result, level: str) -> str:
     path = one_line(result.finding.path).replace("%", "%25")
     path = path.replace(":", "%3A").replace(",", "%2C")
     place = f"file={path},line={result.finding.line},title=Stale citation"
-    command = "notice" if level == "accepted" else level
-    return f"::{command} {place}::{_message(result).replace('%', '%25')}"
+    message = _message(result).replace("%", "%25")
+    if suggestion := result.finding.suggestion:
+        message += "%0ASuggestion: " + one_line(suggestion.strip()).replace("%", "%25")
+    return f"::{level if level == 'error' else 'notice'} {place}::{message}"
 
 
 def _as_json(result: _Result, fails: bool) -> dict[str, object]:
-    _, finding, change = result
+    _, finding, change, _ = result
     return {
         "path": finding.path,
         "line": finding.line,
@@ -191,22 +240,28 @@ def _as_json(result: _Result, fails: bool) -> dict[str, object]:
         "baseline": finding.baseline,
         "commit": change.commit,
         "diff": change.diff,
+        "suggestion": finding.suggestion,
     }
 
 
-def _summary(files: int, findings: int, failures: int, *, accept: bool) -> str:
+def _summary(files: int, results: list[_Result], failing: list[_Result], *, accept: bool) -> str:
     if not files:
         return "No instruction files found. To check another Markdown file, name it."
     checked = f"Checked {_count(files, 'file')}"
-    if not findings:
+    if not results:
         return f"{checked}: nothing is stale."
     if accept:
         from brains.instructions.accepted import FILE_NAME
 
-        return f"{checked}: accepted {_count(findings, 'citation')}. Commit {FILE_NAME}."
+        return f"{checked}: accepted {_count(len(results), 'finding')}. Commit {FILE_NAME}."
+    fixed = {_line_of(result) for result in results if result.fixed}
+    counts = f"fixed {_count(len(fixed), 'line')}, " * bool(fixed) + _count(len(failing), "error")
+    if not failing:
+        return f"{checked}: {counts}."
+    can_fix = any(result.finding.suggestion for result in failing)
     return (
-        f"{checked}: {_count(failures, 'error')}, {_count(findings - failures, 'warning')}."
-        " Fix the lines, or run `gardener check --accept` if they are still true."
+        f"{checked}: {counts}. Fix the lines{' (`--fix` applies the suggestions)' * can_fix},"
+        " or run `gardener check --accept` if they are still true."
     )
 
 

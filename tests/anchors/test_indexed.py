@@ -54,8 +54,8 @@ def test_both_checkouts_agree(project, index):
             ("changed", "docs/a.md"),
         ]
         assert [finding.message for finding in Instructions().findings(checkout)] == [
-            "`src/net.py` is now lib/net.py",
-            "`docs/a.md#limits` in docs/a.md no longer has `10`",
+            "src/net.py is gone",
+            "docs/a.md#limits no longer has 10",
         ]
 
 

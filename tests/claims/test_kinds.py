@@ -316,3 +316,59 @@ def test_a_secret_is_neither_told_nor_suggested(tmp_path):
         ["DB_PASSWORD has another value now"],
         None,
     )
+
+
+GO_MAIN = 'package main\nvar c = &cobra.Command{\n\tUse: "sync",\n\tShort: "Send changes",\n}\n'
+GO_TOOL = {"cmd/tool/main.go": GO_MAIN + 'func init() { c.Flags().Bool("dry", false, "") }\n'}
+
+
+@pytest.mark.parametrize(
+    ("files", "text", "change", "reason"),
+    [
+        (
+            {"app.py": "HTTP_PORT = 8888\n"},
+            "Open http://localhost:8888/health.",
+            {"app.py": "HTTP_PORT = 8000\n"},
+            "HTTP_PORT is now 8000",
+        ),
+        (
+            {"agent-list.json": '{"agents": [1, 2, 3, 4, 5]}'},
+            "It knows 5 agents.",
+            {"agent-list.json": '{"agents": [1, 2, 3, 4, 5, 6]}'},
+            "there are now 6 in agent-list.json, not 5",
+        ),
+        (
+            GO_TOOL,
+            "Run `tool sync`.",
+            {"cmd/tool/main.go": GO_MAIN.replace("Send changes", "Deprecated: use push")},
+            "tool sync is now deprecated or does nothing",
+        ),
+        (
+            GO_TOOL,
+            "Run `tool sync --dry`.",
+            {"cmd/tool/main.go": GO_MAIN + 'func again() { exec.Command("tool", "--dry") }\n'},
+            "there is no flag --dry any more",
+        ),
+        (
+            {"src/config.rs": "fn a() {}", "src/web/config.rs": "fn b() {}"},
+            "Settings are in config.rs.",
+            {"src/config.rs": None, "src/config/mod.rs": "fn a() {}"},
+            "config.rs is now src/config/",
+        ),
+    ],
+)
+def test_what_is_left_behind_or_said_in_passing_hides_no_change(
+    tmp_path, files, text, change, reason
+):
+    statement = said(tmp_path, files, text)
+    assert statement.support == "supported"
+    for path, content in change.items():
+        project = statement.project
+        project.delete(path) if content is None else project.write({path: content})
+    assert statement.reasons == [reason]
+
+
+def test_a_version_that_is_only_an_example_is_no_claim(tmp_path):
+    files = {"pyproject.toml": '[project]\nname = "shop"\nversion = "1.2.0"\n'}
+    assert said(tmp_path, files, "We are at v1.2.0.").watched == [("dependency", "shop 1.2.0")]
+    assert said(tmp_path, files, "Give a tag (e.g., `v1.2.0`), as in --from v1.2.0.").watched == []
