@@ -15,6 +15,8 @@ from tests.contracts.installation import BRAIN, Installation
 VERSIONS = sorted(path.name.removesuffix(".tar.xz") for path in home.HOMES.glob("*.tar.xz"))
 # Worded or computed anew at each read.
 NOT_STORED = frozenset({"reason", "note", "message", "seen"})
+# It states a path that has moved, which a release without claims did not see to be false.
+REFUTED = "Questions go in parcel/courier_notes.txt first."
 
 
 class ReleasedHome(Installation):
@@ -36,7 +38,29 @@ class ReleasedHome(Installation):
 def opened(request, tmp_path_factory):
     """Tests that share it change nothing."""
     with ReleasedHome(tmp_path_factory.mktemp("released"), request.param).running() as opened:
+        opened.call("PATCH", BRAIN, {"touched": "withhold"})
+        opened.call("POST", f"{BRAIN}/reconcile")  # which gives the memories their claims
         yield opened
+
+
+def less_the_refutation(answers):
+    """The answers without the one difference that claims make, which must be there."""
+    [memory] = [each for each in home.memories(answers) if each["text"] == REFUTED]
+    assert memory["support"] == "refuted"
+    assert memory["suggestion"] == REFUTED.replace("parcel", "shipping")
+    memory["freshness"] = "moved"
+    return answers
+
+
+def concerns(answers):
+    return {
+        (each["concern"], each["memory"]["text"]) for each in answers[f"{BRAIN}/review"]["items"]
+    }
+
+
+def alerted(answers):
+    alerts = answers[f"{BRAIN}/alerts?acknowledged=true"]["alerts"]
+    return {(each["id"], each["kind"], each["subject"]) for each in alerts}
 
 
 def differences(then, now, ignored=frozenset(), at=""):
@@ -75,14 +99,17 @@ def test_it_holds_every_status_verdict_and_form_of_anchor(opened):
 
 
 def test_it_gives_the_same_verdicts_and_answers(opened):
-    answers = home.answers(opened)
+    answers, recorded = less_the_refutation(home.answers(opened)), dict(opened.recorded["answers"])
     assert home.verdicts(answers) == opened.verdicts
-    assert differences(opened.recorded["answers"], answers, NOT_STORED) == []
+    assert concerns(answers) == concerns(recorded) | {("stale", REFUTED)}
+    assert alerted(recorded) <= alerted(answers)
+    del recorded[f"{BRAIN}/review"], recorded[f"{BRAIN}/alerts?acknowledged=true"]
+    assert differences(recorded, answers, NOT_STORED) == []
     assert all(answers[f"{BRAIN}/{name}"][name] for name in ("blocks", "injections", "episodes"))
     assert opened.call("GET", "/v1/audit/verify")["ok"]
 
     answers[f"{BRAIN}/blocks"]["blocks"][0]["state"] = "candidate"
-    assert len(differences(opened.recorded["answers"], answers, NOT_STORED)) == 1
+    assert len(differences(recorded, answers, NOT_STORED)) == 1
 
 
 def test_it_is_exported_as_the_release_exported_it(opened):
@@ -115,6 +142,7 @@ def test_a_copy_brings_the_memories_to_a_new_home(tmp_path, version, copy):
         assert differences(rows(released.export), exported(released)) == []
         # An export holds no forgotten text.
         kept = {line for line in released.verdicts if home.FORGOTTEN not in line}
-        assert kept <= set(home.verdicts(home.answers(released)))
+        released.call("POST", f"{BRAIN}/reconcile")
+        assert kept <= set(home.verdicts(less_the_refutation(home.answers(released))))
         refused = released.call("POST", f"{BRAIN}/memories", {"text": home.FORGOTTEN})
         assert refused["status"] == "rejected"

@@ -10,7 +10,7 @@ from brains.ledger.audit import verify
 from brains.memory import writes
 from brains.memory.model import Draft
 from brains.memory.reads import get_memory
-from brains.memory.search import anchored_to, check_plan
+from brains.memory.search import anchored_to, check_plan, constraints_on_callees
 from tests.support.repos import commit, git, make_repo
 
 ADA, BOT = Caller("ada", "operator"), Caller("bot")
@@ -238,8 +238,9 @@ async def test_a_constraint_concerns_a_plan_for_the_files_that_call_its_code(sho
             "ship.py": "def ship():\n    pass  # retry(print)\n",
         }
     )
-    found = [await check_plan(shop.context(), "Tidy up", [path]) for path in ("pay.py", "ship.py")]
-    assert [[match.memory.id for match in each] for each in found] == [[rule.id], []]
+    [match] = await check_plan(shop.context(), "Tidy up", ["pay.py"])
+    assert (match.memory.id, match.score >= 0.8) == (rule.id, True)
+    assert await constraints_on_callees(shop.context(), ["ship.py"]) == []
 
 
 async def test_a_pass_looks_only_at_what_changed(shop, memory):
