@@ -5,6 +5,7 @@ entry in /openapi.json, and the MCP tools and the console call it as a function.
 """
 
 import dataclasses
+import re
 import sys
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -27,7 +28,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from brains.callers import Caller
 from brains.context import Context
-from brains.errors import Forbidden
+from brains.errors import Forbidden, InvalidInput
 from brains.ledger.projects import Registration
 from gardener.agents.agents import Agents
 from gardener.daemon.supervisor import Supervisor
@@ -39,6 +40,10 @@ Opening = Literal[
     "barrier",  # warm the brain, and wait until saved edits are in its index
     "citing",  # the same with a longer wait, for a write that takes evidence from the files
 ]
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+# What a person or a model wrote is checked, or put up with, by whatever reads it.
+_FREE_TEXT = ("text", "query", "arguments")
 
 _Arguments = ParamSpec("_Arguments")
 _Answer = TypeVar("_Answer")
@@ -131,9 +136,29 @@ class Operation(Generic[_Arguments, _Answer]):
     ) -> _Answer:
         if self.role:
             self.role.require(call.caller)
+        for name, value in named.items():
+            _require_text(name, value)
+        for value in values:
+            _require_text("request", value)
         if self.opens:
             await call.open(self.opens)
         return await self.handler(call, *values, **named)
+
+
+def _require_text(name: str, value: object) -> None:
+    """A request can carry a NUL or half of a surrogate pair, which no file name or database can."""
+    if name in _FREE_TEXT:
+        return
+    if isinstance(value, BaseModel):
+        for field, each in value:
+            _require_text(field, each)
+    elif isinstance(value, list | dict):
+        for each in value:
+            _require_text(name, each)
+    elif isinstance(value, str) and _NOT_TEXT.search(value):
+        raise InvalidInput(
+            f"`{name}` holds a NUL or bytes that are not text.", "Send it as UTF-8, without them."
+        )
 
 
 DECLARED: list[Operation[..., Any]] = []

@@ -92,6 +92,6 @@ def _parameter(name: str, kind: Any, default: Any = inspect.Parameter.empty) -> 
 
 async def _paging(
     limit: Annotated[int, Query(ge=0, le=MAX_PAGE)] = 1000,
-    offset: Annotated[int, Query(ge=0)] = 0,
+    offset: Annotated[int, Query(ge=0, lt=2**63)] = 0,
 ) -> Paging:
     return Paging(limit, offset)
