@@ -1,15 +1,11 @@
 """The `remember` and `memory` commands."""
 
-import os
-import re
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gardener.cli.invocation import (
     Invocation,
-    RemoteBrain,
     as_caller,
 )
 from gardener.cli.memory_text import (
@@ -59,7 +55,7 @@ def remember(
     memory = run.brain.post(
         "memories",
         text=text,
-        anchors=_from_root(run.brain, anchors),
+        anchors=run.brain.from_here(anchors),
         kind=kind,
         scope=scope,
         supersedes=supersedes,
@@ -118,7 +114,7 @@ def correct(
     seen: Seen = None,
 ) -> None:
     """Give it a new text. Without --anchor it cites the same code."""
-    refs = _from_root(run.brain, anchors)
+    refs = run.brain.from_here(anchors)
     body = {"text": text, "anchors": refs, "revision": revision, "seen": seen}
     _report_write(run, run.brain.post("memories", id, "correct", **body))
 
@@ -218,7 +214,7 @@ def check_plan(
     ] = None,
 ) -> None:
     """Show the constraints, decisions and failures that apply to a change."""
-    paths = _from_root(run.brain, path) or []
+    paths = run.brain.from_here(path) or []
     run.report(run.brain.post("check_plan", text=text, paths=paths), _print_plan_check)
 
 
@@ -249,17 +245,3 @@ def _print_plan_check(answer: Json) -> None:
         print_memory(memory)
     if not answer["memories"]:
         say("No constraint, decision or failure applies to it.")
-
-
-def _from_root(brain: RemoteBrain, refs: list[str] | None) -> list[str] | None:
-    """The references, from the root. A path that exists from the current folder means that file."""
-    if not refs:
-        return None
-    here, root = Path.cwd(), Path(brain.get()["roots"][0]["path"]).resolve()
-    if here == root or not here.is_relative_to(root):
-        return refs
-    paths = (re.split(r"::|#|:\d", ref, maxsplit=1)[0] for ref in refs)
-    return [
-        os.path.join(here.relative_to(root), ref) if os.path.exists(path) else ref
-        for ref, path in zip(refs, paths, strict=True)
-    ]

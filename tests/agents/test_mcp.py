@@ -5,7 +5,7 @@ import pytest
 
 from brains.memory.model import MAX_TEXT_CHARACTERS
 from brains.recall.budget import tokens_in
-from gardener.api.tools import DEFAULT_BUDGET
+from gardener.api.tools import DEFAULT_BUDGET, INSTRUCTIONS
 from tests.support.conversations import FACT, QUESTION, edit_charge, over_http
 from tests.support.repos import make_repo, write
 
@@ -26,6 +26,11 @@ async def test_the_tool_list_is_small_and_says_what_only_reads(garden, shop):
     }
     sent = [tool.model_dump(by_alias=True, exclude_none=True) for tool in listed]
     assert len(json.dumps(sent)) < 6000
+
+
+def test_the_start_of_the_instructions_stands_alone():
+    whole_sentences = INSTRUCTIONS[:250].rpartition(". ")[0]
+    assert all(word in whole_sentences for word in ("wakeup", "recall", "remember", "refuted"))
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -130,4 +135,5 @@ async def test_a_broad_search_keeps_to_its_budget_and_says_what_was_cut(garden, 
         for budget in (200, 1000, 20_000):
             found = await tools("recall", query="widget", limit=200, budget=budget)
             assert tokens_in(found) <= budget
+            assert len(found.encode()) <= 30_000
             assert "`budget`" in found

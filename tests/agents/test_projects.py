@@ -119,3 +119,27 @@ async def test_an_absolute_citation_leads_no_agent_into_its_authors_checkout(gar
     told = await Talk(garden, shop.with_name("wt")).ask()
     assert "(cites pay.py::charge)" in told
     assert str(shop) not in told
+
+
+async def test_tools_follow_the_agent_into_a_worktree_and_out(garden, shop, tmp_path):
+    git(shop, "worktree", "add", "-q", "../wt")
+    worktree = shop.with_name("wt")
+    edit_charge(worktree)
+    await garden.add("other", make_repo(tmp_path / "other", {"pay.py": "charge = 0\n"}))
+    call = {"tool": "recall", "arguments": {"query": "charge"}}
+
+    async def recall_from(folder):
+        if folder:
+            event = {"event": "calling", "folder": str(folder), "call": call, "client": "claude"}
+            await garden.call("POST", "/v1/context", event, garden.agent)
+        body = {"folder": str(shop), "conversation": "mcp/1", "arguments": call["arguments"]}
+        return (await garden.call("POST", "/v1/tools/recall", body, garden.agent))["text"]
+
+    for folder in (worktree / "web", None):  # the second call's hook gave up
+        found = await recall_from(folder)
+        assert found.startswith(f"In the worktree {worktree}:\n")
+        assert "range(5)" in found
+    for folder in (shop, tmp_path / "other", tmp_path):
+        found = await recall_from(folder)
+        assert "In the worktree" not in found
+        assert "range(3)" in found

@@ -41,8 +41,8 @@ def requests(document, sound):
             schema, body = {}, None
             if content := operation.get("requestBody"):
                 schema = content["content"]["application/json"]["schema"]
-                needed = schemas[schema["$ref"].rpartition("/")[2]].get("required", ())
-                body = {name: sound[name] for name in needed}
+                named = schemas.get(schema.get("$ref", "").rpartition("/")[2], {})
+                body = {name: sound[name] for name in named.get("required", ())}
             for value in variants(schema, sound, schemas):
                 yield method, target(path, sound), value
             for each in operation.get("parameters", ()):
