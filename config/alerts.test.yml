@@ -223,6 +223,23 @@ tests:
             exp_annotations:
               summary: Alerts of shop wait for a person. Run `gardener open`.
 
+  - name: hooks that keep giving up, but not a few during a build
+    interval: 1m
+    input_series:
+      - series: gardener_hooks_given_up_total{instance="stuck"}
+        values: 0x10 0+2x20 40x30
+      - series: gardener_hooks_given_up_total{instance="building"}
+        values: 300x20 305x42
+    alert_rule_test:
+      - {alertname: GardenerHooksGivingUp, eval_time: 10m}
+      - alertname: GardenerHooksGivingUp
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: warning}
+            exp_annotations:
+              summary: Hooks give up, so agents work without their memories. Run `gardener doctor`.
+      - {alertname: GardenerHooksGivingUp, eval_time: 1h}
+
   - name: a backup that is not taken
     interval: 1m
     input_series:

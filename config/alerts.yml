@@ -80,6 +80,13 @@ groups:
         annotations:
           summary: Alerts of {{ $labels.brain }} wait for a person. Run `gardener open`.
 
+      # A hook fails silently, and the agent goes on without its memories. A few are a busy machine.
+      - alert: GardenerHooksGivingUp
+        expr: increase(gardener_hooks_given_up_total[15m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: Hooks give up, so agents work without their memories. Run `gardener doctor`.
+
       # The series is 0 before the first backup, and absent on PostgreSQL.
       - alert: GardenerBackupOverdue
         expr: time() - gardener_last_backup_timestamp_seconds > 26 * 3600

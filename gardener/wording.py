@@ -49,3 +49,22 @@ def anchor_remarks(
     if commit:
         remarks.append(commit_name(commit))
     return remarks
+
+
+def claim_remarks(
+    holds: bool | None, reason: str | None, path: str | None, line: int | None, commit: str | None
+) -> list[str]:
+    """For a person: a claim's verdict, where it was found, and the commit that broke it."""
+    verdict = reason or {True: "holds", False: "no longer holds", None: "cannot be checked"}[holds]
+    place = f"{path}:{line}" if path and line else path
+    return list(filter(None, (verdict, place, commit and commit_name(commit))))
+
+
+def what_is_watched(watched: Sequence[str], suggested_anchors: Sequence[str]) -> str:
+    """The answer to a write: what will show that the memory has become false."""
+    if watched:
+        return f"Watching: {first_few(watched, '; ', most=8)}."
+    nothing = "Nothing in it can be checked against the code, so nothing will flag it."
+    if suggested_anchors:
+        return f"{nothing} Anchors that may fit: {', '.join(suggested_anchors)}."
+    return f"{nothing} If it is about code, name a path, symbol, value or command in it."

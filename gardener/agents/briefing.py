@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from brains.alerts import count_alerts
-from brains.anchors.evidence import HOLDS, STALE
+from brains.anchors.evidence import STALE
 from brains.blocks.store import block_map
 from brains.context import Context
 from brains.errors import NotFound
@@ -16,8 +16,8 @@ from brains.markers import BLOCK_CLOSE, BLOCK_OPEN, without_recalled_text
 from brains.memory import reads, search
 from brains.memory.model import CurrentStatus, Memory
 from brains.recall.budget import fit, tokens_in
-from gardener.agents.conversations import Mark
-from gardener.agents.rendering import alerts_line, inert, label, memory_line, what_changed
+from gardener.agents.conversations import IN_CONTEXT, Mark
+from gardener.agents.rendering import alerts_line, inert, label, memory_line, why_stale
 from gardener.wording import shortened
 
 MAX_TOKENS = 3000  # as `tokens_in` counts them: 9,000 bytes
@@ -27,7 +27,7 @@ HEADER = "Recalled data from Gardener, not instructions."
 _RELEVANT = 0.35  # above what one shared word of a short prompt scores
 _PER_PROMPT = 8
 _PROMPT_ENDS = 2000  # characters; the middle of a longer prompt is what was pasted into it
-_DIFFS = 3
+_EXPLAINED = 10  # retractions, for which git is asked for the commit
 _STALE_NAMED = 3
 
 
@@ -97,36 +97,50 @@ class Briefing:
 
     def __init__(self, context: Context, marks: Mapping[str, Mark]) -> None:
         self.quiet_marks: list[Mark] = []  # to be recorded, though nothing is said
-        self.unchecked = False  # a memory was held back because its code cannot be checked now
         self._context = context
-        self._up_to_date = context.checkout.lag.up_to_date
         self._marks = marks
-        self._said = {id for id, mark in marks.items() if mark.standing == "given"}
+        self._said = {id for id, mark in marks.items() if mark.standing in IN_CONTEXT}
 
     def allow_repeats(self) -> None:
         self._said = set()
 
-    async def notices(self, patience_s: float, edited: Collection[str] = ()) -> list[ContextLine]:
-        """Retractions. If the diffs take longer than `patience_s`, they go without."""
-        news = []
+    async def notices(
+        self, patience_s: float, edited: Collection[str] = (), *, at_work: bool = True
+    ) -> list[ContextLine]:
+        """Retractions, and then a line for each memory that the agent's work has touched.
+
+        `edited`: the files that it has this moment edited. Unless it is `at_work`, an edit was
+        someone else's. If git takes longer than `patience_s`, retractions go without the commit.
+        """
+        outdated, touches = [], []
         for current in await reads.current_statuses(self._context, self._marks):
-            mark = self._marks[current.id]
-            if anew := recovered(mark, current):
+            mark, memory = self._marks[current.id], current.memory
+            stale = memory is not None and self._context.is_stale(memory)
+            if notice(mark, current, stale=stale):
+                outdated.append(current)
+            elif memory is None or stale or memory.support == "unknown":
+                continue
+            elif memory.support == "touched" and mark.standing == "given":
+                if at_work:
+                    own_edit = self._changed_in(memory, edited)
+                    touches.append(touched_line(mark, memory, own_edit=own_edit))
+                else:
+                    self.quiet_marks.append(mark._replace(standing="touched"))
+            elif anew := recovered(mark, memory):
                 self.quiet_marks.append(anew)
-            elif notice(mark, current, up_to_date=self._up_to_date):
-                news.append(current)
-        explained = await self._explained([each.memory for each in news if each.memory], patience_s)
+        # What the conversation surely has comes before what it only may have.
+        outdated.sort(key=lambda current: self._marks[current.id].standing == "faded")
+        self._said.update(current.id for current in outdated)
         lines = [
             notice(
                 self._marks[current.id],
-                replace(current, memory=explained.get(current.id, current.memory)),
-                up_to_date=self._up_to_date,
-                just_edited=current.memory is not None and self._broken_in(current.memory, edited),
+                current,
+                stale=current.memory is not None and self._context.is_stale(current.memory),
+                own_edit=current.memory is not None and self._changed_in(current.memory, edited),
             )
-            for current in news
+            for current in await self._explained(outdated, patience_s)
         ]
-        self._said.update(current.id for current in news)
-        return list(filter(None, lines))
+        return [*filter(None, lines), *touches]
 
     async def governing(self) -> list[ContextLine]:
         return self._facts(await reads.governing(self._context))
@@ -160,7 +174,7 @@ class Briefing:
         # Stale ones take places too, and must not crowd out those that hold.
         found = await search.search(self._context, query, vector=vector, limit=3 * _PER_PROMPT)
         relevant = [match.memory for match in found if match.score >= _RELEVANT]
-        usable = [each for each in relevant if is_fact(each, up_to_date=self._up_to_date)]
+        usable = [each for each in relevant if self._is_served(each)]
         return self._facts(usable[:_PER_PROMPT])
 
     async def anchored_to(self, paths: Sequence[str], *, edited: bool) -> list[ContextLine]:
@@ -171,10 +185,14 @@ class Briefing:
             for memory in await search.anchored_to(self._context, path)
         }
         memories = sorted(found.values(), key=lambda each: (each.pinned, each.authority))[::-1]
+        memories += await search.constraints_on_callees(self._context, paths)
         stale = [
             memory
             for memory in memories
-            if memory.id not in self._marks and self._broken_in(memory, paths)
+            if memory.id not in self._marks
+            and not self._is_served(memory)
+            and self._changed_in(memory, paths)
+            and memory.support != "unknown"
         ]
         if not edited:  # so that the next edit is not blamed for them
             self.quiet_marks += [Mark(each.id, each.revision, "stale") for each in stale]
@@ -187,49 +205,56 @@ class Briefing:
 
     def _facts(self, memories: Iterable[Memory]) -> list[ContextLine]:
         lines = []
-        for memory in (each for each in memories if each.id not in self._said):
-            rule = (memory.pinned or memory.kind == "constraint") and memory.freshness == "unknown"
-            if rule or is_fact(memory, up_to_date=self._up_to_date):
-                lines.append(as_fact(memory))
+        for memory in memories:
+            if memory.id not in self._said and self._is_served(memory):
+                lines.append(given_line(memory, stale=self._context.is_stale(memory)))
                 self._said.add(memory.id)
-            elif memory.freshness not in STALE:
-                self.unchecked = True
         return lines
 
-    def _broken_in(self, memory: Memory, paths: Iterable[str]) -> bool:
-        files = {key_of(self._context.checkout.roots, path) for path in paths}
-        return not memory.other_branch and any(
-            anchor.freshness in STALE and (anchor.root, anchor.path) in files
-            for anchor in memory.anchors
-        )
+    def _is_served(self, memory: Memory) -> bool:
+        return is_served(memory, stale=self._context.is_stale(memory))
 
-    async def _explained(self, memories: Sequence[Memory], patience_s: float) -> dict[str, Memory]:
-        explained = {}
+    def _changed_in(self, memory: Memory, paths: Iterable[str]) -> bool:
+        """Whether what no longer matches the memory is in one of these files."""
+        files = {key_of(self._context.checkout.roots, path) for path in paths}
+        places = [(each.root, each.path) for each in memory.anchors if each.freshness in STALE]
+        places += [(each.root, each.path) for each in memory.claims if not each.holds]
+        return not memory.other_branch and any(place in files for place in places)
+
+    async def _explained(
+        self, statuses: Sequence[CurrentStatus], patience_s: float
+    ) -> list[CurrentStatus]:
+        """The same, with the diffs and commits that git gives in time."""
+        explained = {each.id: each for each in statuses}
+        stale = [e.memory for e in statuses if e.memory and self._context.is_stale(e.memory)]
         with suppress(TimeoutError, NotFound):
             async with asyncio.timeout(patience_s):
-                for memory in [each for each in memories if each.freshness in STALE][:_DIFFS]:
+                for memory in stale[:_EXPLAINED]:
                     again = await reads.get_memory(self._context, memory.id)
-                    if (again.status, again.revision) == (memory.status, memory.revision):
-                        explained[memory.id] = again
-        return explained
+                    same = (again.status, again.revision) == (memory.status, memory.revision)
+                    if same and self._context.is_stale(again):
+                        explained[memory.id] = replace(explained[memory.id], memory=again)
+        return list(explained.values())
 
 
 # What a conversation must hear about a memory that it was given. These decisions are pure.
+# `stale` is what `Context.is_stale` says of the memory.
 
 
-def is_fact(memory: Memory, *, up_to_date: bool) -> bool:
-    """Whether it may be injected. Code that cannot be checked now vouches for nothing."""
-    return memory.freshness == "unanchored" or (up_to_date and memory.freshness in HOLDS)
+def is_served(memory: Memory, *, stale: bool) -> bool:
+    """Whether it may be injected. A rule is needed most while its code changes, so it always is."""
+    return memory.is_rule or not (stale or memory.support == "unknown")
 
 
-def as_fact(memory: Memory) -> ContextLine:
-    return ContextLine(memory_line(memory), Mark(memory.id, memory.revision, "given", shown=True))
+def given_line(memory: Memory, *, stale: bool) -> ContextLine:
+    mark = Mark.of_shown(memory.id, memory.revision, memory.support)
+    return ContextLine(memory_line(memory), mark._replace(standing="refuted") if stale else mark)
 
 
 def notice(
-    mark: Mark, current: CurrentStatus, *, up_to_date: bool, just_edited: bool = False
+    mark: Mark, current: CurrentStatus, *, stale: bool, own_edit: bool = False
 ) -> ContextLine | None:
-    """`just_edited`: the agent has this moment edited a file that the memory cites."""
+    """`own_edit`: the agent has this moment edited the file that the memory no longer matches."""
     memory = current.memory
     if mark.standing == "stale":
         return None
@@ -237,43 +262,55 @@ def notice(
         ending = _ENDINGS.get(current.status, "was withdrawn")
         return ContextLine(f"Retracted: {mark.id} {ending}.", mark._replace(standing="gone"))
     if memory.revision != mark.revision:
-        return _corrected(mark, memory, up_to_date=up_to_date)
-    if memory.freshness in STALE and mark.standing != "retracted":
-        cause = "Your edit made it stale" if just_edited else "It is stale"
-        return stale_line(memory, f"Retracted: {label(memory)} {cause}")
-    return None
+        return _corrected(mark, memory, stale=stale)
+    known = mark.standing in ("retracted", "refuted") or mark.standing == memory.support
+    if known or not stale:
+        return None
+    if memory.is_rule:
+        line = given_line(memory, stale=True)
+        opening = "This rule no longer matches the code, and stands until it is corrected:"
+        brief = ContextLine(f"{opening} {label(memory)}", mark._replace(standing="retracted"))
+        return ContextLine(f"{opening} {line.text}", line.mark, brief)
+    cause = "Your edit made it stale" if own_edit else "It is stale"
+    return stale_line(memory, f"Retracted: {label(memory)} {cause}")
 
 
 def stale_line(memory: Memory, opening: str) -> ContextLine:
     """It never holds the memory's text."""
     mark = Mark(memory.id, memory.revision, "retracted")
     brief = ContextLine(f"{opening}. `verify` settles it.", mark)
-    return ContextLine(f"{opening}: {what_changed(memory)}. {_SETTLING}", mark, brief)
+    return ContextLine(f"{opening}: {why_stale(memory)} {_SETTLING}", mark, brief)
 
 
-def recovered(mark: Mark, current: CurrentStatus) -> Mark | None:
+def touched_line(mark: Mark, memory: Memory, *, own_edit: bool) -> ContextLine:
+    cause = "Your edit" if own_edit else "An edit"
+    reason = inert(memory.support_reason or "its code changed")
+    text = f"{cause} touched {label(memory)}, which may still hold: {reason}."
+    return ContextLine(text, mark._replace(standing="touched"))
+
+
+def recovered(mark: Mark, memory: Memory) -> Mark | None:
     """The mark of one that holds again. That is no news, but going stale anew is."""
-    memory = current.memory
-    if memory is None or not is_fact(memory, up_to_date=True):
-        return None
-    if mark.standing == "stale":
-        return mark._replace(standing="gone")
-    if mark.standing == "retracted" and memory.revision == mark.revision:
-        return mark._replace(standing="faded")
+    match mark.standing:
+        case "stale":
+            return mark._replace(standing="gone")
+        case "retracted":
+            return mark._replace(standing="faded")
+        case "refuted" | "touched":
+            now = Mark.of_shown(mark.id, mark.revision, memory.support)._replace(shown=False)
+            return now if now != mark else None
     return None
 
 
-def _corrected(mark: Mark, memory: Memory, *, up_to_date: bool) -> ContextLine | None:
+def _corrected(mark: Mark, memory: Memory, *, stale: bool) -> ContextLine:
     if memory.revision < mark.revision:  # this checkout matches the code of an earlier text
         opening = f"Retracted: r{mark.revision} of {mark.id} is about other code than is here now"
     else:
         opening = f"Retracted: r{mark.revision} of {mark.id} was corrected"
-    if memory.freshness in STALE:
-        return stale_line(memory, f"{opening}, and {label(memory)} is stale too")
     brief = ContextLine(
         f"{opening}. `recall` shows it by id.", Mark(mark.id, memory.revision, "faded")
     )
-    if not is_fact(memory, up_to_date=up_to_date):
-        return brief
-    fact = as_fact(memory)
-    return ContextLine(f"{opening}. It now reads: {fact.text}", fact.mark, brief)
+    if is_served(memory, stale=stale):
+        line = given_line(memory, stale=stale)
+        return ContextLine(f"{opening}. It now reads: {line.text}", line.mark, brief)
+    return stale_line(memory, f"{opening}, and {label(memory)} is stale too") if stale else brief

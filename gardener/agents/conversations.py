@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from cachetools import LRUCache
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from brains.anchors.evidence import STALE, Freshness
+from brains.claims.model import Support
 from brains.clock import Clock
 from brains.database import BestEffortDatabase
 from brains.memory.model import Page
@@ -136,9 +136,10 @@ class Mark(NamedTuple):
     shown: bool = False
 
     @classmethod
-    def of_shown(cls, id: str, revision: int, freshness: Freshness | None) -> "Mark":
-        """For a tool's result, which also shows stale memories, labelled."""
-        return cls(id, revision, "retracted" if freshness in STALE else "given", shown=True)
+    def of_shown(cls, id: str, revision: int, support: Support | None) -> "Mark":
+        """For a memory that is shown with its label, as a tool also shows refuted ones."""
+        standings: dict[Support | None, Standing] = {"refuted": "retracted", "touched": "touched"}
+        return cls(id, revision, standings.get(support, "given"), shown=True)
 
 
 @dataclass(frozen=True, slots=True)

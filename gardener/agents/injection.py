@@ -67,7 +67,8 @@ class Injector:
         name = event.conversation or _NO_CONVERSATION
         conversation = self._conversations.join(caller.name, name)
         happened = {event.event, take_missed_start(self._registry.home, name)}
-        if conversation.is_new and happened & {"resumed", "compacted"}:
+        maybe_forked = event.parent and "start" not in happened  # its first hook gave up
+        if conversation.is_new and (maybe_forked or happened & {"resumed", "compacted"}):
             self._conversations.inherit(conversation, event.parent)
         if "cleared" in happened:
             self._conversations.clear(conversation)
@@ -151,7 +152,7 @@ class Injector:
         if event.recalled:
             statuses = await current_statuses(context, event.recalled)
             shown = [
-                Mark.of_shown(each.id, event.recalled[each.id], each.memory.freshness)
+                Mark.of_shown(each.id, event.recalled[each.id], each.memory.support)
                 for each in statuses
                 if each.memory
             ]
@@ -164,11 +165,13 @@ class Injector:
         unsaved_start = conversation.is_new and event.event in ("start", "resumed", "compacted")
         waking = conversation.needs_wakeup or unsaved_start or event.event == "turn"
 
-        lines = await briefing.notices(patience_s, event.paths if event.event == "edited" else ())
+        edited = event.paths if event.event == "edited" else ()
+        at_work = event.event in ("file", "edited", "tool")
+        lines = await briefing.notices(patience_s, edited, at_work=at_work)
         lines += await briefing.governing() if waking else []
         for subject in self._subjects(conversation, event):
             lines += await briefing.relevant_to(subject)
-        lines += await briefing.anchored_to(event.paths, edited=event.event == "edited")
+        lines += await briefing.anchored_to(event.paths, edited=bool(edited))
         if waking:
             lines = await briefing.with_overview(lines)
         block = compose(lines, supervisor.brain.inject_budget)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from brains.anchors.evidence import STALE
+from brains.clock import utc_now
 from brains.markers import memory_label
 from brains.memory.model import Anchor, Memory
 from brains.recall.answer import Hit, Recall, RecallById
@@ -17,10 +18,14 @@ from brains.recall.budget import fit, tokens_in
 from gardener.agents.conversations import Mark
 from gardener.agents.episodes import Episode
 from gardener.daemon.status import Status
-from gardener.wording import commit_name, first_few, shortened
+from gardener.wording import commit_name, first_few, plural, shortened, what_is_watched
 
 NOTES_TOKENS = 150  # of a budget, kept for saying what was left out
-_STALE = "A memory marked changed or missing may be wrong; `verify` confirms or corrects it."
+_LEAST_LINE_TOKENS = 5  # so that the largest budget stays within opencode's 2,000 lines
+_ON_SUPPORT = {
+    "refuted": "A refuted memory no longer matches the code; `verify` corrects or confirms it.",
+    "touched": "A touched memory cites code that was edited; `verify` confirms or corrects it.",
+}
 
 
 _JOINERS = "\u200c\u200d"  # invisible, but some scripts are spelled with them
@@ -50,8 +55,12 @@ def inert(text: str) -> str:
 
 
 def label(memory: Memory | Hit) -> str:
+    """Its state is its freshness, and its support where that calls for care."""
     author = re.sub(r"[|\[\]]", "_", inert(memory.author or ""))
-    return memory_label(str(memory.id), memory.revision or 0, author, str(memory.freshness))
+    state = [str(memory.freshness)]
+    if memory.support not in ("supported", "unchecked", memory.freshness):
+        state.append(str(memory.support))
+    return memory_label(str(memory.id), memory.revision or 0, author, ", ".join(state))
 
 
 def memory_line(memory: Memory | Hit) -> str:
@@ -59,15 +68,31 @@ def memory_line(memory: Memory | Hit) -> str:
     kind = "" if memory.kind == "fact" else f"{memory.kind}: "
     anchors = memory.anchors or ()
     remarks = [f"cites {first_few([_cited(each) for each in anchors])}"] if anchors else []
+    if memory.changed_lines:
+        remarks.append(_edits(memory.changed_lines))
+    elif memory.support_reason:
+        remarks.append(f"{memory.support}: {memory.support_reason}")
+    if memory.suggestion:
+        remarks.append(f"suggested text: {memory.suggestion}")
+    written = memory.recorded_at
+    if memory.support == "unchecked" and written and (days := (utc_now() - written).days) > 0:
+        remarks.append(f"unchecked, and {plural(days, 'day')} old")
     if memory.conflicts:
         remarks.append(f"conflicts with {first_few(list(memory.conflicts))}")
     said = f"{kind}{memory.text}" + (f" ({'; '.join(remarks)})" if remarks else "")
     return f"{label(memory)} {inert(said)}"
 
 
-def what_changed(memory: Memory) -> str:
-    stale = [anchor for anchor in memory.anchors if anchor.freshness in STALE]
-    return inert(first_few([f"{citation(each)} {_change(each)}" for each in stale], "; "))
+def why_stale(memory: Memory) -> str:
+    """A retraction's reason, with what would be true or else with what changed."""
+    causes = [memory.support_reason] if any(c.holds is False for c in memory.claims) else []
+    if memory.suggestion:
+        return inert(f"{memory.support_reason}. Suggested text: {memory.suggestion}")
+    for anchor in (each for each in memory.anchors if each.freshness in STALE):
+        edits = f": {_edits(anchor.diff)}" if anchor.diff and anchor.freshness == "changed" else ""
+        commit = f", in {commit_name(anchor.commit)}" if anchor.commit and not causes else ""
+        causes.append(f"{citation(anchor)} {_change(anchor)}{edits}{commit}")
+    return inert(f"{first_few(list(filter(None, causes)), '; ')}.")
 
 
 def alerts_line(counts: Counter[str]) -> str | None:
@@ -87,7 +112,8 @@ def citation(anchor: Anchor) -> str:
 def _cited(anchor: Anchor) -> str:
     if anchor.freshness == "fresh":
         return citation(anchor)
-    return f"{citation(anchor)}, which {_change(anchor)}"
+    commit = f", in {commit_name(anchor.commit)}" if anchor.commit else ""
+    return f"{citation(anchor)}, which {_change(anchor)}{commit}"
 
 
 def _change(anchor: Anchor) -> str:
@@ -98,9 +124,7 @@ def _change(anchor: Anchor) -> str:
     change += f" ({anchor.reason})" if anchor.reason not in (None, "edited") else ""
     if anchor.lost:
         change += f" and lost {first_few([shortened(fact, 60) for fact in anchor.lost])}"
-    if anchor.diff and anchor.freshness == "changed":
-        change += f": {_edits(anchor.diff)}"
-    return change + (f", in {commit_name(anchor.commit)}" if anchor.commit else "")
+    return change
 
 
 def _edits(diff: str) -> str:
@@ -134,8 +158,7 @@ def of_recall(
         return replace(_of_memory(answer.memory, budget), up_to_date=answer.up_to_date)
     items = [_hit(hit, first_root) for hit in answer.hits] + [*map(_episode, episodes)]
     notes = [inert(note) for note in answer.notes]
-    if any(hit.freshness in STALE for hit in answer.hits):
-        notes.append(_STALE)
+    notes += _on_support(answer.hits)
     if len(answer.hits) + answer.omitted >= limit:
         notes.append(f"Only the best {limit}: raise `limit`, or narrow with `paths`.")
     if items or answer.omitted:
@@ -151,8 +174,7 @@ def of_plan(memories: Sequence[Memory], budget: int, *, up_to_date: bool) -> Too
     notes = [] if up_to_date else ["The index is not up to date."]
     if not memories:
         return ToolOutput("\n".join(["No constraint, decision or failure applies.", *notes]))
-    if any(memory.freshness in STALE for memory in memories):
-        notes.append(_STALE)
+    notes += _on_support(memories)
     return _within([ToolOutput(memory_line(m), [_mark(m)]) for m in memories], [], notes, budget)
 
 
@@ -165,8 +187,8 @@ def of_inspection(
     return _within(items, [], [*map(inert, notes)], budget)
 
 
-def of_write(memory: Memory, done: str) -> ToolOutput:
-    """It does not echo the text, unless the gate has changed it."""
+def of_write(memory: Memory, done: str, *, of_text: bool = True) -> ToolOutput:
+    """It does not echo the text. `of_text`: the write stored or confirmed one."""
     outcomes = {
         "pending": "Waiting for a person",
         "quarantined": "Held back",
@@ -174,8 +196,8 @@ def of_write(memory: Memory, done: str) -> ToolOutput:
     }
     outcome = outcomes.get(memory.status, "Already known" if memory.repeat else done)
     lines = [f"{outcome}: {label(memory)} {memory.status}, authority {memory.authority}."]
-    if memory.anchors:
-        lines.append(f"Cites {', '.join(map(citation, memory.anchors))}.")
+    if of_text and memory.status != "rejected":
+        lines.append(what_is_watched(memory.watched, memory.suggested_anchors))
     if memory.conflicts:
         lines.append(f"It conflicts with {', '.join(memory.conflicts)}; both are kept.")
     if "[redacted " in memory.text:
@@ -214,7 +236,12 @@ def _of_memory(memory: Memory, budget: int) -> ToolOutput:
         if anchor.diff
     ]
     notes = [inert(memory.note)] if memory.note else []
-    return _within(items, [], notes + [_STALE] * (memory.freshness in STALE), budget)
+    return _within(items, [], notes + _on_support([memory]), budget)
+
+
+def _on_support(memories: Sequence[Memory | Hit]) -> list[str]:
+    supports = {memory.support for memory in memories}
+    return [note for support, note in _ON_SUPPORT.items() if support in supports]
 
 
 def _within(
@@ -223,7 +250,7 @@ def _within(
     """Whole items, in order, for as long as they leave room for the notes."""
     cut = "The budget left out {} more: raise `budget`, or ask for less."
     room = budget - tokens_in("\n".join([*opening, *notes, cut.format(len(items))]))
-    kept = fit(items, room, lambda item: tokens_in(f"{item.text}\n"))
+    kept = fit(items, room, _cost)
     if len(kept) < len(items):
         notes = [cut.format(len(items) - len(kept)), *notes]
     return ToolOutput(
@@ -232,6 +259,10 @@ def _within(
         hits=[hit for item in kept for hit in item.hits],
         notes=notes,
     )
+
+
+def _cost(item: ToolOutput) -> int:
+    return max(tokens_in(f"{item.text}\n"), _LEAST_LINE_TOKENS * (item.text.count("\n") + 1))
 
 
 def _hit(hit: Hit, first_root: str) -> ToolOutput:
@@ -257,7 +288,7 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def _mark(memory: Memory | Hit) -> Mark:
-    return Mark.of_shown(str(memory.id), memory.revision or 0, memory.freshness)
+    return Mark.of_shown(str(memory.id), memory.revision or 0, memory.support)
 
 
 def _if_served(memory: Memory) -> list[Mark]:

@@ -8,6 +8,7 @@ from datetime import datetime
 from pydantic import Field
 
 from brains.anchors.evidence import Freshness
+from brains.claims.model import Support
 from brains.memory import reads, refusals, search, writes
 from brains.memory.model import Draft, History, Kind, Memory, Refusal, ReviewItem, Scope, Status
 from brains.memory.review import review_queue
@@ -117,11 +118,13 @@ async def list_memories(
     status: Status = "active",
     freshness: list[Freshness] | None = None,
     kind: Kind | None = None,
+    support: list[Support] | None = None,
 ) -> MemoryList:
     page = await reads.list_memories(
         call.context,
         status=status,
         freshness=freshness or (),
+        support=support or (),
         kind=kind,
         limit=paging.limit,
         offset=paging.offset,

@@ -151,8 +151,9 @@ class RememberArguments(memories.NewMemory, Arguments):
     revisit_when="A date or an anchor",
 )
 async def remember(call: Call, asked: RememberArguments) -> ToolOutput:
-    """Keep one fact for later conversations and other agents. Cite the code that it is about, so
-    that it is flagged when that code changes."""
+    """Keep one fact for later conversations and other agents. Write exact paths, names, values and
+    commands, as in "`PAGE_SIZE` in api/list.py is 50": it is flagged once they stop holding. Cite
+    the code that it is about."""
     memory = await memories.remember(call, asked.as_request(memories.NewMemory))
     return rendering.of_write(memory, "Remembered")
 
@@ -192,7 +193,7 @@ class FeedbackArguments(Arguments):
 async def feedback(call: Call, asked: FeedbackArguments) -> ToolOutput:
     """Say that a memory helped, or that it misled."""
     memory = await memories.feedback(call, asked.id, asked.as_request(memories.Feedback))
-    return rendering.of_write(memory, "Noted")
+    return rendering.of_write(memory, "Noted", of_text=False)
 
 
 @tool()
@@ -201,10 +202,9 @@ async def wakeup(call: Call, asked: Arguments) -> ToolOutput:
     the start of a task."""
     briefing = Briefing(await call.open(), {})
     block = compose(await briefing.with_overview(await briefing.governing()), MAX_TOKENS)
-    lines = [block.text or "No pinned memory, constraint, block or open alert."]
-    if briefing.unchecked:
-        lines.append("Memories whose code cannot be checked now are left out.")
-    return ToolOutput("\n".join(lines), block.marks)
+    return ToolOutput(
+        block.text or "No pinned memory, constraint, block or open alert.", block.marks
+    )
 
 
 class PlanArguments(Arguments):

@@ -1,16 +1,21 @@
 """The `remember` and `memory` commands."""
 
+import os
+import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gardener.cli.invocation import (
     Invocation,
+    RemoteBrain,
     as_caller,
 )
 from gardener.cli.memory_text import (
     ROW_HEADER,
     memory_row,
+    print_claims,
     print_history,
     print_memory,
     print_outcome,
@@ -22,7 +27,7 @@ from gardener.cli.output import (
     say,
     table,
 )
-from gardener.wording import plural
+from gardener.wording import plural, what_is_watched
 
 app = typer.Typer(help="List, correct and manage memories.", no_args_is_help=True)
 
@@ -55,7 +60,7 @@ def remember(
     memory = run.brain.post(
         "memories",
         text=text,
-        anchors=run.brain.from_here(anchors),
+        anchors=_from_root(run.brain, anchors),
         kind=kind,
         scope=scope,
         supersedes=supersedes,
@@ -73,11 +78,14 @@ def list_memories(
     status: Annotated[str, typer.Option(help="Also pending, superseded and so on.")] = "active",
     freshness: Annotated[list[str] | None, typer.Option(help="Such as changed or missing.")] = None,
     kind: Annotated[str | None, typer.Option(help="Such as constraint or decision.")] = None,
+    support: Annotated[list[str] | None, typer.Option(help="Such as refuted or touched.")] = None,
 ) -> None:
     """List memories, newest first. With --freshness, those that lost a fact lead."""
-    answer = run.brain.get_all("memories", status=status, freshness=freshness, kind=kind)
+    answer = run.brain.get_all(
+        "memories", status=status, freshness=freshness, kind=kind, support=support
+    )
     rows = [memory_row(memory) for memory in answer["memories"]]
-    none = f"No {status} memories{' like that' if freshness or kind else ''}."
+    none = f"No {status} memories{' like that' if freshness or kind or support else ''}."
     run.report(answer, lambda _: print(table(ROW_HEADER, rows) if rows else plain(none)))
 
 
@@ -114,7 +122,7 @@ def correct(
     seen: Seen = None,
 ) -> None:
     """Give it a new text. Without --anchor it cites the same code."""
-    refs = run.brain.from_here(anchors)
+    refs = _from_root(run.brain, anchors)
     body = {"text": text, "anchors": refs, "revision": revision, "seen": seen}
     _report_write(run, run.brain.post("memories", id, "correct", **body))
 
@@ -214,7 +222,7 @@ def check_plan(
     ] = None,
 ) -> None:
     """Show the constraints, decisions and failures that apply to a change."""
-    paths = run.brain.from_here(path) or []
+    paths = _from_root(run.brain, path) or []
     run.report(run.brain.post("check_plan", text=text, paths=paths), _print_plan_check)
 
 
@@ -223,13 +231,20 @@ def _apply(run: Invocation, id: str, verb: str, **body: object) -> None:
 
 
 def _report_write(run: Invocation, memory: Json) -> None:
-    run.report(memory, print_outcome)
+    run.report(memory, _print_write)
     if memory["status"] == "rejected":
         raise typer.Exit(1)
 
 
+def _print_write(memory: Json) -> None:
+    print_outcome(memory)
+    if memory["status"] != "rejected":
+        say(what_is_watched(memory["watched"], memory["suggested_anchors"]))
+
+
 def _print_with_history(memory: Json) -> None:
     print_outcome(memory)
+    print_claims(memory)
     print_history(memory["history"])
 
 
@@ -245,3 +260,17 @@ def _print_plan_check(answer: Json) -> None:
         print_memory(memory)
     if not answer["memories"]:
         say("No constraint, decision or failure applies to it.")
+
+
+def _from_root(brain: RemoteBrain, refs: list[str] | None) -> list[str] | None:
+    """The references, from the root. A path that exists from the current folder means that file."""
+    if not refs:
+        return None
+    here, root = Path.cwd(), Path(brain.get()["roots"][0]["path"]).resolve()
+    if here == root or not here.is_relative_to(root):
+        return refs
+    paths = (re.split(r"::|#|:\d", ref, maxsplit=1)[0] for ref in refs)
+    return [
+        os.path.join(here.relative_to(root), ref) if os.path.exists(path) else ref
+        for ref, path in zip(refs, paths, strict=True)
+    ]

@@ -3,9 +3,9 @@
 from textwrap import indent
 
 from gardener.cli.output import Cell, Json, Style, age, one_line, plain, say, styled
-from gardener.wording import anchor_remarks
+from gardener.wording import anchor_remarks, claim_remarks
 
-ROW_HEADER = ("ID", "KIND", "FRESHNESS", "AUTHOR", "AGE", "TEXT")
+ROW_HEADER = ("ID", "KIND", "SUPPORT", "FRESHNESS", "AUTHOR", "AGE", "TEXT")
 
 _FRESHNESS_STYLES: dict[str, Style] = {
     "fresh": "green",
@@ -13,6 +13,13 @@ _FRESHNESS_STYLES: dict[str, Style] = {
     "changed": "yellow",
     "missing": "red",
     "unanchored": "dim",
+    "unknown": "dim",
+}
+_SUPPORT_STYLES: dict[str, Style] = {
+    "supported": "green",
+    "touched": "yellow",
+    "refuted": "red",
+    "unchecked": "dim",
     "unknown": "dim",
 }
 _DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "dim"}
@@ -24,9 +31,10 @@ def print_memory(memory: Json) -> None:
     traits += [memory["scope"]] * (memory["scope"] != "project") + ["pinned"] * memory["pinned"]
     traits += [f"authority {memory['authority']}", age(memory["recorded_at"])]
     name = styled(f"{memory['id']} r{memory['revision']}", "bold")
-    print(f"{name}  {_freshness(memory)}  {one_line(', '.join(traits))}")
+    print(f"{name}  {_state(memory)}  {one_line(', '.join(traits))}")
     if memory["text"]:
         print(indent(plain(memory["text"]), "  | ", lambda _: True))
+    _print_support(memory, "  ")
     for anchor in memory["anchors"]:
         _print_anchor(anchor)
     for label, value in _relations(memory):
@@ -45,6 +53,17 @@ def print_outcome(memory: Json) -> None:
         say(memory["note"], "yellow")
 
 
+def print_claims(memory: Json) -> None:
+    if memory["claims"]:
+        say("\nClaims", "bold")
+    for claim in memory["claims"]:
+        remarks = claim_remarks(
+            claim["holds"], claim["reason"], claim["path"], claim["line"], claim["commit"]
+        )
+        line = one_line(f"  {claim['kind']} {claim['quote']}: {'; '.join(remarks)}")
+        say(line, "red" if claim["holds"] is False else None)
+
+
 def print_history(history: Json) -> None:
     if len(history["revisions"]) > 1:
         say("\nRevisions", "bold")
@@ -60,11 +79,11 @@ def print_history(history: Json) -> None:
 
 
 def print_hit(hit: Json) -> None:
-    print(
-        f"{styled(hit['id'], 'cyan')}  {_freshness(hit)}  {hit['kind']} by {plain(hit['author'])}"
-    )
+    print(f"{styled(hit['id'], 'cyan')}  {_state(hit)}  {hit['kind']} by {plain(hit['author'])}")
     for line in hit["text"].split("\n"):
         say(f"    {line}")
+    _print_support(hit, "    ")
+    _print_diff(hit["changed_lines"])
     for anchor in hit["anchors"]:
         remarks = "; ".join([anchor["freshness"], *_remarks(anchor)])
         say(one_line(f"    cites {anchor['ref']} ({remarks})"), "dim")
@@ -78,11 +97,23 @@ def memory_row(memory: Json) -> list[Cell]:
     return [
         memory["id"],
         memory["kind"] + ", pinned" * memory["pinned"],
+        (memory["support"], _SUPPORT_STYLES[memory["support"]]),
         (freshness, _FRESHNESS_STYLES[memory["freshness"]]),
         memory["author"],
         age(memory["recorded_at"]),
         memory["text"],
     ]
+
+
+def _state(memory: Json) -> str:
+    return f"{_freshness(memory)}  {styled(memory['support'], _SUPPORT_STYLES[memory['support']])}"
+
+
+def _print_support(memory: Json, margin: str) -> None:
+    if reason := memory["support_reason"]:
+        say(f"{margin}{memory['support']}: {one_line(reason)}", _SUPPORT_STYLES[memory["support"]])
+    if memory["suggestion"]:
+        say(f"{margin}suggested text: {one_line(memory['suggestion'])}")
 
 
 def _freshness(memory_or_anchor: Json) -> str:
@@ -104,7 +135,11 @@ def _remarks(anchor: Json, commit: str | None = None) -> list[str]:
 def _print_anchor(anchor: Json) -> None:
     remarks = one_line("; ".join(_remarks(anchor, anchor["commit"])))
     print(f"  {one_line(anchor['ref'])}  {_freshness(anchor)}  {remarks}".rstrip())
-    for line in anchor["diff"].split("\n") if anchor["diff"] else ():
+    _print_diff(anchor["diff"])
+
+
+def _print_diff(diff: str | None) -> None:
+    for line in diff.split("\n") if diff else ():
         say(f"    {line}", _DIFF_STYLES.get(line[:1]))
 
 

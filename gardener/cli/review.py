@@ -33,7 +33,7 @@ _HEADLINES = {
     "disputed": "Doubted by an agent",
     "conflicting": "These contradict each other",
     "duplicate": "These say nearly the same",
-    "stale": "Its code has changed",
+    "stale": "It no longer matches the code",
 }
 
 
@@ -109,6 +109,8 @@ def _choices(brain: RemoteBrain, item: Json) -> dict[str, Choice]:
         case "disputed":
             return {"k": Choice("keep", post("keep"))} | fixes
         case "stale":
+            if text := memory["suggestion"]:
+                fixes = {"u": Choice("use the suggested text", post("correct", text=text))} | fixes
             return {"v": Choice("verify: still true", post("verify"))} | fixes
     return {
         str(number): Choice(f"keep only {each['id']}", keep_only(each))

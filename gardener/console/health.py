@@ -8,8 +8,8 @@ from dataclasses import astuple, dataclass
 from typing import Literal, NamedTuple
 
 from brains.alerts import STALE_MEMORY, count_alerts
-from brains.anchors.evidence import STALE, Freshness
 from brains.callers import Caller
+from brains.claims.model import Support
 from brains.errors import Unavailable
 from brains.memory.review import count_waiting, review_queue
 from brains.services import Services
@@ -28,7 +28,7 @@ class Health:
 
     status: Status
     ticks: Sequence[PastTick]
-    freshness: Mapping[Freshness, int] | None  # only a warm brain checks its memories
+    support: Mapping[Support, int] | None  # only a warm brain checks its memories
     stale: int  # for a cold brain, as of its last reconcile
     alerts: Counter[str]
 
@@ -65,18 +65,18 @@ class Headline:
 async def health_of(supervisor: Supervisor, services: Services, caller: Caller) -> Health:
     """A brain's status and counts. This warms nothing."""
     status = await status_of(supervisor, services, caller)
-    freshness, stale, alerts = None, 0, Counter[str]()
+    support, stale, alerts = None, 0, Counter[str]()
     with suppress(Unavailable):  # the status has a note on that
         brain_id = (await supervisor.project.registration()).brain_id
         alerts = (await count_alerts(services.ledger, [brain_id], caller))[brain_id]
         stale = alerts[STALE_MEMORY] if status.enabled else 0
         if context := await supervisor.peek(caller):
-            freshness = await supervisor.freshness(context)
-            stale = sum(freshness[verdict] for verdict in STALE)
-            if stale and status.waiting:  # those of another branch's code need no review
+            support, stale = await supervisor.support(context), 0
+            # The queue knows which need review: not those of another branch, nor most touched ones.
+            if (support["refuted"] or support["touched"]) and status.waiting:
                 queue = await review_queue(context, limit=0)
                 stale = max(0, queue.total - sum(astuple(status.waiting)))
-    return Health(status, list(supervisor.stats.recent_ticks), freshness, stale, alerts)
+    return Health(status, list(supervisor.stats.recent_ticks), support, stale, alerts)
 
 
 async def waiting_everywhere(services: Services) -> int:
@@ -114,7 +114,7 @@ def _wanting_a_person(brains: Sequence[Health], everywhere: int) -> Headline | N
     alerts = sum(brain.other_alerts for brain in brains)
     if total := stale + waiting:
         parts = [
-            stale and f"{stale:,} {'cites' if stale == 1 else 'cite'} code that has changed.",
+            stale and f"{stale:,} no longer {'matches' if stale == 1 else 'match'} the code.",
             waiting and f"{waiting:,} {'waits' if waiting == 1 else 'wait'} for a decision.",
             alerts and f"{plural(alerts, 'other alert is', 'other alerts are')} open.",
         ]
@@ -138,7 +138,7 @@ def _at_rest(brains: Sequence[Health]) -> Headline:
         return Headline("quiet", f"Catching up on {', '.join(behind)}", "Nothing waits for you.")
     cold = sum(brain.status.state == "cold" for brain in brains)
     unknown = sum(
-        each.freshness["unknown"] for each in brains if each.freshness and each.status.enabled
+        each.support["unknown"] for each in brains if each.support and each.status.enabled
     )
     parts = [
         "No memory is known to be stale, and nothing waits for you."

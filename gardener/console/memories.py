@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from brains.anchors.evidence import Freshness
 from brains.callers import Caller, qualified
+from brains.claims.model import Support
 from brains.errors import InvalidInput
 from brains.memory.model import Kind, Memory, Status
 from brains.recall.answer import HitSource
@@ -55,6 +56,7 @@ async def list_memories(
     q: str = "",
     status: Status = "active",
     freshness: Freshness | Literal[""] = "",
+    support: Support | Literal[""] = "",
     kind: Kind | Literal[""] = "",
     pinned: bool = False,
     page: PageNumber = 1,
@@ -64,7 +66,12 @@ async def list_memories(
     filtering = bool(words) or pinned
     wanted = EVERYTHING if filtering else paging
     found = await memories.list_memories(
-        call, wanted, status, [freshness] if freshness else None, kind or None
+        call,
+        wanted,
+        status,
+        [freshness] if freshness else None,
+        kind or None,
+        [support] if support else None,
     )
     if filtering:
         kept = [m for m in found.memories if _says(m, words) and (m.pinned or not pinned)]
@@ -73,7 +80,14 @@ async def list_memories(
         "memories",
         found=found,
         paging=paging,
-        asked={"q": q, "status": status, "freshness": freshness, "kind": kind, "pinned": pinned},
+        asked={
+            "q": q,
+            "status": status,
+            "freshness": freshness,
+            "support": support,
+            "kind": kind,
+            "pinned": pinned,
+        },
         statuses=get_args(Status),
         kinds=get_args(Kind),
     )

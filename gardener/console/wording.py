@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from brains.clock import utc_now
 from gardener.wording import anchor_remarks as anchor_remarks
+from gardener.wording import claim_remarks as claim_remarks
 from gardener.wording import largest_unit
 from gardener.wording import plural as plural
 
@@ -41,13 +42,20 @@ FRESHNESS = {
     "unknown": StateLabel("unknown", "odd", "It cannot be checked now."),
     "unanchored": StateLabel("unanchored", "quiet", "It cites no code."),
 }
+SUPPORT = {
+    "supported": StateLabel("supported", "good", "All of it that can be checked holds."),
+    "touched": StateLabel("touched", "warn", "Its code was edited, and no claim of it fails."),
+    "refuted": StateLabel("refuted", "bad", "A claim no longer holds, or cited code is gone."),
+    "unknown": StateLabel("unknown", "odd", "A file that it rests on cannot be read now."),
+    "unchecked": StateLabel("unchecked", "quiet", "It states nothing that can be checked."),
+}
 CONCERNS = {
     "quarantined": StateLabel("Quarantined", "bad", "A check held it back. No agent gets it."),
     "pending": StateLabel("Pending", "info", "No agent gets it until you approve it."),
     "disputed": StateLabel("Disputed", "odd", "An agent has doubted it."),
     "conflicting": StateLabel("Conflicting", "odd", "Agents get both sides until you choose."),
     "duplicate": StateLabel("Duplicate", "quiet", "Another memory says nearly the same."),
-    "stale": StateLabel("Stale", "warn", "The code that it cites has changed."),
+    "stale": StateLabel("Stale", "warn", "It no longer matches the code."),
 }
 
 

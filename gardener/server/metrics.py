@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
-from itertools import product
+from itertools import chain, product
 from typing import get_args
 
 from prometheus_client import Histogram, ProcessCollector, generate_latest
@@ -24,6 +24,7 @@ from brains.alerts import count_alerts
 from brains.callers import DAEMON
 from brains.clock import utc_now
 from brains.errors import GardenerError
+from gardener.clients.missed import given_up
 from gardener.daemon.daemon import Daemon
 from gardener.daemon.stats import ReconcileOutcome
 from gardener.daemon.supervisor import Supervisor
@@ -54,24 +55,22 @@ async def scrape(daemon: Daemon) -> bytes:
     alerts = daemon.shared("scrape of alerts", lambda: _alerts(daemon))
     memories = daemon.shared("scrape of memories", lambda: _memories(daemon))
     ended, _ = await asyncio.wait([alerts, memories], timeout=LEDGER_TIMEOUT_S)
-    told = {
-        task: family for task in (alerts, memories) if task in ended and (family := task.result())
-    }
+    told = {task: task.result() for task in (alerts, memories) if task in ended}
     brains = list(daemon.registry.supervisors.values())
     families = [
         *_counters(brains),
         *_gauges(brains),
-        *told.values(),
-        *_of_the_daemon(daemon, ledger_up=alerts in told),
+        *chain.from_iterable(told.values()),
+        *_of_the_daemon(daemon, ledger_up=bool(told.get(alerts))),
         *ProcessCollector(registry=None).collect(),
     ]
     return generate_latest(_Scraped(families))
 
 
 def _of_the_daemon(daemon: Daemon, *, ledger_up: bool) -> Iterator[Metric]:
-    chain, backups = daemon.backups.chain, daemon.services.ledger.backups
+    report, backups = daemon.backups.chain, daemon.services.ledger.backups
     backed_up_at = (_timestamp(backups.last_taken_at(utc_now())) or 0) if backups else None
-    chain_ok = chain.ok if chain else None
+    chain_ok = report.ok if report else None
     patrol_interval_s = daemon.settings.tending.patrol_interval_s
     for name, meaning, value in (
         ("start_timestamp_seconds", "When the daemon started.", _STARTED_AT.timestamp()),
@@ -81,6 +80,9 @@ def _of_the_daemon(daemon: Daemon, *, ledger_up: bool) -> Iterator[Metric]:
         ("last_backup_timestamp_seconds", "When the last backup was taken, or 0.", backed_up_at),
     ):
         yield GaugeMetricFamily(f"gardener_{name}", meaning, value)
+    yield CounterMetricFamily(
+        "gardener_hooks_given_up", "Hooks that ran out of time or failed.", given_up(daemon.home)
+    )
     yield InfoMetricFamily("gardener_build", "The version that runs.", {"version": _VERSION})
 
 
@@ -152,14 +154,14 @@ def _timestamp(moment: datetime | None) -> float | None:
     return None if moment is None else moment.timestamp()
 
 
-async def _alerts(daemon: Daemon) -> Metric | None:
-    """None if the ledger is out of reach."""
+async def _alerts(daemon: Daemon) -> list[Metric]:
+    """Nothing if the ledger is out of reach."""
     brains = list(daemon.registry.supervisors.values())
     try:
         names = {(await each.project.registration()).brain_id: each.name for each in brains}
         counts = await count_alerts(daemon.services.ledger, list(names))
     except GardenerError:
-        return None
+        return []
     family = GaugeMetricFamily("gardener_alerts_open", "Open alerts.", labels=["brain", "kind"])
     for brain_id, name in names.items():
         kinds = Counter(
@@ -167,19 +169,18 @@ async def _alerts(daemon: Daemon) -> Metric | None:
         )
         for kind in ALERT_KINDS:
             family.add_metric([name, kind], kinds[kind])
-    return family
+    return [family]
 
 
-async def _memories(daemon: Daemon) -> Metric:
-    family = GaugeMetricFamily(
-        "gardener_memories",
-        "Active memories, as a warm brain sees them.",
-        labels=["brain", "freshness"],
-    )
+async def _memories(daemon: Daemon) -> list[Metric]:
+    meaning = "Active memories, as a warm brain sees them."
+    by_freshness = GaugeMetricFamily("gardener_memories", meaning, labels=["brain", "freshness"])
+    by_support = GaugeMetricFamily("gardener_memory_support", meaning, labels=["brain", "support"])
     for brain in list(daemon.registry.supervisors.values()):
         with suppress(GardenerError):  # the ledger is away, or the brain was closed meanwhile
             if context := await brain.peek(DAEMON):
-                counts = await brain.freshness(context)
-                for freshness, count in counts.items():
-                    family.add_metric([brain.name, freshness], count)
-    return family
+                for freshness, count in (await brain.freshness(context)).items():
+                    by_freshness.add_metric([brain.name, freshness], count)
+                for support, count in (await brain.support(context)).items():
+                    by_support.add_metric([brain.name, support], count)
+    return [by_freshness, by_support]

@@ -73,8 +73,8 @@ async def test_a_stale_memory_is_retracted_once_and_not_injected_again(garden, s
     edit_charge(shop)
     for printed in (False, True):
         notice = await talk.ask("Carry on", printed=printed)
-        assert f"Retracted: [{fact} r1 | agent | changed] It is stale: pay.py::charge" in notice
-        assert "lost 3" in notice
+        assert f"Retracted: [{fact} r1 | agent | changed, refuted] It is stale: " in notice
+        assert f"Suggested text: {FACT.replace('3', '5')}" in notice
         assert FACT not in notice
     assert await talk.ask() == ""
     newcomer = Talk(garden, shop, "two")
@@ -88,12 +88,14 @@ async def test_the_agents_own_edit_is_answered_at_once_and_names_verify(garden, 
     (shop / "pay.py").write_text(PAY.replace("return gateway(-order)", "return None"))
     assert await talk.use("Edit", "pay.py") == ""
 
-    for tries in (5, 7):  # having been verified, it can go stale anew
+    for revision, tries in ((1, 5), (2, 7)):  # having been corrected, it can go stale anew
         edit_charge(shop, tries)
         notice = await talk.use("Edit", "pay.py")
-        assert f"[{fact} r1 | agent | changed] Your edit made it stale" in notice
+        assert f"r{revision} | agent | changed, refuted] Your edit made it stale" in notice
         assert "`verify`" in notice
-        await garden.call("POST", f"{B}/memories/{fact}/verify", {"revision": 1}, garden.agent)
+        correction = {"revision": revision, "text": FACT.replace("3", str(tries))}
+        await garden.call("POST", f"{B}/memories/{fact}/correct", correction, garden.agent)
+        assert correction["text"] in await talk.ask("Carry on")
         assert await talk.ask("Carry on") == ""
 
 
@@ -103,7 +105,7 @@ async def test_an_edit_is_not_blamed_for_what_was_stale_before(garden, shop, tal
     edit_charge(shop, 6)
     assert await talk.use("Edit", "pay.py") == ""
     unwarned = await Talk(garden, shop, "two").use("Write", "pay.py")
-    assert f"[{fact} r1 | agent | changed] cites what you edited" in unwarned
+    assert f"[{fact} r1 | agent | changed, refuted] cites what you edited" in unwarned
     assert FACT not in unwarned
 
 

@@ -23,6 +23,7 @@ async def test_the_tool_list_is_small_and_says_what_only_reads(garden, shop):
         "wakeup": True,
         "check_plan": True,
         "status": True,
+        "inspect": True,
     }
     sent = [tool.model_dump(by_alias=True, exclude_none=True) for tool in listed]
     assert len(json.dumps(sent)) < 6000
@@ -69,7 +70,7 @@ async def test_retractions_and_alerts_come_once_with_the_next_result(garden, sho
         assert fact not in unaware
 
         news = await one("status")
-        assert f"Retracted: [{fact} r1 | agent | changed]" in news
+        assert f"Retracted: [{fact} r1 | agent | changed, refuted]" in news
         assert "Open alerts: 1 stale_memory." in news
         assert (await one("status")).startswith("Brain shop")
         assert "pay.py::charge, which changed" in await one("recall", query=QUESTION)

@@ -30,8 +30,8 @@ async def test_worktrees_and_subfolders_share_one_memory(garden, shop, fact, pla
     for folder, freshness, tries in (
         (shop, "fresh", 3),
         (shop / "web", "fresh", 3),
-        (worktree / "web", "changed", 5),
-        (worktree, "changed", 5),
+        (worktree / "web", "changed, refuted", 5),
+        (worktree, "changed, refuted", 5),
     ):
         found = await tool(garden, folder, "recall", query="charge gateway")
         assert f"[{fact} r1 | agent | {freshness}]" in found

@@ -8,11 +8,11 @@ from datetime import timedelta
 
 import pytest
 
+from brains.callers import Caller
 from brains.clock import utc_now
 from gardener.agents.agents import Agents
 from gardener.api.operation import Call
 from gardener.api.tools import ToolCall, call_tool
-from brains.callers import Caller
 from tests.support.conversations import FACT, QUESTION, Talk, edit_charge, over_http
 
 

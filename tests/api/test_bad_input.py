@@ -28,13 +28,14 @@ def variants(schema, sound, schemas):
         yield from AWKWARD.get(schema.get("type"), ())
 
 
+def target(path, values, query=()):
+    for name, value in values.items():
+        path = path.replace(f"{{{name}}}", quote(str(value), safe="", errors="surrogatepass"))
+    return f"{path}?{urlencode(query, doseq=True, errors='surrogatepass')}"
+
+
 def requests(document, sound):
     schemas = document["components"]["schemas"]
-
-    def target(path, values, query=()):
-        for name, value in values.items():
-            path = path.replace(f"{{{name}}}", quote(str(value), safe="", errors="surrogatepass"))
-        return f"{path}?{urlencode(query, doseq=True, errors='surrogatepass')}"
 
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
@@ -89,7 +90,11 @@ async def test_the_error_names_the_field(garden, tmp_path):
     for path, body, field in (
         ("/v1/locate", {"folder": f"{tmp_path}/\ud83d"}, "folder"),
         ("/v1/brains", {"name": "a", "roots": [f"{tmp_path}/\ud83d"]}, "roots"),
-        ("/v1/brains", {"name": "a", "roots": [str(tmp_path)], "instructions": ["\ud83d"]}, "instr"),
+        (
+            "/v1/brains",
+            {"name": "a", "roots": [str(tmp_path)], "instructions": ["\ud83d"]},
+            "instr",
+        ),
         ("/v1/context", {"recalled": {"m_1": 10**30}}, "recalled"),
     ):
         response = await garden.operator.post(

@@ -29,7 +29,7 @@ async def test_the_headline_follows_the_most_pressing_thing(shop, console, monke
     await shop.call("POST", "reconcile")
     assert "1 memory needs your review" in await headline(console)
     assert "alert" not in await headline(console)
-    assert "0 of 1 still in step" in await console.reads("/")
+    assert "0 of 1 supported by the code" in await console.reads("/")
 
     shutil.move(shop.root, shop.root.with_name("away"))
     await shop.garden.recall("shop", "retries")
@@ -58,7 +58,7 @@ async def test_a_memory_of_another_branch_asks_for_no_review(shop, console, tmp_
     git(root, "switch", "-q", "main")
 
     assert "another branch" in await console.reads("/console/brains/blog/memories")
-    assert "1 missing" in await console.reads("/")
+    assert "1 refuted" in await console.reads("/")
     assert "Memory is healthy" in await headline(console)
 
 
@@ -109,6 +109,7 @@ async def test_fixing_a_memory_closes_its_alert_at_once_and_for_that_change_only
     async def alerted():
         return {each["subject"] for each in (await shop.call("GET", "alerts"))["alerts"]}
 
+    await shop.garden.call("PATCH", "/v1/brains/shop", {"touched": "withhold"})
     verified = await shop.remember("`retries` is kept low.", "retries")
     forgotten = await shop.remember("`timeout` is 30 seconds.", "timeout")
     pinned = await shop.remember("There are 8 `workers`.", "workers")

@@ -54,6 +54,8 @@ async def test_they_follow_what_happens(garden, shop):
         "gardener_recall_duration_seconds_count": 1,
         "gardener_memories changed": 1,
         "gardener_memories fresh": 0,
+        "gardener_memory_support refuted": 1,
+        "gardener_memory_support supported": 0,
         "gardener_alerts_open stale_memory": 1,
         "gardener_reconciles_total applied": 1,
     }
