@@ -26,7 +26,10 @@ class Language(NamedTuple):
     frame: tuple[str, str] = ("", "")  # what must stand around code for it to be read as code
 
 
-_SCRIPT = r"""<!--.*?-->|<script\b(?![^>]*json)(?:[^>"']|"[^"]*"|'[^']*')*+(?<!/)>(.*?)</script"""
+_SCRIPT = (
+    r"<!--.*?(?:-->|\Z)|<script\b(?![^<>]*json)"
+    r"""(?:[^>"']|"[^"]*"|'[^']*'){0,500}+(?<!/)>(.*?)(?:</script|\Z)"""
+)
 _TYPESCRIPT = Language(
     "typescript",
     files=".ts .mts .cts",
@@ -273,10 +276,11 @@ def _with_signatures_apart(source: bytes) -> bytes:
 
 
 def _as_kotlin_is_parsed(source: bytes) -> bytes:
-    """The grammar needs a primary constructor on the line of its class. It knows no trailing comma
-    after type parameters, nor before a branch's arrow."""
+    """The grammar needs a primary constructor on the line of its class, and a class's closing brace
+    on another. It knows no trailing comma after type parameters, nor before a branch's arrow."""
     header = rb"\bclass \w+(?:<[^{}()]*>)?\s+(?:(?:@[\w.]+(?:\(.*\))?|\w+)\s+){0,5}constructor\b"
     source = re.sub(header, lambda found: found[0].replace(b"\n", b" "), source)
+    source = re.sub(rb"(?m)^([\w @\t]*\b(?:class|object|interface)\b.*\{.*) \}$", rb"\1\n}", source)
     return re.sub(rb",(?=\s*\n\s*>|\s*->)", b" ", source)
 
 

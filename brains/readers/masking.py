@@ -21,7 +21,7 @@ _UNQUOTED = re.compile(
     (?: (?:(?i:passw(?:or)?d|passphrase|secret(?:[_.-]?key)?) | _PASS | _PWD) [ \t]*[=:][ \t]*
       | (?:TOKEN | _KEY | (?i:api[_.-]?key|[_.-]token)) [ \t]*[=:][ \t]* (?=\S{8})
       | (?:^[ \t]*password | \blogin\ \S+\ password | ^ENV\ \w*PASSWORD) [ \t]+ (?=\S+$) )
-    (?P<line> [^\s"'`$<>{\[|&*!\#=] .*? ) (?<![,;\\]) (?=[ \t]+\#|[ \t]*$)
+    (?P<line> [^\s"'`$<>{\[|&*!\#=] .{0,1000}? ) (?<![,;\\]) (?=[ \t]+\#|[ \t]*$)
     | <\w*(?i:password|secret)> (?P<element> [^<\n]+ ) (?=</)
     """,
     re.VERBOSE | re.MULTILINE,

@@ -17,6 +17,8 @@
   (#eq? @_define "define"))
 
 (property_declaration (property_element name: (variable_name (name) @name))) @definition.variable
+(method_declaration parameters: (formal_parameters (property_promotion_parameter)) @scope)
+(property_promotion_parameter name: (variable_name (name) @name)) @definition.variable
 
 [(namespace_definition) (compound_statement) (if_statement) (else_clause) (else_if_clause)] @scope
 
