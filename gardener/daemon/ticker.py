@@ -9,7 +9,7 @@ from typing import Literal
 from brains.errors import DiskFull, Unavailable
 from brains.files.roots import FileKey
 from brains.index.index import LANES, Applied, Index
-from brains.index.scan import Backlog, Batch, within
+from brains.index.scan import Backlog, Batch, Changes, within
 from gardener.daemon.background import Foreground
 from gardener.daemon.schedules import retry_delay
 from gardener.settings import TendingSettings
@@ -243,7 +243,7 @@ class Ticker:
                 if root in self.unreachable and "" not in paths:
                     continue
                 try:
-                    changes = await asyncio.to_thread(self._index.scan, root, paths)
+                    changes = await asyncio.to_thread(self._changes, root, paths)
                 except Unavailable:
                     if root not in self._set_aside_lost_roots():
                         raise
@@ -257,6 +257,12 @@ class Ticker:
             raise
         finally:
             self._scanning = Dirty()
+
+    def _changes(self, root: str, paths: Collection[str]) -> Changes:
+        """A root that was replaced under one scan is there for the next, so no read need fail."""
+        with suppress(Unavailable):
+            return self._index.scan(root, paths)
+        return self._index.scan(root, paths)
 
     def _set_aside_lost_roots(self) -> set[str]:
         """A root that is out of reach is no failure of the tick. It is scanned on its return."""

@@ -8,6 +8,7 @@ import pytest
 
 from brains.anchors.checker import FreshnessChecker
 from brains.callers import DAEMON
+from brains.files.listing import Walk
 from brains.files.roots import FileKey
 from brains.index import parsing
 from gardener.daemon.restless import READ_EVERY_S, REST_S
@@ -88,6 +89,22 @@ async def test_a_root_that_comes_back_is_noticed_with_no_read(garden, repo, back
     await until(lambda: supervisor.state == ("cold" if cold else "watching"))
     assert supervisor.watcher == (None if cold else backend)
     assert not await reported_lost()
+
+
+async def test_a_root_that_is_replaced_under_a_scan_fails_no_read(garden, repo, monkeypatch):
+    await garden.start()
+    await garden.add("shop", repo)
+    successors, confirm = [write(repo.with_name("new"), {"b.py": "beta = 1\n"})], Walk.confirm_root
+
+    def replace_first(self):
+        if successors:
+            repo.rename(repo.with_name("old"))
+            successors.pop().rename(repo)
+        confirm(self)
+
+    monkeypatch.setattr(Walk, "confirm_root", replace_first)
+    await garden.call("POST", f"{B}/ingest")
+    assert await garden.finds("shop", "beta") == ["b.py"]
 
 
 async def test_a_watcher_that_could_not_start_is_tried_again(garden, repo, monkeypatch, advance):

@@ -145,7 +145,7 @@ async def test_indexing_resumes_where_it_was(mortal, chance, tmp_path):
 async def test_a_reconcile_is_applied_whole_or_not_at_all(mortal, chance, tmp_path):
     cited = functions(12, "cited")
     await mortal.start()
-    await mortal.add("shop", root := write(tmp_path / "shop", cited))
+    await mortal.add("shop", root := write(tmp_path / "shop", cited), touched="withhold")
     for number, path in enumerate(cited):
         await mortal.remember("shop", f"Report {number} depends on this.", f"{path}::f{number}")
     before, fell = await texts(mortal, "active"), Counter()

@@ -9,8 +9,10 @@ import asyncio
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from contextlib import suppress
 from functools import partial
@@ -91,6 +93,8 @@ class Gardening(RuleBasedStateMachine):
             self.remember(number, number)
 
     def teardown(self):
+        if isinstance(sys.exception(), Exception):  # Hypothesis calls a race only "flaky"
+            traceback.print_exc()
         self.run(self.garden.stop)
 
     # What happens to the files
