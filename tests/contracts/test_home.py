@@ -9,6 +9,7 @@ from itertools import product
 
 import pytest
 
+from gardener.settings import save_brain
 from tests.contracts import home
 from tests.contracts.installation import BRAIN, Installation
 
@@ -37,8 +38,9 @@ class ReleasedHome(Installation):
 @pytest.fixture(scope="module", params=VERSIONS)
 def opened(request, tmp_path_factory):
     """Tests that share it change nothing."""
-    with ReleasedHome(tmp_path_factory.mktemp("released"), request.param).running() as opened:
-        opened.call("PATCH", BRAIN, {"touched": "withhold"})
+    released = ReleasedHome(tmp_path_factory.mktemp("released"), request.param)
+    save_brain(released.home.settings, "shop", {"touched": "withhold"})
+    with released.running() as opened:
         opened.call("POST", f"{BRAIN}/reconcile")  # which gives the memories their claims
         yield opened
 
