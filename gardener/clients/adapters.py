@@ -7,10 +7,12 @@ The hook imports this module, so it stays within the standard library.
 import json
 import os
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from gardener.clients.tool_files import files_patched, files_read
+from gardener.home import Home
 
 Json = dict[str, Any]
 HookInput = Mapping[str, Any]
@@ -132,15 +134,19 @@ class CodexAdapter(Adapter):
     """Codex edits with patches, and reads through its shell."""
 
     editors = ("apply_patch",)
-    delegators = ("spawn_agent",)
+    delegators = ("spawn_agent", "collaborationspawn_agent")
     matchers: ClassVar = {
         "SessionStart": None,
         "SubagentStart": None,
         "UserPromptSubmit": None,
-        "PreToolUse": "spawn_agent",
+        "PreToolUse": ".*spawn_agent",
         "PostToolUse": "apply_patch|Bash|mcp__gardener__.*",
         "Stop": None,
     }
+
+    def event_of(self, hook: HookInput) -> Json | None:
+        # A subagent inherits its parent's history by default, and no hook says whether it did.
+        return super().event_of({**hook, "agent_type": "fork"})
 
 
 class GeminiAdapter(Adapter):
@@ -148,27 +154,65 @@ class GeminiAdapter(Adapter):
 
     editors = ("replace", "write_file")
     shell = "run_shell_command"
+    delegators = ("invoke_agent",)
     own_tools = "mcp_gardener_"
     matchers: ClassVar = {
         "SessionStart": None,
         "BeforeAgent": None,
-        "AfterTool": "|".join(("read_file", *editors, shell, f"{own_tools}.*")),
+        "BeforeTool": "|".join(delegators),
+        "AfterTool": "|".join(("read_file", *editors, shell, *delegators, f"{own_tools}.*")),
         "AfterAgent": None,
         "PreCompress": "manual",  # as "auto" it comes before every request, compressed or not
         "SessionEnd": None,
     }
     synonyms: ClassVar = {
         "BeforeAgent": "UserPromptSubmit",
+        "BeforeTool": "SubagentStart",
         "AfterTool": "PostToolUse",
         "AfterAgent": "Stop",
         "PreCompress": "PreCompact",
     }
 
     def event_of(self, hook: HookInput) -> Json | None:
-        # Headless, the start's block comes back in front of the person's words.
+        # Headless, what other hooks said at the start comes in front of the person's words.
         prompt = re.sub(r"(?s)\A<hook_context>.*?</hook_context>\s*", "", hook.get("prompt", ""))
-        reply = hook.get("prompt_response")
-        return super().event_of({**hook, "prompt": prompt, "last_assistant_message": reply})
+        more = {"last_assistant_message": hook.get("prompt_response")}
+        event = super().event_of({**hook, **more, "prompt": prompt, "agent_id": self._agent(hook)})
+        if event and self._name(hook) == "SubagentStart":
+            event["text"] = _bounded(_arguments(hook)["prompt"])
+        return event
+
+    def output_of(self, hook: HookInput, text: str) -> Json | None:
+        # Headless, a start's text goes in front of the prompt, and a resume then drops them both.
+        # So the first prompt brings it.
+        if self._name(hook) == "SessionStart":
+            return None
+        if self._name(hook) != "SubagentStart":
+            return super().output_of(hook, text)
+        given = _arguments(hook)
+        task = given | {"prompt": f"{given['prompt']}\n\n{text}"}
+        return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": task}}
+
+    def _agent(self, hook: HookInput) -> str | None:
+        """The subagent that is running, if any. A file marks each one from its start to its end.
+
+        Its hooks look just like its parent's, so it would otherwise take the parent's retractions.
+        """
+        folder, name = Home.from_environment().state, self._name(hook)
+        prefix = f"subagent-{_checksum(hook['session_id'])}-"
+        if hook.get("tool_name") in self.delegators:
+            task = _arguments(hook)["prompt"].partition("\n")[0]  # without the block that it gains
+            marker = folder / f"{prefix}{_checksum(task)}"
+            if name == "SubagentStart":
+                marker.write_text(agent := os.urandom(8).hex())
+                return agent
+            marker.unlink(missing_ok=True)
+            return None
+        for marker in sorted(folder.glob(f"{prefix}*")):
+            if name == "PostToolUse":
+                return marker.read_text()
+            marker.unlink(missing_ok=True)  # the turn is over, so that subagent was interrupted
+        return None
 
     def _hook_entry(self, command: str) -> Json:
         return {"hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_S * 1000}]}
@@ -243,6 +287,10 @@ def _files_named(given: Json, folder: str) -> list[str]:
 
 def _about_files(event: str, paths: list[str]) -> Json:
     return {"event": event, "paths": paths[:_MOST_PATHS]} if paths else {"event": "tool"}
+
+
+def _checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def _bounded(text: str) -> str:

@@ -35,7 +35,7 @@ export const Gardener = async ({ client, directory }) => {
     return { parent: session.data?.parentID, source }
   }
 
-  // No event of a start or a compaction can add text, so the next one that can makes up for it.
+  // No event at a start can add text, so the first one that can makes up for it.
   const context = async (id, name, fields) => {
     if (!sessions.has(id)) sessions.set(id, await describe(id))
     const { source } = sessions.get(id)
@@ -66,12 +66,14 @@ export const Gardener = async ({ client, directory }) => {
       if (sessions.has(sessionID)) sessions.get(sessionID).reply = text
     },
 
+    "experimental.session.compacting": async ({ sessionID }) => {
+      if (!sessions.has(sessionID)) sessions.set(sessionID, await describe(sessionID))
+      await hook(sessionID, "PreCompact", {})
+    },
+
     event: async ({ event: { type, properties } }) => {
       const id = properties?.sessionID
-      if (type === "session.compacted") {
-        if (!sessions.has(id)) sessions.set(id, await describe(id))
-        sessions.get(id).source = "compact"
-      } else if (type === "session.idle" && sessions.has(id)) {
+      if (type === "session.idle" && sessions.has(id)) {
         await hook(id, "Stop", { last_assistant_message: sessions.get(id).reply })
       }
     },

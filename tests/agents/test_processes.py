@@ -207,3 +207,24 @@ async def test_a_hundred_connections_leave_no_task_or_descriptor(garden, shop):
             assert b" 200 " in await reader.readline()
         writer.close()
     await until(lambda: me.num_fds() <= descriptors + 2 and len(asyncio.all_tasks()) <= tasks + 2)
+
+
+async def test_a_cancelled_answers_retraction_is_given_again(garden, shop, fact):
+    wire = await Wire.open(shop, environment(garden.home))
+    assert FACT in await wire.call("recall", query=QUESTION)
+    edit_charge(shop)
+    assert "Retracted" in await wire.call("status")
+    wire.send({"method": "notifications/cancelled", "params": {"requestId": 1}})  # it crossed
+    assert "Retracted" in await wire.call("status")
+    assert "Retracted" not in await wire.call("status")
+
+    for line, code in [
+        (b"\xff{", -32700),
+        (b"[]", -32600),
+        (b'{"id": 2, "method": "resources/list"}', -32601),
+        (b'{"id": 2, "method": "tools/call", "params": 3}', -32602),
+    ]:
+        wire.process.stdin.write(line + b"\n")
+        assert json.loads(await wire.process.stdout.readline())["error"]["code"] == code
+    assert "no tool named" in await wire.call("no such", fails=True)
+    await wire.close()
