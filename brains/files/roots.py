@@ -114,12 +114,20 @@ def obstacle_to(root: Path) -> Obstacle | None:
     return None
 
 
-def out_of_reach(root: Path) -> Unavailable:
+class RootLost(Unavailable):
+    """A root that could not be reached a moment ago. It may be back by now."""
+
+    def __init__(self, root: Path, message: str, hint: str) -> None:
+        super().__init__(message, hint)
+        self.root = root
+
+
+def out_of_reach(root: Path) -> RootLost:
     """The error for a root that was lost. One with no obstacle is an empty mount point."""
     found = obstacle_to(root)
     if found is None or found.missing:
-        return Unavailable(f"The root {root} is out of reach.", "Mount it or put it back.")
-    return Unavailable(found.message, found.hint)
+        return RootLost(root, f"The root {root} is out of reach.", "Mount it or put it back.")
+    return RootLost(root, found.message, found.hint)
 
 
 def user_name() -> str:

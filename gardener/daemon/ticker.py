@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from brains.errors import DiskFull, Unavailable
-from brains.files.roots import FileKey
+from brains.files.roots import FileKey, RootLost
 from brains.index.index import LANES, Applied, Index
 from brains.index.scan import Backlog, Batch, Changes, within
 from gardener.daemon.background import Foreground
@@ -200,8 +200,8 @@ class Ticker:
             self._release(succeeded=True)
             try:
                 await self._apply_until_more_is_dirty(tick)
-            except Unavailable:
-                if not self._set_aside_lost_roots():
+            except Unavailable as error:
+                if not self._set_aside_lost_roots(error):
                     raise
                 continue
             if self._backlog and self._dirty:
@@ -244,8 +244,8 @@ class Ticker:
                     continue
                 try:
                     changes = await asyncio.to_thread(self._changes, root, paths)
-                except Unavailable:
-                    if root not in self._set_aside_lost_roots():
+                except Unavailable as error:
+                    if root not in self._set_aside_lost_roots(error):
                         raise
                     continue
                 self._backlog.add(changes, self._round - 1)
@@ -264,9 +264,13 @@ class Ticker:
             return self._index.scan(root, paths)
         return self._index.scan(root, paths)
 
-    def _set_aside_lost_roots(self) -> set[str]:
+    def _set_aside_lost_roots(self, error: Unavailable) -> set[str]:
         """A root that is out of reach is no failure of the tick. It is scanned on its return."""
         lost = {root for root in self._index.trees if not self._index.reachable(root)}
+        for root in self._index.roots:
+            if isinstance(error, RootLost) and error.root == root.path and root.name not in lost:
+                lost.add(root.name)  # it is back already, and may hold anything
+                self.mark(root.name, [""])
         self.unreachable |= lost
         self._backlog.drop_roots(lost)
         return lost

@@ -11,6 +11,7 @@ from brains.callers import DAEMON
 from brains.files.listing import Walk
 from brains.files.roots import FileKey
 from brains.index import parsing
+from brains.index.index import Index
 from gardener.daemon.restless import READ_EVERY_S, REST_S
 from gardener.watch import watchers
 from tests.support import readers as faulty
@@ -104,6 +105,27 @@ async def test_a_root_that_is_replaced_under_a_scan_fails_no_read(garden, repo, 
 
     monkeypatch.setattr(Walk, "confirm_root", replace_first)
     await garden.call("POST", f"{B}/ingest")
+    assert await garden.finds("shop", "beta") == ["b.py"]
+
+
+async def test_a_root_that_is_away_for_one_batch_fails_no_tick(garden, repo, monkeypatch):
+    await garden.start()
+    await garden.add("shop", repo)
+    apply = Index.apply
+
+    def while_away(self, batch):
+        monkeypatch.setattr(Index, "apply", apply)
+        away = repo.rename(repo.with_name("away"))
+        try:
+            return apply(self, batch)
+        finally:
+            away.rename(repo)
+
+    monkeypatch.setattr(Index, "apply", while_away)
+    write(repo, {"b.py": "beta = 1\n"})
+    stats = garden.supervisor("shop").stats
+    await until(lambda: stats.files == 2)
+    assert {outcome for _, outcome in +stats.ticks} == {"ok"}
     assert await garden.finds("shop", "beta") == ["b.py"]
 
 
