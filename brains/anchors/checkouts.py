@@ -20,7 +20,7 @@ from brains.files.git import git
 from brains.files.listing import Tree
 from brains.files.parsed import Skipped, Symbol, Unreadable
 from brains.files.roots import FileKey, Root
-from brains.languages.file_types import LINES, file_type, is_slow
+from brains.languages.file_types import LINES, NO_EXTENSION, file_type, is_slow
 from brains.languages.table import language_of
 from brains.readers.reading import read, text_of
 
@@ -197,7 +197,7 @@ class _LazyCheckout(ABC):
         files = (
             self.file(key)
             for key in keys
-            if language_of(key.path) or file_type(key.path) in _WITH_HEADINGS
+            if language_of(key.path) or file_type(key.path) in (*_WITH_HEADINGS, NO_EXTENSION)
         )
         return [
             file.key
@@ -218,7 +218,7 @@ class _LazyCheckout(ABC):
     def _read(self, key: FileKey, digest: str, data: bytes) -> SourceFile | Unchecked:
         """Code is parsed only when its symbols are asked for: most questions need only its text."""
         file: SourceFile | Unchecked
-        if language_of(key.path) or file_type(key.path) == LINES:
+        if language_of(key.path) or file_type(key.path) in (LINES, NO_EXTENSION):
             try:
                 text = text_of(file_type(key.path), data)
                 symbols = _LazySymbols(key, digest, data, self.parser)

@@ -98,6 +98,8 @@ def moved_to(claim: Claim, lookup: Lookup, now: FileKey) -> ClaimVerdict:
         spelled = posixpath.basename(now.path.rstrip("/")) + "/" * now.path.endswith("/")
     elif now.path.startswith(left_out):
         spelled = spelled.replace(left_out, "", 1)
+    elif "/" not in claim.subject.rstrip("/"):  # an entry of a drawn tree has left its branch
+        return failed(claim, f"{claim.subject} is now {place}", place=place)
     lead = re.match(r"\./|@(?![^/]*/)|/|", claim.quote)
     reason = f"{claim.subject} is now {place}"
     return failed(claim, reason, (lead[0] if lead else "") + spelled, place)

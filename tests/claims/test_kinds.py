@@ -110,6 +110,11 @@ REFUTED = [
         "color.py is now shop/color/",
         "Colours are in `color/`.",
     ),
+    Case(
+        "shop/\n└── limits.py",
+        moved("shop/limits.py", "lib/limits.py"),
+        "limits.py is now lib/limits.py",
+    ),
     # Names and places
     Case(
         "Waits come from backoff_delay.",
