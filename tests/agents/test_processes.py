@@ -103,8 +103,9 @@ async def test_one_client_teaches_and_another_is_told_then_untold(shell, tmp_pat
         edit_charge(shop)
         edit = {"tool_name": "Edit", "tool_input": {"file_path": str(shop / "pay.py")}}
         notice = hook("PostToolUse", "a", **edit)
-        assert f"Retracted: [{id} r1 | codex | changed] Your edit made it stale" in notice
-        assert "removed `for attempt in range(3):`, added `for attempt in range(5):`" in notice
+        assert f"Retracted: [{id} r1 | codex | changed, refuted] Your edit made it stale" in notice
+        assert "now has 5, not 3" in notice
+        assert FACT.replace("3", "5") in notice  # the suggested text
         assert not hook("UserPromptSubmit", "a", prompt=QUESTION)
         assert not hook("SessionStart", "b", source="startup")
         assert not hook("UserPromptSubmit", "b", prompt=QUESTION)
