@@ -156,11 +156,11 @@ async def test_its_own_files_are_never_indexed_though_its_home_is_the_root(tmp_p
 
 async def test_names_stay_text_in_sql_and_in_metrics(garden, tmp_path):
     odd = 'x\'); DROP TABLE files; -- "%s" ?1 {0} \\'
-    repo = make_repo(tmp_path / odd, {f"{odd}.py": "def sow():\n    return 1\n", "b.py": "b = 2"})
+    repo = make_repo(tmp_path / odd, {f"{odd}.py": "def sow():\n    return 7\n", "b.py": "b = 2"})
     await garden.start()
     await garden.add("shop", repo, project=odd)
-    memory = await garden.remember("shop", f"Sowing returns 1 in {odd}", f"{odd}.py::sow")
-    commit(repo, {f"{odd}.py": "def sow():\n    return 2\n"}, odd)
+    memory = await garden.remember("shop", f"Sowing returns 7 in {odd}", f"{odd}.py::sow")
+    commit(repo, {f"{odd}.py": "def sow():\n    return 8\n"}, odd)
     await garden.call("POST", f"{B}/reconcile")
     await garden.stop()
     await garden.start()
