@@ -102,6 +102,7 @@ class BrainSettings(SettingsSection):
     worktrees: bool = True
     documents: bool = True
     instructions: list[str] = []
+    notes: list[str] = []
     review: Literal["risky", "all"] = "risky"
     touched: Literal["label", "withhold"] = "label"
     inject: bool = True

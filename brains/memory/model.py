@@ -157,6 +157,17 @@ class Proposal:
     revision: int
 
 
+@dataclass(frozen=True, slots=True)
+class NoteFile:
+    """Where a note is written. The path is relative to the first root, or absolute outside it."""
+
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Memory:
     """One memory, as one caller sees it from one checkout."""
@@ -184,6 +195,7 @@ class Memory:
     duplicates: tuple[str, ...] = ()  # near-duplicates that wait for review
     proposal: Proposal | None = None
     origin: str | None = None
+    file: NoteFile | None = None  # of a note, which follows its file and is not in the ledger
     seen: str | None = None  # a digest of the cited code and the failed claims, as they are now
     support: Support = "unchecked"
     support_reason: str | None = None  # "PAGE_SIZE is now 100 (9d1a103)"
@@ -441,6 +453,7 @@ class Record:
     proposal: Proposal | None = None
     retires: bool = False  # a correction retires the text as wrong; a verification, a due revisit
     origin: str | None = None
+    file: NoteFile | None = None  # of a note, which is read from its file and never stored
     wait_reason: str | None = None  # never quotes a memory
     confirmed_by: frozenset[str] = frozenset()
     doubted_by: frozenset[str] = frozenset()

@@ -174,6 +174,7 @@ def show(context: Context, record: Record, assessed: Assessment) -> Memory:
         superseded_by=record.superseded_by,
         proposal=record.proposal,
         origin=record.origin if admitted else None,
+        file=record.file,
         seen=assessed.seen,
         support=assessed.support,
         support_reason=support_reason(assessed) if admitted else None,

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from brains.anchors.evidence import Freshness
 from brains.claims.model import Support
 from brains.errors import InvalidInput, TooLarge
-from brains.memory.model import Anchor, Kind, Memory
+from brains.memory.model import Anchor, Kind, Memory, NoteFile
 
 HitSource = Literal["code", "document", "memory"]
 NoteCode = Literal[
@@ -104,6 +104,7 @@ class Hit:
     support_reason: str | None = None
     suggestion: str | None = None
     changed_lines: str | None = None
+    file: NoteFile | None = None
 
 
 class Note(str):

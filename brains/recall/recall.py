@@ -116,6 +116,7 @@ def _memory_hit(memory: Memory, score: float) -> Hit:
         support_reason=memory.support_reason,
         suggestion=memory.suggestion,
         changed_lines=memory.changed_lines,
+        file=memory.file,
     )
 
 

@@ -19,6 +19,7 @@ class BrainChange(Body):
     worktrees: bool | None = None
     documents: bool | None = None
     instructions: list[str] | None = None
+    notes: list[str] | None = None
     review: Literal["risky", "all"] | None = None
     touched: Literal["label", "withhold"] | None = None
     inject: bool | None = None

@@ -53,8 +53,8 @@ class BrainConfig:
     ) -> None:
         caller.require_operator("change a brain's settings")
         await self._registry.supervisor(name, caller)
-        if values.keys() & {"roots", "project"}:
-            _require_authority(caller, "change a brain's roots or project")
+        if values.keys() & {"roots", "project", "notes"}:
+            _require_authority(caller, "change a brain's roots, notes or project")
         if values.get("roots"):
             check_roots(values["roots"], force=force)
         async with self._editing:
@@ -185,7 +185,7 @@ def check_roots(given: Sequence[str], *, force: bool) -> None:
 
 
 def _require_authority(caller: Caller, action: str) -> None:
-    """Whoever chooses a brain's roots or project can read any file or memory."""
+    """Whoever chooses a brain's roots, notes or project can read any file or memory."""
     caller.require_operator(action)
     if caller.projects is not None:
         raise Forbidden(f"Only an operator of every project may {action}.")
