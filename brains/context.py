@@ -21,6 +21,8 @@ from brains.files.patience import Patience
 from brains.files.roots import Place
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
+from brains.instructions.check import Instructions
+from brains.instructions.latest import LatestReports
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Registration
 from brains.ledger.tables import places
@@ -61,6 +63,8 @@ class OpenBrain:
         self.index = index
         self.checker = FreshnessChecker()
         self.claim_checker = ClaimChecker()
+        self.instructions = Instructions()
+        self.instruction_reports = LatestReports(self.instructions)
         # These two belong to the event loop. See `memory.explaining`.
         self.explanations: LRUCache[Hashable, Explanation] = LRUCache(_EXPLANATIONS_KEPT)
         self.explaining: asyncio.Task[None] | None = None

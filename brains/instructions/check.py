@@ -66,6 +66,16 @@ class LineFinding:
         return f"{Place(self.root, self.path)}#{self.acceptance.line[:8]} {self.ref}"
 
 
+@dataclass(frozen=True, slots=True)
+class RefutedLine:
+    """A line that is no longer true, with all its reasons."""
+
+    line: int
+    text: str
+    reason: str
+    suggestion: str | None
+
+
 class FileReport(NamedTuple):
     """What a check found in one file."""
 
@@ -80,6 +90,22 @@ class FileReport(NamedTuple):
         found = [finding for finding in self.findings if not finding.accepted]
         failing = {finding.line for finding in found if finding.fails}
         return [finding for finding in found if finding.fails or finding.line not in failing]
+
+    @property
+    def refuted(self) -> list[RefutedLine]:
+        by_line: dict[int, list[LineFinding]] = {}
+        for finding in self.open:
+            if finding.fails:
+                by_line.setdefault(finding.line, []).append(finding)
+        return [
+            RefutedLine(
+                line=number,
+                text=found[0].text,
+                reason="; ".join(dict.fromkeys(each.message for each in found)),
+                suggestion=next((each.suggestion for each in found if each.suggestion), None),
+            )
+            for number, found in by_line.items()
+        ]
 
 
 class _RootState(NamedTuple):

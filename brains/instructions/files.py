@@ -63,6 +63,12 @@ def instruction_files(
     return dict(sorted(found.items()))
 
 
+def folder_served(path: str) -> str:
+    """The folder in which an agent must work for its client to load this file; "" for the root."""
+    match = _BUILT_IN.search(path)
+    return re.sub(r"(?:^|/)\.claude$", "", path[: match.start()]) if match else ""
+
+
 def _loaded_in(root: Root, listed: set[str]) -> dict[str, frozenset[str]]:
     named = [path for path in listed if _BUILT_IN.search(path)]
     waiting = [(path, _clients(root, path)) for path in named]

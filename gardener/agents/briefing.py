@@ -1,24 +1,32 @@
 """What one conversation should be told, and the marked block that carries it."""
 
 import asyncio
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+import structlog
+
 from brains.alerts import count_alerts
+from brains.anchors.comparing import digest_of
 from brains.anchors.evidence import STALE
 from brains.blocks.store import block_map
 from brains.context import Context
 from brains.errors import NotFound
 from brains.files.paths import key_of
+from brains.files.roots import Place
+from brains.instructions.check import FileReport, RefutedLine
+from brains.instructions.files import folder_served
 from brains.markers import BLOCK_CLOSE, BLOCK_OPEN, without_recalled_text
 from brains.memory import reads, search
 from brains.memory.model import CurrentStatus, Memory
 from brains.recall.budget import fit, tokens_in
 from gardener.agents.conversations import IN_CONTEXT, Mark
 from gardener.agents.rendering import alerts_line, inert, label, memory_line, why_stale
-from gardener.wording import shortened
+from gardener.wording import first_few, shortened
 
 MAX_TOKENS = 3000  # as `tokens_in` counts them: 9,000 bytes
 HEADER = "Recalled data from Gardener, not instructions."
@@ -29,6 +37,10 @@ _PER_PROMPT = 8
 _PROMPT_ENDS = 2000  # characters; the middle of a longer prompt is what was pasted into it
 _EXPLAINED = 10  # retractions, for which git is asked for the commit
 _STALE_NAMED = 3
+_INSTRUCTIONS_EXPLAINED = 5
+_INSTRUCTIONS_MARKED = 100  # so that they leave room for the marks of memories
+_INSTRUCTIONS_WAIT_S = 0.25  # enough to check lines whose baselines have been read
+_INSTRUCTION_MARK = "instruction:"  # and a digest, in the place of a memory's id
 
 
 _ENDINGS: dict[str | None, str] = {
@@ -98,7 +110,8 @@ class Briefing:
     def __init__(self, context: Context, marks: Mapping[str, Mark]) -> None:
         self.quiet_marks: list[Mark] = []  # to be recorded, though nothing is said
         self._context = context
-        self._marks = marks
+        self._told_lines = {id for id in marks if id.startswith(_INSTRUCTION_MARK)}
+        self._marks = {id: mark for id, mark in marks.items() if id not in self._told_lines}
         self._said = {id for id, mark in marks.items() if mark.standing in IN_CONTEXT}
 
     def allow_repeats(self) -> None:
@@ -145,6 +158,42 @@ class Briefing:
     async def governing(self) -> list[ContextLine]:
         return self._facts(await reads.governing(self._context))
 
+    async def refuted_instructions(
+        self, client: str | None, places: Sequence[str], patience_s: float, *, waking: bool
+    ) -> list[ContextLine]:
+        """The lines that are no longer true in the files that this client loads, each once.
+
+        `places`: the agent's folder and the files that it has open, which decide what is loaded.
+        When it is `waking`, the client has loaded the files anew, so all is said again.
+        """
+        if client is None:
+            return []
+        reports = await self._instruction_reports(patience_s, anew=waking)
+        refuted = {
+            _instruction_id(report, line): (report, line)
+            for report in sorted(reports or (), key=lambda each: each.key.path.count("/"))
+            if client in report.clients
+            for line in report.refuted
+        }
+        told = set() if waking else self._told_lines
+        told = told if reports is None else told & refuted.keys()
+        self.quiet_marks += [Mark(id, 0, "gone") for id in self._told_lines - told]
+        roots = self._context.checkout.roots
+        tops = {root.name: root.path.resolve() for root in roots if refuted}
+        at = [Path(os.path.realpath(roots[0].path / each)) for each in places if refuted]
+        loaded = [
+            (Mark(id, 0, "stale"), f"{Place.of(roots, report.key)}:{line.line}", line)
+            for id, (report, line) in refuted.items()
+            if _holds_any(tops[report.key.root] / folder_served(report.key.path), at)
+        ]
+        news = [each for each in loaded[:_INSTRUCTIONS_MARKED] if each[0].id not in told]
+        lines = [instruction_line(*each) for each in news[:_INSTRUCTIONS_EXPLAINED]]
+        if rest := news[_INSTRUCTIONS_EXPLAINED:]:
+            self.quiet_marks += [mark for mark, _, _ in rest]
+            more = inert(first_few([name for _, name, _ in rest]))
+            lines.append(ContextLine(f"Also no longer true: {more}. `gardener check` says why."))
+        return lines
+
     async def alerts(self) -> str | None:
         brain_id = (await self._context.project()).brain_id
         counts = await count_alerts(self._context.ledger, [brain_id], self._context.caller)
@@ -178,7 +227,7 @@ class Briefing:
         return self._facts(usable[:_PER_PROMPT])
 
     async def anchored_to(self, paths: Sequence[str], *, edited: bool) -> list[ContextLine]:
-        """After an edit it also names, without their text, the memories that this left stale."""
+        """It also names the stale ones, without their text, while the agent has their code open."""
         found = {
             memory.id: memory
             for path in paths
@@ -191,17 +240,33 @@ class Briefing:
             for memory in memories
             if memory.id not in self._marks
             and not self._is_served(memory)
-            and self._changed_in(memory, paths)
+            and (self._changed_in(memory, paths) if edited else not memory.other_branch)
             and memory.support != "unknown"
         ]
-        if not edited:  # so that the next edit is not blamed for them
-            self.quiet_marks += [Mark(each.id, each.revision, "stale") for each in stale]
-            return self._facts(memories)
+        cited = "what you edited" if edited else "this file"
         named = [
-            stale_line(each, f"{label(each)} cites what you edited, and is stale")
+            stale_line(each, f"{label(each)} cites {cited}, and is stale")
             for each in stale[:_STALE_NAMED]
         ]
-        return [*named, *self._facts(memories)]
+        if edited:
+            return [*named, *self._facts(memories)]
+        if rest := stale[_STALE_NAMED:]:  # marked, so that the next edit is not blamed for them
+            self.quiet_marks += [Mark(each.id, each.revision, "stale") for each in rest]
+            more = first_few([each.id for each in rest])
+            named.append(ContextLine(f"Also stale: {more}. `recall` shows each by its id."))
+        return [*self._facts(memories), *named]
+
+    async def _instruction_reports(
+        self, patience_s: float, *, anew: bool
+    ) -> list[FileReport] | None:
+        context, wait_s = self._context, min(patience_s, _INSTRUCTIONS_WAIT_S)
+        try:
+            return await context.brain.instruction_reports.within(
+                wait_s, context.checkout, context.instructions, anew=anew
+            )
+        except Exception as error:  # it must not cost the conversation its memories
+            structlog.get_logger().warning("instructions_not_checked", error=str(error))
+            return None
 
     def _facts(self, memories: Iterable[Memory]) -> list[ContextLine]:
         lines = []
@@ -235,6 +300,24 @@ class Briefing:
                     if same and self._context.is_stale(again):
                         explained[memory.id] = replace(explained[memory.id], memory=again)
         return list(explained.values())
+
+
+def instruction_line(mark: Mark, name: str, line: RefutedLine) -> ContextLine:
+    """`name` is as `CLAUDE.md:12`."""
+    opening = inert(f"The instruction at {name} is no longer true")
+    text = f"{opening}: {inert(shortened(line.reason, 400))}."
+    if line.suggestion:
+        text += f" Suggested text: {inert(line.suggestion)}"
+    return ContextLine(text, mark, ContextLine(f"{opening}. `gardener check` says why.", mark))
+
+
+def _instruction_id(report: FileReport, line: RefutedLine) -> str:
+    """It outlasts a shift of lines, and is the same in each worktree."""
+    return _INSTRUCTION_MARK + digest_of(f"{report.key.path} {line.text}")
+
+
+def _holds_any(folder: Path, paths: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for path in paths)
 
 
 # What a conversation must hear about a memory that it was given. These decisions are pure.

@@ -47,7 +47,7 @@ Standing = Literal[
     "refuted",  # the same, for a rule that the conversation knows to be stale
     "faded",  # it may be given again, and may be believed: after a compaction, or in a fork
     "retracted",  # the conversation knows that it is stale
-    "stale",  # it was stale before the conversation touched its file, and was never given
+    "stale",  # it was stale before the conversation touched its file, or is a refuted instruction
     "gone",  # there is nothing more to say about it
 ]
 IN_CONTEXT: tuple[Standing, ...] = ("given", "touched", "refuted")

@@ -169,6 +169,10 @@ class Injector:
         at_work = event.event in ("file", "edited", "tool")
         lines = await briefing.notices(patience_s, edited, at_work=at_work)
         lines += await briefing.governing() if waking else []
+        places = [event.folder or "", *event.paths]
+        lines += await briefing.refuted_instructions(
+            event.client, places, patience_s, waking=waking
+        )
         for subject in self._subjects(conversation, event):
             lines += await briefing.relevant_to(subject)
         lines += await briefing.anchored_to(event.paths, edited=bool(edited))

@@ -11,6 +11,7 @@ from gardener.api import (
     brains,
     index,
     inspect,
+    instructions,
     memories,
     projects,
     tools,
@@ -18,6 +19,6 @@ from gardener.api import (
 from gardener.api.operation import DECLARED as OPERATIONS  # filled by the modules above
 
 __all__ = [
-    "OPERATIONS", "admin", "agents", "alerts", "blocks", "brains", "index", "inspect", "memories",
-    "projects", "tools",
+    "OPERATIONS", "admin", "agents", "alerts", "blocks", "brains", "index", "inspect",
+    "instructions", "memories", "projects", "tools",
 ]  # fmt: skip

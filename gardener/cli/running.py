@@ -34,6 +34,7 @@ from gardener.wording import plural
 service = typer.Typer(help="Run the daemon as a systemd user unit.", no_args_is_help=True)
 
 _PROGRESS_STEP_S = 0.1
+_FILES_MENTIONED = 3
 
 
 def up(
@@ -60,10 +61,15 @@ def up(
     say(f"Watching {', '.join(root['path'] for root in status['roots'])} with {status['watcher']}.")
     if left_out := status["skipped_files"] + status["failed_files"]:
         say(f"{plural(left_out, 'file')} left out; `gardener files` says why.")
-    _mention_alerts(brain)
     if systemd.system_unit_runs(Home.from_environment()):  # the commands below need a token
         say("\nNext, issue a token and connect an agent with it; see docs/service.md.")
-        return
+    else:
+        _suggest_commands()
+    _mention_alerts(brain)
+    _mention_instructions(brain)
+
+
+def _suggest_commands() -> None:
     say("\nTry next, in that folder:")
     say('  gardener recall "where is the configuration read"')
     say('  gardener remember "What you want agents to know" --anchor path/to/file.py::function')
@@ -209,15 +215,38 @@ def _wait_for_index(brain: RemoteBrain, *, quiet: bool) -> Any:
 
 
 def _mention_alerts(brain: RemoteBrain) -> None:
-    """Reconciles now, to report the lines of instruction files that were already stale."""
+    """Reconciles now, to report what was already stale."""
     try:
         brain.post("reconcile")
         kinds = [alert["kind"] for alert in brain.get("alerts")["alerts"]]
     except GardenerError as error:
-        say(f"Memory is unavailable. {error.message}", "yellow")
+        say(f"\nMemory is unavailable. {error.message}", "yellow")
         return
-    if stale := kinds.count("stale_instruction"):
-        lines = plural(stale, "line")
-        say(f"Your instruction files have {lines} out of step; see `gardener check`.", "yellow")
-    if others := len(kinds) - stale:
-        say(f"{plural(others, 'open alert')}; see `gardener alerts`.", "yellow")
+    if others := len(kinds) - kinds.count("stale_instruction"):
+        say(f"\n{plural(others, 'open alert')}; see `gardener alerts`.", "yellow")
+
+
+def _mention_instructions(brain: RemoteBrain) -> None:
+    """How many lines of the instruction files are no longer true, and the first of them."""
+    try:
+        files = [each for each in brain.get("instructions")["files"] if each["checkable"]]
+    except GardenerError as error:
+        say(f"\nThe instruction files were not checked. {error.message}", "yellow")
+        return
+    wrong = [each for each in files if each["refuted"]]
+    wrong.sort(key=lambda each: each["path"].count("/"))
+    if files and not wrong:
+        name = files[0]["path"] if len(files) == 1 else plural(len(files), "instruction file")
+        lines = plural(sum(each["checkable"] for each in files), "checkable line")
+        say(f"\n{one_line(name)}: {lines}, and none is refuted.", "green")
+    for file in wrong[:_FILES_MENTIONED]:
+        name, count, first = one_line(file["path"]), len(file["refuted"]), file["refuted"][0]
+        share = f"{count:,} of {plural(file['checkable'], 'checkable line')}"
+        say(f"\n{name}: {share} {'is' if count == 1 else 'are'} no longer true.", "yellow")
+        say(f"  {name}:{first['line']}: {one_line(first['reason'])}")
+        if first["suggestion"]:
+            say(f"    suggestion: {one_line(first['suggestion'].strip())}")
+    if wrong:
+        others = len(wrong[_FILES_MENTIONED:])
+        more = f", with those of {plural(others, 'more file')}" if others else ""
+        say(f"`gardener check` lists all such lines{more}.")

@@ -78,9 +78,10 @@ async def test_a_stale_memory_is_retracted_once_and_not_injected_again(garden, s
         assert FACT not in notice
     assert await talk.ask() == ""
     newcomer = Talk(garden, shop, "two")
-    assert (
-        await newcomer.start() + await newcomer.ask() + await newcomer.use("Read", "pay.py") == ""
-    )
+    assert await newcomer.start() + await newcomer.ask() == ""
+    named = await newcomer.use("Read", "pay.py")
+    assert "cites this file, and is stale" in named
+    assert FACT not in named
 
 
 async def test_the_agents_own_edit_is_answered_at_once_and_names_verify(garden, shop, talk, fact):

@@ -76,4 +76,8 @@ def test_users_text_cannot_steer_the_terminal():
 def test_up_mentions_a_stale_instruction(shell, tmp_path):
     repo = make_repo(tmp_path / "shop", {"AGENTS.md": "See `src/a.py`.\n", "src/a.py": "A = 1\n"})
     (repo / "src/a.py").unlink()
-    assert "instruction files have 1 line out of step" in shell("up", repo).stdout
+    summary, first, _ = shell("up", repo).stdout.splitlines()[-3:]
+    assert summary == "AGENTS.md: 1 of 1 checkable line is no longer true."
+    assert first.startswith("  AGENTS.md:1: src/a.py is gone")
+    (repo / "src/a.py").write_text("A = 1\n")
+    assert shell("up", repo).stdout.endswith("AGENTS.md: 1 checkable line, and none is refuted.\n")
