@@ -18,6 +18,7 @@ VERSIONS = sorted(path.name.removesuffix(".tar.xz") for path in home.HOMES.glob(
 NOT_STORED = frozenset({"reason", "note", "message", "seen"})
 # It states a path that has moved, which a release without claims did not see to be false.
 REFUTED = "Questions go in parcel/courier_notes.txt first."
+REVIEW, ALERTS = f"{BRAIN}/review", f"{BRAIN}/alerts?acknowledged=true"
 
 
 class ReleasedHome(Installation):
@@ -54,15 +55,13 @@ def less_the_refutation(answers):
     return answers
 
 
-def concerns(answers):
-    return {
-        (each["concern"], each["memory"]["text"]) for each in answers[f"{BRAIN}/review"]["items"]
+def by_id(answers):
+    """The answers with review items and alerts as objects, since both are listed by urgency."""
+    items, alerts = answers[REVIEW]["items"], answers[ALERTS]["alerts"]
+    return answers | {
+        REVIEW: {each["memory"]["id"]: each for each in items},
+        ALERTS: {each["id"]: each for each in alerts},
     }
-
-
-def alerted(answers):
-    alerts = answers[f"{BRAIN}/alerts?acknowledged=true"]["alerts"]
-    return {(each["id"], each["kind"], each["subject"]) for each in alerts}
 
 
 def differences(then, now, ignored=frozenset(), at=""):
@@ -101,11 +100,20 @@ def test_it_holds_every_status_verdict_and_form_of_anchor(opened):
 
 
 def test_it_gives_the_same_verdicts_and_answers(opened):
-    answers, recorded = less_the_refutation(home.answers(opened)), dict(opened.recorded["answers"])
+    answers = less_the_refutation(home.answers(opened))
     assert home.verdicts(answers) == opened.verdicts
-    assert concerns(answers) == concerns(recorded) | {("stale", REFUTED)}
-    assert alerted(recorded) <= alerted(answers)
-    del recorded[f"{BRAIN}/review"], recorded[f"{BRAIN}/alerts?acknowledged=true"]
+    memories = {each["id"]: each for each in home.memories(answers)}
+    answers, recorded = by_id(answers), by_id(opened.recorded["answers"])
+    [added] = answers[REVIEW].keys() - recorded[REVIEW].keys()
+    assert memories[added]["text"] == REFUTED
+    assert len(answers[ALERTS]) == len(recorded[ALERTS]) + 1
+    # Two memories that were stale now have a refuted claim too, which raises their alerts again.
+    again = [each for each in answers[ALERTS].values() if each["count"] == 2]
+    assert [memories[each["subject"]]["support"] for each in again] == ["refuted"] * 2
+    for alert in again:
+        assert (alert["urgent"], alert["acknowledged"]) == (True, False)
+        then = recorded[ALERTS][alert["id"]]
+        alert |= {key: then[key] for key in ("count", "urgent", "acknowledged", "raised_at")}
     assert differences(recorded, answers, NOT_STORED) == []
     assert all(answers[f"{BRAIN}/{name}"][name] for name in ("blocks", "injections", "episodes"))
     assert opened.call("GET", "/v1/audit/verify")["ok"]
