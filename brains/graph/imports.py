@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from brains.claims.lookup import PathTable
 from brains.files.roots import FileKey
-from brains.languages.table import language_of
+from brains.languages.file_types import language_in
 
 _ECMASCRIPT = frozenset({"javascript", "typescript", "tsx", "vue", "svelte", "astro"})
 _FAMILIES = {
@@ -17,15 +17,17 @@ _FAMILIES = {
 _SCRIPT_ENDINGS = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".d.ts")
 
 
-def family_of(path: str) -> str | None:
+def family_of(path: str, text: str = "") -> str | None:
     """The languages of one family can refer to each other's definitions."""
-    language = language_of(path)
+    language = language_in(path, text)
     return _FAMILIES.get(language or "", language)
 
 
-def module_files(paths: PathTable, importer: FileKey, module: str) -> list[FileKey]:
+def module_files(
+    paths: PathTable, importer: FileKey, family: str | None, module: str
+) -> list[FileKey]:
     """The files of a module or package. None at all: it is not the project's, or is not found."""
-    match family_of(importer.path):
+    match family:
         case "python":
             found = _python(paths, importer, module)
         case "ecmascript":

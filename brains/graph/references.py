@@ -8,7 +8,7 @@ from typing import Literal
 
 from brains.files.parsed import Import, Reference
 from brains.files.roots import FileKey
-from brains.graph.imports import family_of, module_files
+from brains.graph.imports import family_of
 from brains.graph.resolver import Defined, Field, Meaning, Module, Resolver
 from brains.index.snapshot import IndexCheckout, Role, role_of
 from brains.index.terms import reference_term, split_identifier
@@ -65,7 +65,7 @@ class Graph(Resolver):
         """The uses of a removed definition's name that now lead to no other. None is certain."""
         owner, _, short = name.rpartition(".")
         uses = []
-        for module in self._read(self._using(short, family_of(file.path)), short):
+        for module in self._read(self._using(short, self.family(file)), short):
             imports = [each for each in module.usages.imports if each.name == short]
             is_imported = any(file in self._files_imported(module, each) for each in imports)
             for reference in module.usages.of(short):
@@ -225,11 +225,11 @@ class Graph(Resolver):
         return found[0] if len(found) == 1 else None
 
     def _files_imported(self, module: Module, imported: Import) -> list[FileKey]:
-        files = module_files(self.paths, module.key, imported.module) if imported.module else []
+        files = self.files_of(module, imported.module) if imported.module else []
         if imported.name in ("", "*", "default") or module.family == "ecmascript":
             return files
         joint = "" if imported.module.endswith(".") else "."
-        below = module_files(self.paths, module.key, imported.module + joint + imported.name)
+        below = self.files_of(module, imported.module + joint + imported.name)
         return below or files
 
     def _beside(self, root: str, folder: str) -> list[str]:
@@ -237,7 +237,7 @@ class Graph(Resolver):
 
     def _using(self, name: str, family: str | None = None) -> list[FileKey]:
         keys = self.checkout.snapshot.search.holding([reference_term(name)])
-        return [key for key in keys if family in (None, family_of(key.path))]
+        return [key for key in keys if family is None or family == self.family(key)]
 
     def _read(self, keys: Sequence[FileKey], name: str) -> Iterator[Module]:
         if len(keys) > MOST_FILES:

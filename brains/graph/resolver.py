@@ -13,6 +13,7 @@ from brains.files.roots import FileKey
 from brains.graph.imports import family_of, files_beside, module_files
 from brains.index.content import StoredFile, Usages
 from brains.index.snapshot import IndexCheckout
+from brains.languages.file_types import NO_EXTENSION, file_type
 
 # Where a name from another file must be imported, so that no other is ever meant.
 _EXPLICIT = frozenset({"python", "ecmascript", "go", "rust", "zig"})
@@ -35,7 +36,7 @@ class Module:
 
     def __init__(self, key: FileKey, stored: StoredFile) -> None:
         self.key = key
-        self.family = family_of(key.path)
+        self.family = family_of(key.path, stored.text)
         self.text = stored.text
         self.symbols = stored.symbols
         self.usages: Usages = stored.usages
@@ -126,14 +127,23 @@ class Resolver:
             self._modules[key] = Module(key, stored) if isinstance(stored, StoredFile) else None
         return self._modules[key]
 
+    def family(self, key: FileKey) -> str | None:
+        """Only a script has to be read for this."""
+        script = self.module(key) if file_type(key.path) == NO_EXTENSION else None
+        return script.family if script else family_of(key.path)
+
     def definitions(self, name: str, family: str | None = None) -> Iterator[Defined]:
         """Those whose name is this, or ends in it."""
         for key in self.checkout.defining(name.rpartition(".")[2]):
-            language = family_of(key.path)
-            module = self.module(key) if language and family in (None, language) else None
-            for symbol in module.named.values() if module else ():
-                if module and f".{symbol.name}".endswith(f".{name}"):
-                    yield Defined(module, symbol)
+            found = self.family(key)
+            if found and family in (None, found) and (module := self.module(key)):
+                for symbol in module.named.values():
+                    if f".{symbol.name}".endswith(f".{name}"):
+                        yield Defined(module, symbol)
+
+    def files_of(self, importer: Module, name: str) -> list[FileKey]:
+        """The files of the module that `importer` imports by this name."""
+        return module_files(self.paths, importer.key, importer.family, name)
 
     def of_reference(self, module: Module, reference: Reference) -> Meaning:
         scope = module.around(reference.offset)
@@ -146,7 +156,7 @@ class Resolver:
         name = imported.module
         if module.family == "python" and not imported.name and not imported.alias:
             name = name.partition(".")[0]
-        package = Package(module, name, tuple(module_files(self.paths, module.key, name)))
+        package = Package(module, name, tuple(self.files_of(module, name)))
         if imported.name in ("", "self", "*"):
             return package
         return self.member(package, imported.name)
@@ -203,7 +213,7 @@ class Resolver:
             beside = Package(module, "", tuple(files_beside(self.paths, module.key)))
             if found := self._in_files(beside, name):
                 return found
-        if module.family == "rust" and (files := module_files(self.paths, module.key, name)):
+        if module.family == "rust" and (files := self.files_of(module, name)):
             return Package(module, name, tuple(files))
         return "outside" if is_explicit else self._unique(module, name)
 
@@ -253,7 +263,7 @@ class Resolver:
             return found
         importer = package.importer
         joint = "" if package.name.endswith(".") else "."
-        below = module_files(self.paths, importer.key, f"{package.name}{joint}{name}")
+        below = self.files_of(importer, f"{package.name}{joint}{name}")
         if below and importer.family in ("python", "rust", "jvm"):
             return Package(importer, f"{package.name}{joint}{name}", tuple(below))
         if importer.family not in _EXPLICIT:

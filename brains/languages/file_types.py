@@ -100,6 +100,11 @@ def language_in(path: str, text: str) -> str | None:
     return language_of_script(text) if file_type(path) == NO_EXTENSION else language_of(path)
 
 
+def may_have_symbols(path: str) -> bool:
+    """Whether the name is of a language with a grammar, or leaves that to a `#!` line."""
+    return bool(language_of(path)) or file_type(path) == NO_EXTENSION
+
+
 def was_read_by_lines(path: str) -> bool:
     """Whether such a file may have a grammar that Gardener 0.1 did not have for it."""
     kind = file_type(path)

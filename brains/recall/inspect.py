@@ -17,7 +17,8 @@ from brains.graph.changes import Commit, SymbolChange, changes_since, last_commi
 from brains.graph.references import MOST_FILES, Graph, Use, ordered
 from brains.graph.resolver import Defined, Module
 from brains.index.snapshot import Role, role_of
-from brains.languages.table import is_source_code, language_of
+from brains.languages.file_types import may_have_symbols
+from brains.languages.table import is_source_code
 from brains.memory.model import Memory
 from brains.memory.search import anchored_to, search
 from brains.recall.answer import MAX_HITS, MAX_PATH_CHARACTERS, Note
@@ -133,10 +134,10 @@ def _of_files(graph: Graph, key: FileKey, files: list[FileKey]) -> Inspection:
     """A folder's outline has only what stands at the top of each file."""
     is_a_file, notes = files == [key], []
     if not is_a_file:
-        files = [each for each in files if language_of(each.path)]
+        files = [each for each in files if may_have_symbols(each.path)]
     if len(files) > MOST_FILES:
         notes.append(Note("cut", f"The outline is of {MOST_FILES} of {len(files):,} files."))
-    if is_a_file and is_source_code(key.path) and not language_of(key.path):
+    if is_a_file and is_source_code(key.path) and not may_have_symbols(key.path):
         notes.append(Note("no_grammar", "Gardener knows no symbols in this file's language."))
     outline = [
         _outlined(Defined(module, symbol))

@@ -98,6 +98,20 @@ async def test_callers_are_followed_through_imports_aliases_and_reexports(brain)
     ]
 
 
+async def test_a_script_is_read_in_the_language_of_its_first_line(tmp_path):
+    script = "#!/usr/bin/env python3\nfrom shop.tax import rate\n\n\ndef main():\n    rate()\n"
+    root = make_repo(
+        tmp_path / "scripts", SHOP | {"bin/quote": script, "bin/run": "#!/bin/sh\nrate\n"}
+    )
+    async with Brain.open(root, state=tmp_path / "state") as brain:
+        callers = brief((await brain.inspect("shop/tax.py::rate")).callers)
+        assert [each for each in callers if each.startswith("bin/")] == [
+            "bin/quote:2 import",
+            "bin/quote:6 call main",
+        ]
+        assert [each.symbol for each in (await brain.inspect("bin")).outline] == ["main"]
+
+
 async def test_a_method_is_certain_only_where_its_receiver_is_known(brain):
     found = await brain.inspect("Cart.total")
     assert brief(found.callers) == [
