@@ -55,6 +55,8 @@ class _Pattern(NamedTuple):
     folders_only: bool
     by_name: bool
     """It has no slash, so it is held against the last part of a path."""
+    number: int
+    line: str
 
 
 class IgnorePatterns:
@@ -64,24 +66,31 @@ class IgnorePatterns:
         self._flags = re.DOTALL | (re.IGNORECASE if fold_case else 0)
         lines = _bytewise(content.removeprefix(codecs.BOM_UTF8)).split("\n")
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `[[`
-            patterns = [pattern for line in lines if (pattern := _parse(line, self._flags))]
+            patterns = [
+                each for line in enumerate(lines, 1) if (each := _parse(*line, self._flags))
+            ]
             # Most paths match no line, and two searches are enough to show that.
             self._any_name = self._union(each for each in patterns if each.by_name)
             self._any_path = self._union(each for each in patterns if not each.by_name)
         self._last_first = patterns[::-1]
+        self._lines = [each.line for each in patterns]  # a new comment changes nothing
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, IgnorePatterns) and self._last_first == other._last_first
+        return isinstance(other, IgnorePatterns) and (self._lines, self._flags) == (
+            other._lines,
+            other._flags,
+        )
 
-    def ignores(self, path: str, is_folder: bool) -> bool | None:
-        """What the last line that matches says, or None if none does."""
+    def deciding(self, path: str, is_folder: bool) -> _Pattern | None:
+        """The last line that matches."""
         if not path.isascii():
             path = _bytewise(os.fsencode(path))
         name = path.rpartition("/")[2]
         if self._any_name.fullmatch(name) or self._any_path.fullmatch(path):
-            for regex, ignores, folders_only, by_name in self._last_first:
-                if (is_folder or not folders_only) and regex.fullmatch(name if by_name else path):
-                    return ignores
+            for each in self._last_first:
+                applies = is_folder or not each.folders_only
+                if applies and each.regex.fullmatch(name if each.by_name else path):
+                    return each
         return None
 
     def _union(self, patterns: Iterable[_Pattern]) -> re.Pattern[str]:
@@ -109,17 +118,25 @@ class Layer(NamedTuple):
     """Patterns, and the way from a path below the root to a path below their own folder."""
 
     patterns: IgnorePatterns
+    file: Path
     cut: int = 0
     lead: str = ""
 
 
-def is_ignored(layers: Sequence[Layer], path: str, is_folder: bool) -> bool:
+class IgnoreLine(NamedTuple):
+    """The line of an ignore file that leaves a path out."""
+
+    file: Path
+    number: int
+    text: str
+
+
+def ignoring_line(layers: Sequence[Layer], path: str, is_folder: bool) -> IgnoreLine | None:
     """The first layer with an opinion decides, so the deepest comes first."""
-    for patterns, cut, lead in layers:
-        verdict = patterns.ignores(lead + path[cut:], is_folder)
-        if verdict is not None:
-            return verdict
-    return False
+    for patterns, file, cut, lead in layers:
+        if found := patterns.deciding(lead + path[cut:], is_folder):
+            return IgnoreLine(file, found.number, found.line) if found.ignores else None
+    return None
 
 
 def _bytewise(raw: bytes) -> str:
@@ -127,7 +144,7 @@ def _bytewise(raw: bytes) -> str:
     return raw.decode("ascii", "surrogateescape")
 
 
-def _parse(line: str, flags: int) -> _Pattern | None:
+def _parse(number: int, line: str, flags: int) -> _Pattern | None:
     """None for a comment, an empty line or a malformed one, all of which git passes over."""
     line = re.sub(r"(?<!\\) +$", "", line.removesuffix("\r"))
     glob = line.removeprefix("!").removesuffix("/")
@@ -148,7 +165,8 @@ def _parse(line: str, flags: int) -> _Pattern | None:
         regex = re.compile(_without_backtracking(source), flags)
     except (ValueError, re.error):
         return None
-    return _Pattern(regex, not line.startswith("!"), line.endswith("/"), by_name)
+    legible = line.encode("ascii", "surrogateescape").decode(errors="replace")
+    return _Pattern(regex, not line.startswith("!"), line.endswith("/"), by_name, number, legible)
 
 
 def _without_backtracking(source: str) -> str:
@@ -209,7 +227,7 @@ class GitState:
             with suppress(FileNotFoundError, PermissionError):
                 if os.path.isfile(file):
                     lead = "".join(f"{name}/" for name in above[depth:])
-                    return (Layer(patterns_in(file, fold_case), cut, lead),)
+                    return (Layer(patterns_in(file, fold_case), file, cut, lead),)
             return ()
 
         git_layers = layer(repository.common_dir / "info/exclude", 0)
@@ -265,9 +283,9 @@ class GitState:
 def _ignores_ancestor(layers: Sequence[Layer], levels_up: int) -> bool:
     """Whether layers from above the root ignore the folder so many levels above it."""
     seen_from_there = [
-        Layer(layer.patterns, lead=layer.lead.rsplit("/", levels_up + 1)[0]) for layer in layers
+        layer._replace(cut=0, lead=layer.lead.rsplit("/", levels_up + 1)[0]) for layer in layers
     ]
-    return is_ignored(seen_from_there, "", is_folder=True)
+    return ignoring_line(seen_from_there, "", is_folder=True) is not None
 
 
 def _settings(repository: Repository, stamps: dict[str, Stat | None]) -> dict[str, str]:
@@ -344,12 +362,12 @@ class IgnoreRules(NamedTuple):
         """Whether this entry of the folder counts."""
         if path.rpartition("/")[2] == ".git" or path in self.excluded:
             return False
-        if is_ignored(self.own_layers, path, is_folder):
+        if ignoring_line(self.own_layers, path, is_folder):
             return False
         return not self.git_ignores(path, is_folder) or self.git.tracks(path, is_folder)
 
     def git_ignores(self, path: str, is_folder: bool) -> bool:
-        return self.ignored or is_ignored(self.git_layers, path, is_folder)
+        return self.ignored or ignoring_line(self.git_layers, path, is_folder) is not None
 
     def within(
         self, folder: str, place: str, names: Collection[str], git_at: Callable[[str], GitState]
@@ -383,4 +401,4 @@ class IgnoreRules(NamedTuple):
             patterns = patterns_in(file, self.git.fold_case)
         except FileNotFoundError:
             return ()
-        return (Layer(patterns, len(folder) + 1 if folder else 0),)
+        return (Layer(patterns, file, len(folder) + 1 if folder else 0),)

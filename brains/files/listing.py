@@ -12,7 +12,7 @@ from pathlib import Path
 
 from brains.errors import TooLarge, Unavailable
 from brains.files.git import Repository
-from brains.files.ignore import RULE_FILES, GitState, IgnoreRules
+from brains.files.ignore import RULE_FILES, GitState, IgnoreLine, IgnoreRules, ignoring_line
 from brains.files.roots import Root, Stat, obstacle_to, raise_if_exhausted
 
 _GONE = (FileNotFoundError, NotADirectoryError)
@@ -144,6 +144,44 @@ class Walk:
                 yield folder, rules, entries
                 children = (join(folder, name) for name in below)
                 pending += [(child, rules) for child in children if rules.admits(child, True)]
+
+    def why_left_out(self, path: str) -> str | None:
+        """The rule that keeps a path, or a folder above it, out of a listing. None if it counts.
+
+        Raises FileNotFoundError if nothing is there.
+        """
+        rules, git_line = self._above_root, None
+        for entry in accumulate(path.split("/"), join, initial=""):
+            try:
+                mode = self._lstat(entry, rules).st_mode if entry else stat.S_IFDIR
+                is_folder = stat.S_ISDIR(mode)
+                if stat.S_ISLNK(mode):
+                    return f"{entry} is a symbolic link, and links are never followed"
+                if not is_folder and not stat.S_ISREG(mode):
+                    return f"{entry} is not a plain file"
+                if not rules.ignored:  # or else the line about a folder above still decides
+                    git_line = ignoring_line(rules.git_layers, entry, is_folder)
+                if entry and not rules.admits(entry, is_folder):
+                    line = ignoring_line(rules.own_layers, entry, is_folder) or git_line
+                    return self._refusal(entry, line)
+                if (inner := self._enter(entry, rules) if is_folder else rules) is None:
+                    return f"{entry} is another worktree, which is a brain of its own"
+                rules = inner
+            except _GONE:
+                raise FileNotFoundError(path) from None
+            except OSError as error:
+                return f"{entry or 'the root'} cannot be read: {_reason(error)}"
+        return None
+
+    def _refusal(self, entry: str, line: IgnoreLine | None) -> str:
+        if entry in self._tree.excluded:
+            return f"{entry} is Gardener's own"
+        if entry.rpartition("/")[2] == ".git":
+            return f"{entry} is git's own"
+        if line is None:
+            return f"git ignores the whole root, and does not track {entry}"
+        file = str(line.file).removeprefix(f"{self._top}/")
+        return f"{entry} is ignored by `{line.text}` in {file}:{line.number}"
 
     def place(self, path: str) -> str:
         return f"{self._top}/{path}"

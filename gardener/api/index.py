@@ -1,15 +1,22 @@
 """Searching a brain, listing its files, and bringing it up to date now."""
 
+import asyncio
 import os
 import time
 from dataclasses import dataclass
 from typing import Literal
 
-from brains.index.scan import FileState
+from brains.errors import InvalidInput
+from brains.files.listing import Walk
+from brains.files.paths import key_of
+from brains.files.roots import FileKey, Place
+from brains.index.scan import FileState, within
+from brains.languages.file_types import is_ignored_name
 from brains.recall.answer import Question, Recall
 from brains.recall.recall import recall as recall_in
 from brains.reconcile.reconciler import Outcome
-from gardener.api.operation import BRAIN, Call, Paging, body_of, operation
+from gardener.api.operation import BRAIN, Call, Operator, Paging, body_of, operation
+from gardener.wording import plural
 
 
 class RecallRequest(body_of(Question, nullable=("sources", "paths", "budget"))):  # type: ignore[misc]
@@ -29,6 +36,13 @@ class Files:
     files: list[File]
     total: int
     up_to_date: bool
+
+
+@dataclass
+class ExplainedPath:
+    path: str
+    state: FileState | Literal["folder", "ignored", "missing", "outside", "unread"]
+    reason: str | None
 
 
 @dataclass
@@ -58,6 +72,39 @@ async def list_files(call: Call, paging: Paging, state: FileState | None = None)
         for key in paging.of(keys)
     ]
     return Files(files, len(keys), checkout.lag.up_to_date)
+
+
+@operation("GET", f"{BRAIN}/files/explain", role=Operator("ask about any path"), opens="barrier")
+async def explain_path(call: Call, path: str) -> ExplainedPath:
+    """Whether a file or a folder is in the index and, if not, the rule that leaves it out."""
+    if not path:
+        raise InvalidInput("`path` is empty.", "Name a file or a folder.")
+    checkout = call.context.checkout
+    key = key_of(checkout.roots, path)
+    if key is None:
+        return ExplainedPath(path, "outside", "it is in none of this brain's roots")
+    shown, files = str(Place.of(checkout.roots, key)), checkout.snapshot.files
+    if record := files.get(key):
+        return ExplainedPath(shown, record.state, record.reason)
+    key = FileKey(key.root, "" if key.path == "." else key.path)
+    tree = call.context.index.trees[key.root]
+    try:
+        rule = await asyncio.to_thread(lambda: Walk(tree).why_left_out(key.path))
+    except FileNotFoundError:
+        sparse = key.path in tree.outside
+        reason = "the sparse checkout leaves it out" if sparse else "there is no such file"
+        return ExplainedPath(shown, "missing", reason)
+    if rule:
+        return ExplainedPath(shown, "ignored", rule)
+    if os.path.isdir(tree.root.path / key.path):
+        below = [each for each in files if each.root == key.root and within(each.path, [key.path])]
+        indexed = sum(files[each].state == "indexed" for each in below)
+        return ExplainedPath(
+            shown, "folder", f"{indexed:,} of {plural(len(below), 'file')} indexed"
+        )
+    if is_ignored_name(key.path.rpartition("/")[2]):
+        return ExplainedPath(shown, "ignored", "it is the lock file of an office program")
+    return ExplainedPath(shown, "unread", "no rule leaves it out, and no scan has read it yet")
 
 
 @operation("POST", f"{BRAIN}/ingest")

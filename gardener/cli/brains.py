@@ -73,7 +73,11 @@ def enable(
 ) -> None:
     """Start watching a brain, and keep its index and memories up to date."""
     changed = RemoteBrain(_started_client(), name or brain).call("PATCH", body={"enabled": True})
-    report(changed, as_json, f"{changed['name']} is enabled.")
+    parent = changed["settings"]["worktree_of"]
+    state = (
+        "is enabled" if changed["enabled"] else f"stays off until {parent} watches its worktrees"
+    )
+    report(changed, as_json, f"{changed['name']} {state}.")
 
 
 @app.command()
@@ -97,10 +101,19 @@ def remove(
 @as_operator
 def files(
     run: Invocation,
+    path: Annotated[str | None, typer.Argument(help="A file or a folder to ask about.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="List indexed files too.")] = False,
 ) -> None:
     """Show which files were left out, and why. With --json, list every file."""
-    run.report(run.brain.get_all("files"), lambda answer: _print_files(answer, everything))
+    if path is None:
+        run.report(run.brain.get_all("files"), lambda answer: _print_files(answer, everything))
+        return
+    # As in a shell if this folder is the brain's, and otherwise from the brain's root.
+    if run.brain.root_of(Path.cwd()) and not path.startswith(("@", "~/")):
+        path = str(Path.cwd() / path)
+    found = run.brain.get("files", "explain", path=path)
+    reason = f": {found['reason']}" if found["reason"] else ""
+    run.report(found, f"{found['path']} ({found['state']}){reason}")
 
 
 @as_operator
@@ -135,3 +148,4 @@ def _print_files(answer: Json, everything: bool) -> None:
         print(table(("STATE", "PATH", "REASON"), rows), end="\n\n")
     indexed = sum(file["state"] == "indexed" for file in answer["files"])
     say(f"{indexed:,} of {plural(answer['total'], 'file')} indexed. Ignored files are not listed.")
+    say("`gardener files PATH` says why any one is left out.")

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from brains.blocks.leases import Lease
 from brains.blocks.store import block_map
 from brains.callers import Caller
+from brains.clock import utc_now
 from brains.errors import Conflict
 from gardener.api import blocks
 from gardener.api.operation import EVERYTHING, Body
@@ -50,7 +51,6 @@ async def editor(call: TheCall, block: str = "") -> Response:
         name=block,
         block=stored.blocks.get(block),
         store_version=stored.store_version,
-        renew_s=int(_LEASE.total_seconds() / 3),
     )
 
 
@@ -70,6 +70,7 @@ async def save(call: TheCall, form: BlockForm) -> Done:
             "Someone changed the blocks while you were editing, so nothing was saved.",
             "What you typed is still here. Compare it with what is saved now, and save again.",
         ) from None
+    await lease(call, LeaseForm(hold=False))  # now, or the next page would still show it
     return Done(f"Saved {block}.", link(call.brain, "blocks"))
 
 
@@ -98,7 +99,8 @@ async def lease(call: TheCall, form: LeaseForm) -> Done:
         until = f"{held.expires_at:%H:%M} UTC"
         return Done(f"{held.holder} holds the lease until {until}. You can still save.")
     if form.hold:
-        await blocks.take_lease.handler(call, blocks.LeaseRequest(ttl_s=_LEASE.total_seconds()))
+        if held is None or utc_now() - held.taken_at > _LEASE / 3:
+            await blocks.take_lease.handler(call, blocks.LeaseRequest(ttl_s=_LEASE.total_seconds()))
         return Done("You hold the lease: reconciles wait until you leave this page.")
     await blocks.release_lease.handler(call)
     return Done("The lease is released. Typing takes it again.")

@@ -1,11 +1,13 @@
 """The overview of all brains, and each one's alerts and files."""
 
+from contextlib import suppress
 from typing import get_args
 
 from fastapi import APIRouter, Response
 
+from brains.errors import Conflict, Unavailable
 from brains.index.scan import FileState
-from gardener.api import alerts, brains, index
+from gardener.api import alerts, blocks, brains, index
 from gardener.api.operation import Body
 from gardener.console.health import headline, health_of, waiting_everywhere
 from gardener.console.pages import BRAIN_PAGES, Done, PageNumber, TheCall, page_of, render
@@ -46,9 +48,21 @@ async def pulse() -> Done:
     return Done("The daemon is running.")
 
 
+@router.get(f"{BRAIN_PAGES}/pulse")
+async def brain_pulse(call: TheCall) -> Response:
+    """The same for a brain's pages, with the parts of them that are kept up to date."""
+    held = None
+    with suppress(Unavailable):  # the status says so
+        held = await blocks.current_lease(call)
+    return render(call.request, "pulse", {"status": await brains.get_brain(call), "held": held})
+
+
 @router.post(f"{BRAIN_PAGES}/switch")
 async def switch(call: TheCall, body: Switch) -> Done:
-    await brains.change_brain(call, brains.BrainChange(enabled=body.enabled))
+    status = await brains.change_brain(call, brains.BrainChange(enabled=body.enabled))
+    if status.enabled != body.enabled:
+        parent = status.settings["worktree_of"]
+        raise Conflict(f"{call.brain} stays off until {parent} is on and watches its worktrees.")
     return Done(f"{call.brain} is {'on' if body.enabled else 'off'}.")
 
 
@@ -57,7 +71,9 @@ async def list_alerts(call: TheCall, acknowledged: bool = False, page: PageNumbe
     """It leaves the brain closed: the alerts of one that cannot be opened matter most."""
     paging = page_of(page, _ALERTS_TO_A_PAGE)
     found = await alerts.list_alerts.handler(call, paging, acknowledged)
-    return await call.show("alerts", found=found, paging=paging, acknowledged=acknowledged)
+    return await call.show_list(
+        "alerts", paging, found.total, found=found, acknowledged=acknowledged
+    )
 
 
 @router.post(f"{BRAIN_PAGES}/alerts")
@@ -73,7 +89,7 @@ async def reconcile(call: TheCall) -> Done:
 
 @router.get(f"{BRAIN_PAGES}/files")
 async def list_files(
-    call: TheCall, state: FileState | None = None, page: PageNumber = 1
+    call: TheCall, state: FileState | None = None, path: str = "", page: PageNumber = 1
 ) -> Response:
     """The files that are not in the index, and why."""
     states = (await call.open()).index.states
@@ -81,7 +97,9 @@ async def list_files(
     state = state or ("failed" if counts["failed"] else "skipped")
     paging = page_of(page, _FILES_TO_A_PAGE)
     found = await index.list_files(call, paging, state)
-    return await call.show("files", found=found, paging=paging, state=state, counts=counts)
+    explained = await index.explain_path(call, path.strip()) if path.strip() else None
+    values = {"found": found, "state": state, "counts": counts, "explained": explained}
+    return await call.show_list("files", paging, found.total, path=path, **values)
 
 
 @router.post(f"{BRAIN_PAGES}/ingest")

@@ -50,6 +50,18 @@ class Health:
         return self.alerts.total() - self.alerts[STALE_MEMORY]
 
     @property
+    def left_stale(self) -> int:
+        """Of a brain that is off, and so can check none: how many its last reconcile found."""
+        return 0 if self.status.enabled else self.alerts[STALE_MEMORY]
+
+    @property
+    def checks_all(self) -> bool:
+        """Whether every stale memory is known to be so."""
+        return bool(
+            self.status.state == "watching" and self.support and not self.support["unknown"]
+        )
+
+    @property
     def in_trouble(self) -> bool:
         return STATES[self.status.state].tone == "bad"
 
@@ -126,7 +138,12 @@ def _wanting_a_person(brains: Sequence[Health], everywhere: int) -> Headline | N
         worst = max(brains, key=lambda brain: brain.other_alerts)
         title = f"{plural(alerts, 'alert is', 'alerts are')} open"
         action = (f"See the alerts of {worst.name}", worst.name, "alerts")
-        return Headline("warn", title, "No memory waits for your review.", action)
+        return Headline("warn", title, "No memory is known to need your review.", action)
+    worst = max(brains, key=lambda brain: brain.status.failed_files or 0)
+    if worst.status.failed_files:
+        title = f"{plural(worst.status.failed_files, 'file')} of {worst.name} could not be read"
+        detail = "Agents cannot find what is in them."
+        return Headline("warn", title, detail, ("See why", worst.name, "files"))
     return None
 
 
@@ -135,7 +152,14 @@ def _at_rest(brains: Sequence[Health]) -> Headline:
         detail = "Turn a brain on, and Gardener keeps its index and memories in step with the code."
         return Headline("quiet", "Nothing is being watched", detail)
     if behind := [brain.name for brain in brains if brain.status.state == "catching_up"]:
-        return Headline("quiet", f"Catching up on {', '.join(behind)}", "Nothing waits for you.")
+        return Headline("quiet", f"Catching up on {', '.join(behind)}", "Nothing waits so far.")
+    if off := [brain for brain in brains if not brain.status.enabled]:
+        title = f"{off[0].name} is off" if len(off) == 1 else f"{len(off)} brains are off"
+        left = sum(brain.left_stale for brain in off)
+        detail = "No memory is checked there. Elsewhere, none is known to be stale."
+        if left:
+            detail = f"{plural(left, 'memory was', 'memories were')} stale when last checked there."
+        return Headline("warn" if left else "quiet", title, detail)
     cold = sum(brain.status.state == "cold" for brain in brains)
     unknown = sum(
         each.support["unknown"] for each in brains if each.support and each.status.enabled
@@ -147,7 +171,10 @@ def _at_rest(brains: Sequence[Health]) -> Headline:
         unknown and f"{plural(unknown, 'memory', 'memories')} cannot be checked now.",
         cold and f"{plural(cold, 'cold brain is', 'cold brains are')} left to the patrol.",
     ]
-    return Headline("good", "Memory is healthy", " ".join(part for part in parts if part))
+    detail = " ".join(part for part in parts if part)
+    if unknown:
+        return Headline("quiet", "Not every memory can be checked", detail)
+    return Headline("good", "Memory is healthy", detail)
 
 
 # The geometry of the two charts. The content security policy leaves only SVG to draw them with.

@@ -54,7 +54,7 @@ class Decision(Body):
 async def list_memories(
     call: TheCall,
     q: str = "",
-    status: Status = "active",
+    status: Status | Literal[""] = "active",
     freshness: Freshness | Literal[""] = "",
     support: Support | Literal[""] = "",
     kind: Kind | Literal[""] = "",
@@ -63,23 +63,28 @@ async def list_memories(
 ) -> Response:
     """A search here is by words, not a recall: it finds what is withheld, and counts as no use."""
     paging, words = page_of(page, _MEMORIES_TO_A_PAGE), q.casefold().split()
-    filtering = bool(words) or pinned
-    wanted = EVERYTHING if filtering else paging
-    found = await memories.list_memories(
-        call,
-        wanted,
-        status,
-        [freshness] if freshness else None,
-        kind or None,
-        [support] if support else None,
-    )
+    filtering = bool(words) or pinned or not status
+    lists = [
+        await memories.list_memories(
+            call,
+            EVERYTHING if filtering else paging,
+            each,
+            [freshness] if freshness else None,
+            kind or None,
+            [support] if support else None,
+        )
+        for each in ([status] if status else get_args(Status))
+    ]
+    found = lists[0]
     if filtering:
-        kept = [m for m in found.memories if _says(m, words) and (m.pinned or not pinned)]
+        listed = (memory for each in lists for memory in each.memories)
+        kept = [m for m in listed if _says(m, words) and (m.pinned or not pinned)]
         found = memories.MemoryList(paging.of(kept), len(kept))
-    return await call.show(
+    return await call.show_list(
         "memories",
+        paging,
+        found.total,
         found=found,
-        paging=paging,
         asked={
             "q": q,
             "status": status,
@@ -106,7 +111,8 @@ async def show_memory(call: TheCall, id: str) -> Response:
 @router.get("/review")
 async def review(call: TheCall, page: PageNumber = 1) -> Response:
     paging = page_of(page, _REVIEWS_TO_A_PAGE)
-    return await call.show("review", queue=await memories.review(call, paging), paging=paging)
+    queue = await memories.review(call, paging)
+    return await call.show_list("review", paging, queue.total, queue=queue)
 
 
 @router.post("/memories/{id}")

@@ -5,12 +5,13 @@ Everything is escaped: no template or filter marks a value as safe.
 
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import Depends, Query, Request, Response
-from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateRuntimeError, nodes
 
 from gardener.api.operation import Call, Paging
 from gardener.console import health, marks, wording
@@ -22,8 +23,9 @@ def link(brain: str, *segments: str) -> str:
     return "/".join(["/console/brains", *(quote(each, safe="") for each in (brain, *segments))])
 
 
+_LOADER = PackageLoader(__package__)
 _TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
+    loader=_LOADER,
     autoescape=True,
     undefined=StrictUndefined,
     auto_reload=False,
@@ -52,14 +54,31 @@ def render(
     request: Request, template: str, values: Mapping[str, object], status: int = 200
 ) -> Response:
     session = getattr(request.state, "session", None)
-    page = _TEMPLATES.get_template(f"{template}.html").render(
-        {"brain": None, "brains": []} | dict(values),
-        url=request.url,
-        operator=session and request.state.caller,
-        key=session and session.give_key(),
-    )
+    given = {"brain": None, "brains": [], **values} | {
+        "url": request.url,
+        "operator": session and request.state.caller,
+        "console_key": session and session.give_key(),
+    }
+    file = f"{template}.html"
+    if shadowed := _names_bound_in(file) & {*given, *_TEMPLATES.globals}:
+        raise TemplateRuntimeError(f"{file} shadows {', '.join(sorted(shadowed))}.")
+    page = _TEMPLATES.get_template(file).render(given)
     # A file's name need not be valid text.
     return HTMLResponse(page.encode(errors="backslashreplace"), status)
+
+
+@cache
+def _names_bound_in(file: str) -> set[str]:
+    """What a template and its base set, loop over, define or import."""
+    tree = _TEMPLATES.parse(_LOADER.get_source(_TEMPLATES, file)[0])
+    names = {each.name for each in tree.find_all(nodes.Name) if each.ctx == "store"}
+    names |= {each.name for each in tree.find_all(nodes.Macro)}
+    names |= {each.target for each in tree.find_all(nodes.Import)}
+    for imported in tree.find_all(nodes.FromImport):
+        names |= {name if isinstance(name, str) else name[1] for name in imported.names}
+    for base in tree.find_all(nodes.Extends):
+        names |= _names_bound_in(base.template.as_const())
+    return names
 
 
 class PageCall(Call):
@@ -75,6 +94,15 @@ class PageCall(Call):
         brain = await health.health_of(await self.supervisor(), self.services, self.caller)
         brains = [each.name for each in await self.daemon.registry.visible_to(self.caller)]
         return render(self.request, template, values | {"brain": brain, "brains": brains})
+
+    async def show_list(
+        self, template: str, paging: Paging, total: int, **values: object
+    ) -> Response:
+        """One page of a list. If that page has been emptied, the last one takes its place."""
+        if paging.offset and paging.offset >= total:
+            last = self.request.url.include_query_params(page=max(1, -(-total // paging.limit)))
+            return RedirectResponse(f"?{last.query}", 303)
+        return await self.show(template, paging=paging, **values)
 
 
 async def _call(request: Request) -> AsyncIterator[PageCall]:

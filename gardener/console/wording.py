@@ -30,9 +30,7 @@ STATES = {
     "unavailable": StateLabel(
         "Unavailable", "bad", "A root is out of reach. Nothing has been dropped."
     ),
-    "disk_full": StateLabel(
-        "Out of disk space", "bad", "The index cannot be written. Reads go on."
-    ),
+    "disk_full": StateLabel("Out of disk space", "bad", "Writes wait for room. Reads go on."),
 }
 FRESHNESS = {
     "fresh": StateLabel("fresh", "good", "The cited code is as it was."),
@@ -50,7 +48,7 @@ SUPPORT = {
     "unchecked": StateLabel("unchecked", "quiet", "It states nothing that can be checked."),
 }
 CONCERNS = {
-    "quarantined": StateLabel("Quarantined", "bad", "A check held it back. No agent gets it."),
+    "quarantined": StateLabel("Quarantined", "bad", "No agent gets it unless you approve it."),
     "pending": StateLabel("Pending", "info", "No agent gets it until you approve it."),
     "disputed": StateLabel("Disputed", "odd", "An agent has doubted it."),
     "conflicting": StateLabel("Conflicting", "odd", "Agents get both sides until you choose."),

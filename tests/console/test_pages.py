@@ -188,7 +188,7 @@ async def test_memories_are_searched_and_filtered(shop, console):
     assert await found(q="TUESDAYS staging") == await found(kind="decision") == [staging]
     assert await found(q="limits.py") == await found(freshness="fresh") == [retries]
     assert await found(pinned=True) == [retries]
-    assert await found(q="cents", status="pending") == [cents]
+    assert await found(q="cents", status="pending") == await found(q="cents", status="") == [cents]
     assert "No active memory matches" in await console.reads(f"{B}/memories", q="cents")
 
 
@@ -265,6 +265,8 @@ async def test_long_lists_are_paged_and_keep_their_filter(shop, console):
     last = await console.reads(f"{B}/files{following}")
     assert "blobs/200.txt" in last
     assert "blobs/199.txt" not in last
+    (shop.root / "blobs/200.txt").unlink()
+    assert "blobs/199.txt" in await console.reads(f"{B}/files{following}")
 
 
 async def test_text_and_file_names_stay_text(shop, console):

@@ -60,12 +60,12 @@ class Visitor(httpx.AsyncClient):
         page = lxml.html.fromstring((await self.get(link)).text)
         [self.headers["Gardener-Console-Key"]] = page.xpath("//meta[@name='console-key']/@content")
 
-    async def page(self, path, **query):
+    async def page(self, path, /, **query):
         response = await self.get(path, params=query or None)
         assert response.status_code == 200, response.text
         return lxml.html.fromstring(response.text)
 
-    async def reads(self, path, **query):
+    async def reads(self, path, /, **query):
         return words((await self.page(path, **query)).get_element_by_id("main"))
 
     async def press(self, element, label, **typed):

@@ -29,21 +29,25 @@ export async function refresh(url = location.href, options = {}) {
   const read = ++latestRead;
   const html = await get(url, options);
   if (html === null || read !== latestRead) return;
+  document.title = patchRegions("[data-fresh]", html).title;
+}
+
+function patchRegions(selector, html) {
   const page = new DOMParser().parseFromString(html, "text/html");
-  document.title = page.title;
-  for (const region of document.querySelectorAll("[data-fresh]")) {
-    patch(region, page.getElementById(region.id));
-  }
+  for (const region of document.querySelectorAll(selector)) patch(region, page.getElementById(region.id));
+  return page;
 }
 
 // Only the overview is read anew by itself: a page of decisions must not change under its reader.
+// On those, only the brain's state and the lease are.
 export async function keepPulse() {
   const { pulse } = document.body.dataset;
   while (pulse) {
     await new Promise((resolve) => setTimeout(resolve, PULSE_MS));
     if (document.hidden) continue;
     const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
-    await (pulse === "page" ? refresh(location.href, options) : get(pulse, options));
+    const html = await (pulse === "page" ? refresh(location.href, options) : get(pulse, options));
+    if (html) patchRegions("[data-live]", html);
   }
 }
 

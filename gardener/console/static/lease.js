@@ -5,6 +5,8 @@ import { post } from "./daemon.js";
 
 // A tab that was left open must not keep reconciles waiting for days.
 const IDLE_MS = 15 * 60 * 1000;
+// Another editor may end the lease at any time. Asking writes nothing until a renewal is due.
+const ASK_MS = 2000;
 
 export function holdLease(notice) {
   let activeAt = Date.now();
@@ -13,7 +15,8 @@ export function holdLease(notice) {
   async function hold(wanted) {
     holding = wanted;
     const answer = await post(notice.dataset.lease, { hold: wanted }, { keepalive: true });
-    say(notice, answer.problem ?? answer.message);
+    const news = answer.problem ?? answer.message;
+    if (news !== notice.dataset.said) say(notice, (notice.dataset.said = news));
   }
 
   function resume() {
@@ -24,6 +27,8 @@ export function holdLease(notice) {
   addEventListener("input", resume);
   addEventListener("pageshow", resume);
   addEventListener("pagehide", () => hold(false));
-  setInterval(() => holding && hold(Date.now() - activeAt < IDLE_MS), 1000 * notice.dataset.renewS);
+  setInterval(() => {
+    if (holding && !document.querySelector("[aria-busy], [data-saved]")) hold(Date.now() - activeAt < IDLE_MS);
+  }, ASK_MS);
   resume();
 }
