@@ -16,7 +16,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, func, insert, or_, sele
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.callers import DAEMON, Caller
-from brains.errors import NotFound
+from brains.errors import Conflict, NotFound
 from brains.ledger.ledger import Ledger, Transaction
 from brains.ledger.tables import alert_drops, alerts, memories
 
@@ -229,9 +229,18 @@ async def resolve_alert(ledger: Ledger, brain_id: str, kind: str, subject: str) 
 
 
 async def acknowledge_alerts(
-    ledger: Ledger, caller: Caller, brain_id: str, ids: Collection[str]
+    ledger: Ledger,
+    caller: Caller,
+    brain_id: str,
+    ids: Collection[str],
+    counts: Mapping[str, int] | None = None,
+    *,
+    acknowledged: bool = True,
 ) -> int:
-    """Take alerts off the open list until they have news. Returns how many were open."""
+    """Take alerts off the open list until they have news, or put them back. Returns how many moved.
+
+    `counts` are those that the caller was shown, by id.
+    """
     caller.require_operator("acknowledge alerts")
     wanted = set(ids)
     async with ledger.writing(caller) as tx:
@@ -241,12 +250,20 @@ async def acknowledge_alerts(
                 f"There is no alert {min(unknown)!r}. Nothing was acknowledged.",
                 "It may have closed by itself. `gardener alerts` lists the open ones.",
             )
-        news = sorted(each.id for each in known if each.id in wanted and not each.acknowledged)
+        chosen = [each for each in known if each.id in wanted]
+        for each in chosen:
+            if (counts or {}).get(each.id, each.count) != each.count:
+                raise Conflict(
+                    f"The alert {each.id} has been raised again since it was shown: {each.message}",
+                    "Nothing was acknowledged. Look at it again.",
+                )
+        news = sorted(each.id for each in chosen if each.acknowledged != acknowledged)
         if news:
             await tx.connection.execute(
-                update(alerts).where(alerts.c.id.in_(news)).values(acknowledged=True)
+                update(alerts).where(alerts.c.id.in_(news)).values(acknowledged=acknowledged)
             )
-            await tx.audit("alert.acknowledge", subject=brain_id, ids=news)
+            action = "alert.acknowledge" if acknowledged else "alert.reopen"
+            await tx.audit(action, subject=brain_id, ids=news)
     return len(news)
 
 

@@ -1,5 +1,6 @@
 """System blocks as values: what one is, and which files of a checkout it holds."""
 
+import hashlib
 import heapq
 import re
 from collections.abc import Hashable, Iterable, Mapping
@@ -44,6 +45,12 @@ class Block:
     @property
     def ratified(self) -> bool:
         return self.state == "ratified"
+
+    @property
+    def seen(self) -> str:
+        """A digest of all that a person reads of it, by which an edit says what it was about."""
+        shown = "\n".join([self.state, self.purpose, *self.paths])
+        return hashlib.sha256(shown.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 @lru_cache(maxsize=1024)

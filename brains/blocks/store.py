@@ -2,6 +2,8 @@
 
 Anyone may draft a candidate. Only an operator makes, changes or removes a ratified block. An edit
 names the `store_version` that its author read, and raises `Conflict` if that is no longer current.
+An edit of one block may also name that block's `seen`, or "" if there was none. Then only a change
+to that block is a conflict.
 """
 
 import asyncio
@@ -46,26 +48,36 @@ async def block_map(context: Context) -> BlockMap:
 
 
 async def put_block(
-    context: Context, name: str, *, store_version: int, purpose: str, paths: Sequence[str]
+    context: Context,
+    name: str,
+    *,
+    store_version: int,
+    purpose: str,
+    paths: Sequence[str],
+    seen: str | None = None,
 ) -> None:
     """Create a candidate, or replace a block's purpose and paths and keep its state."""
     block = checked(name, purpose, list(paths))
-    async with _editing(context, store_version) as (tx, before):
+    async with _editing(context, store_version, name, seen) as (tx, before):
         if name in before.blocks:
             block = replace(block, state=before.blocks[name].state)
         await _save(tx, context.project_id, before, [block])
 
 
-async def ratify_block(context: Context, name: str, *, store_version: int) -> None:
+async def ratify_block(
+    context: Context, name: str, *, store_version: int, seen: str | None = None
+) -> None:
     context.caller.require_operator("ratify a block")
-    async with _editing(context, store_version) as (tx, before):
+    async with _editing(context, store_version, name, seen) as (tx, before):
         if not (block := before.named(name)).ratified:
             ratified = replace(block, state="ratified", proposed=False)
             await _save(tx, context.project_id, before, [ratified])
 
 
-async def remove_block(context: Context, name: str, *, store_version: int) -> None:
-    async with _editing(context, store_version) as (tx, before):
+async def remove_block(
+    context: Context, name: str, *, store_version: int, seen: str | None = None
+) -> None:
+    async with _editing(context, store_version, name, seen) as (tx, before):
         await _save(tx, context.project_id, before, [], [before.named(name)])
 
 
@@ -121,19 +133,31 @@ async def raise_store_version(tx: Transaction, project_id: str) -> None:
 
 @asynccontextmanager
 async def _editing(
-    context: Context, store_version: int
+    context: Context, store_version: int, name: str = "", seen: str | None = None
 ) -> AsyncIterator[tuple[Transaction, BlockMap]]:
     project = await context.project()
     async with context.ledger.writing(context.caller) as tx:
         before = await read_blocks(tx.connection, project.project_id)
-        _require_version(store_version, before)
+        if seen is None:
+            _require_version(store_version, before)
+        else:
+            _require_seen(name, seen, before.blocks.get(name))
         yield tx, before
+
+
+def _require_seen(name: str, seen: str, found: Block | None) -> None:
+    if seen != (found.seen if found else ""):
+        news = "removed" if found is None else "changed" if seen else "created"
+        raise Conflict(
+            f"Someone has {news} the block {name} since you read it, so nothing was saved.",
+            "Read it again, and repeat the edit if it still makes sense.",
+        )
 
 
 def _require_version(given: int, found: BlockMap) -> None:
     if given != found.store_version:
         raise Conflict(
-            f"The blocks are at store_version {found.store_version}, not {given}.",
+            f"The blocks have changed: they are at version {found.store_version}, not {given}.",
             "Read them again, and repeat the edit if it still makes sense.",
         )
 

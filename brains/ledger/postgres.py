@@ -28,7 +28,7 @@ _PAUSE_AFTER_LOCK_TIMEOUT_S = 1.0
 _MIGRATION_LOCK = int.from_bytes(b"gardener")
 _UPKEEP_LOCK = _MIGRATION_LOCK + 1
 _HOST = re.compile(r"(?:\[[^]]*\]|[^:]*)(?::\d*)?")
-_TABLES_WITH_TEXT = "memories, memory_revisions, memory_evidence"
+_TABLES_WITH_TEXT = "memories, memory_revisions, memory_evidence, memory_decisions"
 _CONNECTION = {
     "command_timeout": 120,
     "server_settings": {

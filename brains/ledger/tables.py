@@ -250,6 +250,17 @@ links = Table(
     Column("kind", Text, primary_key=True),
 )
 
+# What the audit chain may not hold of a decision, since a purge must be able to erase it.
+decisions = Table(
+    "memory_decisions",
+    metadata,
+    Column("sequence", BigInteger, primary_key=True, autoincrement=False),  # of its audit row
+    Column("memory_id", Text, ForeignKey("memories.id"), nullable=False, index=True),
+    Column("reason", Text),
+    Column("evidence", Text, nullable=False),  # JSON
+    Column("changes", Text),  # JSON; NULL: there is nothing to undo
+)
+
 refusals = Table(
     "refusals",
     metadata,

@@ -136,7 +136,7 @@ class Fetched:
         return [
             Record(
                 **_record_attributes(row),
-                revisit_on=row.revisit_on and _evidence_from(row.revisit_on),
+                revisit_on=row.revisit_on and evidence_from(row.revisit_on),
                 proposal=row.proposes
                 and Proposal(row.proposes, row.target_id, row.target_revision),
                 revisions=tuple(_revision(each, evidence[row.id]) for each in revisions[row.id]),
@@ -174,7 +174,7 @@ def _revision(row: Row[Any], evidence: Iterable[Row[Any]]) -> Revision:
     citations = []
     for _, pieces in groupby(own, attrgetter("anchor")):
         texts = [piece.evidence for piece in pieces]
-        citations.append(Citation(tuple(map(_evidence_from, filter(None, texts))), None in texts))
+        citations.append(Citation(tuple(map(evidence_from, filter(None, texts))), None in texts))
     return Revision(
         **_revision_attributes(row),
         judgements=_judgements(_check_columns(row)),
@@ -189,7 +189,7 @@ def _judgements(columns: tuple[Any, ...]) -> tuple[Judgement, ...]:
     return tuple(Judgement(*each) for each in said)
 
 
-def _evidence_from(text: str) -> Evidence:
+def evidence_from(text: str) -> Evidence:
     return Evidence(**{EVIDENCE[name]: _shared(value) for name, value in json.loads(text).items()})
 
 
@@ -300,14 +300,14 @@ def _revision_differences(
     for anchor, citation in enumerate(after.citations):
         for number, piece in enumerate([*citation.evidence, *[None] * citation.waived]):
             place = {"memory_id": id, "revision": after.number, "anchor": anchor, "number": number}
-            yield "add evidence", place | {"evidence": piece and _json(piece)}
+            yield "add evidence", place | {"evidence": piece and evidence_json(piece)}
 
 
 def _memory_row(record: Record) -> _Row:
     proposal = record.proposal
     return stored(record, _RECORD_COLUMNS) | {
         "revision": record.latest.number,
-        "revisit_on": record.revisit_on and _json(record.revisit_on),
+        "revisit_on": record.revisit_on and evidence_json(record.revisit_on),
         "doubted_by": _compact(sorted(record.doubted_by)) if record.doubted_by else None,
         "proposes": proposal and proposal.verb,
         "target_id": proposal and proposal.id,
@@ -315,7 +315,7 @@ def _memory_row(record: Record) -> _Row:
     }
 
 
-def _json(piece: Evidence) -> str:
+def evidence_json(piece: Evidence) -> str:
     return _compact(stored(piece, EVIDENCE))
 
 

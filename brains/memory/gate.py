@@ -1,8 +1,8 @@
 """The gate: the checks that every new text passes before it is stored.
 
-New memories, corrections, verifications, imports and learned lines all come through `admit`. The
-checks of safety, quality and time need no store, and run first, as does taking evidence from the
-code. Refusals, repeats and consistency are then decided under the ledger's lock.
+New memories, corrections, verifications, retirements, imports and learned lines all come through
+`admit`. The checks of safety, quality and time need no store, and run first, as does taking
+evidence from the code. Refusals, repeats and consistency are then decided under the ledger's lock.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from brains.anchors.capture import capture
 from brains.anchors.evidence import Evidence
 from brains.context import Context
 from brains.errors import Conflict, InvalidInput
-from brains.memory import consistency, lifecycle, refusals
+from brains.memory import consistency, decisions, lifecycle, refusals
 from brains.memory.checks.quality import check_quality, check_time
 from brains.memory.checks.safety import check_safety
 from brains.memory.grounds import Grounds, take_grounds
@@ -49,6 +49,8 @@ class Amendment:
     target: Record
     proposal: Proposal
     grounds: Callable[[str], Grounds]  # given the text as it will be stored
+    why: decisions.Rationale
+    state: str | None  # as the caller was shown it
     retires: bool = False
 
 
@@ -59,6 +61,7 @@ class Admission(NamedTuple):
     offered: Revision  # the caller's own words, which are all that it gets of a withheld memory
     repeat: bool = False
     note: str | None = None
+    decision: int | None = None
 
 
 async def admit(
@@ -70,7 +73,7 @@ async def admit(
     async with transaction(context.replica, context.caller) as edit:
         new = _dated(new, draft.recorded_at, edit.now)
         if amendment:
-            _require_unchanged(edit, amendment.target)
+            _require_unchanged(context, edit, amendment)
         if refusal := await refusals.against(edit.tx.connection, new):
             if not dry_run:
                 await _audit_refused(edit, new, refusal)
@@ -86,9 +89,13 @@ async def admit(
         if dry_run:
             return Admission(new, new.latest)
         if new.status == "active":
-            return Admission(await lifecycle.activate(edit, new, "remember"), new.latest)
-        action = "propose" if amendment else "remember"
-        return Admission(await edit.save(new, action, digest=new.latest.digest), new.latest)
+            stored = await lifecycle.activate(edit, new, "remember")
+        else:
+            action = "propose" if amendment else "remember"
+            stored = await edit.save(new, action, digest=new.latest.digest)
+        if amendment:
+            await decisions.store(edit, stored.id, amendment.why)
+        return Admission(stored, new.latest, decision=edit.decision)
 
 
 def screen(
@@ -121,7 +128,7 @@ def _revisit(context: Context, when: str | None) -> tuple[datetime | None, Evide
 def _screened(context: Context, draft: Draft, amendment: Amendment | None) -> Record:
     """All the work that needs no lock: checking the text, and taking evidence."""
     caller, now = context.caller, context.now
-    if amendment and amendment.proposal.verb == "verify":
+    if amendment and amendment.proposal.verb != "correct":
         text = draft.text
         judgements = tuple(
             Judgement(each.judge, "approve", "The text is unchanged.")
@@ -177,8 +184,10 @@ def _dated(new: Record, claimed: datetime | None, now: datetime) -> Record:
     return dated.with_revision(replace(new.latest, recorded_at=recorded_at))
 
 
-def _require_unchanged(edit: MemoryTransaction, read: Record) -> None:
-    present = edit.get(read.id)
+def _require_unchanged(context: Context, edit: MemoryTransaction, amendment: Amendment) -> None:
+    read = amendment.target
+    if present := edit.get(read.id):
+        decisions.require_state(context, edit.index, present, amendment.state)
     if present is None or present.status != "active" or not present.has_texts_of(read):
         raise Conflict(f"{read.id} was changed meanwhile.", "Read it again, then retry.")
 
@@ -250,9 +259,9 @@ def _decided(
         return replace(new, wait_reason=_objection(new))
 
     target = edit.get(amendment.target.id) if amendment else None
-    verifying = new.proposal is not None and new.proposal.verb == "verify"
-    contradicted = [] if verifying else consistency.contradicted(edit.index, new)
-    new = _with_consistency(new, _check_consistency(edit, new, contradicted, verifying))
+    same_text = new.proposal is not None and new.proposal.verb != "correct"
+    contradicted = [] if same_text else consistency.contradicted(edit.index, new)
+    new = _with_consistency(new, _check_consistency(edit, new, contradicted, same_text))
     new = replace(new, links=frozenset(MemoryLink(each.id, "conflict") for each in contradicted))
     if new.status == "quarantined":
         return replace(new, wait_reason=_objection(new))
@@ -262,9 +271,9 @@ def _decided(
 
 
 def _check_consistency(
-    edit: MemoryTransaction, new: Record, contradicted: Sequence[Record], verifying: bool
+    edit: MemoryTransaction, new: Record, contradicted: Sequence[Record], same_text: bool
 ) -> Judgement:
-    if not edit.caller.is_operator and not verifying:
+    if not edit.caller.is_operator and not same_text:
         if any(each.rank > new.authority for each in contradicted):
             return Judgement("consistency", "quarantine", "It contradicts a higher authority.")
         if consistency.corrected_as_wrong(edit.index, new):
@@ -278,17 +287,17 @@ def _risk(
     context: Context, new: Record, target: Record | None, replaced: Record | None
 ) -> str | None:
     """Why an agent's write waits for a person, if it does."""
-    verifying = new.proposal is not None and new.proposal.verb == "verify"
+    verb = new.proposal and new.proposal.verb
     if context.review == "all":
         return "Every agent's write is reviewed in this brain."
     if target and target.pinned:
         return "The memory is pinned."
     if new.kind == "constraint":
         return "A constraint needs a person's approval."
-    if verifying:
+    if verb == "verify":
         return None
     if target and target.by_person:
-        return "It corrects a person's memory."
+        return f"It {'retires' if verb == 'retire' else 'corrects'} a person's memory."
     if target and new.retires and target.authority > new.authority:
         return "It calls a memory wrong that others have confirmed."
     if new.scope == "global":

@@ -69,9 +69,9 @@ async def replace_with(
     return ended
 
 
-async def archive(edit: MemoryTransaction, record: Record) -> Record:
+async def archive(edit: MemoryTransaction, record: Record, action: str = "archive") -> Record:
     await close_proposals(edit, record.id)
-    return await edit.save(replace(record, status="archived", served_until=edit.now), "archive")
+    return await edit.save(replace(record, status="archived", served_until=edit.now), action)
 
 
 async def withdraw(
@@ -88,6 +88,8 @@ async def withdraw(
                 revision, retired_at=revision.retired_at or edit.now, withdrawn=True
             )
             copy = copy.with_revision(withdrawn.erased() if purge else withdrawn)
+    if purge:
+        await edit.erase_decisions(copy.id)
     await edit.save(copy, "withdraw", purged=purge)
 
 
@@ -103,6 +105,7 @@ async def end(
     if purge:
         revisions = tuple(map(Revision.erased, record.revisions))
         ended = replace(ended, revisions=revisions, revisit_on=None, origin=None)
+        await edit.erase_decisions(record.id)
     return await edit.save(ended, "purge" if purge else _ACTIONS[status])
 
 
@@ -202,6 +205,8 @@ async def _carry_out(edit: MemoryTransaction, proposed: Record) -> Record:
         await edit.save(done, "approve")
     if proposed.proposal.verb == "verify":
         return await _verify(edit, target, amended, proposed)
+    if proposed.proposal.verb == "retire":
+        return await archive(edit, target, "retire")
     await close_proposals(edit, target.id, amended.number)
     return await _correct(edit, target, amended, proposed)
 

@@ -21,7 +21,7 @@ Scope = Literal["project", "global", "private"]
 Status = Literal[
     "active", "pending", "quarantined", "superseded", "archived", "rejected", "forgotten"
 ]
-Proposes = Literal["correct", "verify"]
+Proposes = Literal["correct", "verify", "retire"]
 Concern = Literal["pending", "quarantined", "disputed", "conflicting", "duplicate", "stale"]
 
 Judge = Literal["safety", "quality", "time", "consistency"]  # the gate's checks
@@ -197,6 +197,9 @@ class Memory:
     origin: str | None = None
     file: NoteFile | None = None  # of a note, which follows its file and is not in the ledger
     seen: str | None = None  # a digest of the cited code and the failed claims, as they are now
+    # Changes with the memory, its proposals and those linked to it. A decision sends it back.
+    state: str | None = field(default=None, compare=False)
+    decision: int | None = field(default=None, compare=False)  # in an answer: what `undo` takes
     support: Support = "unchecked"
     support_reason: str | None = None  # "PAGE_SIZE is now 100 (9d1a103)"
     suggestion: str | None = None  # the text with what is outdated replaced
@@ -284,6 +287,9 @@ class Event:
     actor: str
     action: str
     detail: dict[str, Any]
+    reason: str | None = None
+    evidence: tuple[str, ...] = ()
+    decision: int | None = None  # what `undo` takes, for as long as it can be undone
 
 
 @dataclass(frozen=True, slots=True)

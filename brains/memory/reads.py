@@ -14,6 +14,7 @@ from brains.anchors.history import CHANGED_LINES
 from brains.claims.model import Support, suggestion
 from brains.context import Context
 from brains.ledger.tables import audit
+from brains.memory import decisions
 from brains.memory.explaining import (
     LIST_WAIT_S,
     SEARCH_WAIT_S,
@@ -70,7 +71,7 @@ async def memory_history(context: Context, id: str) -> History:
         )
         for each in record.revisions
     ]
-    return History(versions, events)
+    return History(versions, await decisions.explained(context, record, events))
 
 
 async def list_memories(
@@ -176,6 +177,7 @@ def show(context: Context, record: Record, assessed: Assessment) -> Memory:
         origin=record.origin if admitted else None,
         file=record.file,
         seen=assessed.seen,
+        state=decisions.state_of(context.replica.index, record),
         support=assessed.support,
         support_reason=support_reason(assessed) if admitted else None,
         suggestion=_suggestion(assessed) if admitted else None,

@@ -1,13 +1,14 @@
 """Texts that may not come back. The ledger's triggers enforce the same rule as `covers`."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.context import Context
-from brains.errors import NotFound
+from brains.errors import Conflict, NotFound
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import refusals
 from brains.memory import codec
@@ -38,16 +39,17 @@ async def lift_refusal(context: Context, id: str) -> list[Refusal]:
         lifted = [refusal for refusal in standing if id in (refusal.id, refusal.memory_id)]
         if not lifted:
             raise NotFound("There is no such refusal here.", "See `gardener memory refusals`.")
-        for refusal in lifted:
-            seq = await tx.audit(
-                "refusal.lift",
-                project_id=refusal.project_id,
-                subject=refusal.id,
-                memory=refusal.memory_id,
-            )
-            this = update(refusals).filter_by(id=refusal.id)
-            await tx.connection.execute(this, {"lifted_seq": seq})
+        await lift_all(tx, [refusal.id for refusal in lifted])
     return lifted
+
+
+async def lift_all(tx: Transaction, ids: Collection[str]) -> None:
+    """Those of them that still stand."""
+    for row in (await tx.connection.execute(_STANDING.where(refusals.c.id.in_(ids)))).all():
+        seq = await tx.audit(
+            "refusal.lift", project_id=row.project_id, subject=row.id, memory=row.memory_id
+        )
+        await tx.connection.execute(update(refusals).filter_by(id=row.id), {"lifted_seq": seq})
 
 
 def covers(refusal: Refusal, record: Record) -> bool:
@@ -64,6 +66,14 @@ async def against(connection: AsyncConnection, record: Record) -> Refusal | None
     return next((each for each in found if covers(each, record)), None)
 
 
+async def require_none(connection: AsyncConnection, record: Record) -> None:
+    if refusal := await against(connection, record):
+        raise Conflict(
+            f"The text of {record.id} is refused.",
+            f"Lift the refusal first: `gardener memory lift {refusal.id}`.",
+        )
+
+
 async def of_texts(connection: AsyncConnection, digests: Collection[str]) -> list[Refusal]:
     """In any scope."""
     found = await connection.execute(_OF_TEXTS, {"digests": list(digests)})
@@ -76,10 +86,10 @@ async def _of_project(connection: AsyncConnection, project_id: str) -> list[Refu
     return [codec.refusal_from(row) for row in found.mappings()]
 
 
-async def refuse(
-    tx: Transaction, record: Record, digest: str, reason: Literal["rejected", "forgotten"]
+def refusal_of(
+    record: Record, digest: str, reason: Literal["rejected", "forgotten"], by: str, at: datetime
 ) -> Refusal:
-    refusal = Refusal(
+    return Refusal(
         id=new_id("r"),
         digest=digest,
         scope=record.scope,
@@ -87,11 +97,14 @@ async def refuse(
         owner=record.owner,
         memory_id=record.id,
         reason=reason,
-        refused_by=tx.caller.name,
-        refused_at=tx.now,
+        refused_by=by,
+        refused_at=at,
     )
-    await keep(tx, refusal)
-    return refusal
+
+
+def ends(refusal: Refusal, copy: Record) -> bool:
+    """Whether forgetting a text ends this other memory of it. Not so one of a wider scope."""
+    return covers(refusal, copy) and (copy.scope != "global" or refusal.scope == "global")
 
 
 async def keep(tx: Transaction, refusal: Refusal) -> bool:

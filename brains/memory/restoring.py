@@ -149,8 +149,7 @@ class _Tombstones:
             return
         purged = refusal.digest in self._erased[refusal.memory_id]
         for copy in edit.index.with_text(refusal.digest):
-            beyond = copy.scope == "global" and refusal.scope != "global"
-            if refusals.covers(refusal, copy) and not beyond:
+            if refusals.ends(refusal, copy):
                 (self._erased if purged else self._withdrawn)[copy.id].add(refusal.digest)
 
     async def _end(self, edit: MemoryTransaction, id: str) -> None:

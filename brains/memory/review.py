@@ -1,14 +1,26 @@
-"""The review queue: the memories that wait for a person's decision."""
+"""What waits for review: a person's queue, and the backlog that agents can clear."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from brains.context import Context
-from brains.memory.freshness import assess_all
-from brains.memory.model import Concern, LinkKind, Page, Record, ReviewItem, Waiting
-from brains.memory.reads import show_all, show_with_changes, urgency
+from brains.files.paths import PathMatcher
+from brains.memory.explaining import LIST_WAIT_S
+from brains.memory.freshness import Assessment, assess_all
+from brains.memory.model import (
+    WAITING,
+    Concern,
+    LinkKind,
+    Memory,
+    Page,
+    Record,
+    ReviewItem,
+    Waiting,
+    places_of,
+)
+from brains.memory.reads import show_all, show_assessed, show_with_changes, urgency
 from brains.memory.replica import MemoryIndex, Replica
-from brains.memory.serving import admits
+from brains.memory.serving import admits, is_current
 
 _ORDER: tuple[Concern, ...] = ("quarantined", "pending", "disputed", "conflicting", "duplicate")
 _LINKED: dict[LinkKind, Concern] = {"conflict": "conflicting", "duplicate": "duplicate"}
@@ -30,6 +42,44 @@ async def review_queue(context: Context, *, limit: int = 100, offset: int = 0) -
         for concern, record, others in waiting[offset : offset + limit]
     ]
     return Page(items, len(waiting))
+
+
+async def backlog(
+    context: Context, *, limit: int = 5, paths: Sequence[str] = (), unchecked: bool = False
+) -> Page[Memory]:
+    """The next memories to check against the code: the refuted ones, then the touched.
+
+    Among each, those on `paths` lead, and then those used last. With `unchecked`, those that
+    nothing can check follow, the longest unconfirmed first. One with a proposal waits for a person.
+    """
+    await context.project()
+    index = await context.replica.sync()
+    roots = context.checkout.roots
+    in_play = PathMatcher.for_search(paths, roots)
+    records = [
+        record
+        for record in index.records.values()
+        if record.project_id == context.project_id
+        and is_current(record, context.now)
+        and admits(context, record)
+        and (unchecked or any(record.evidence()) or any(record.claims()))
+        and not any(each.status in WAITING for each in index.proposals_for(record.id))
+    ]
+    wanted = ("refuted", "touched", "unchecked") if unchecked else ("refuted", "touched")
+
+    def order(pair: tuple[Record, Assessment]) -> tuple[object, ...]:
+        record, assessed = pair
+        places = [each.place for each in assessed.evidence]
+        places += [place for claim, _ in assessed.claims for place in places_of(claim)]
+        elsewhere = not any(in_play.overlaps(place.key(roots)) for place in places)
+        used = None if assessed.support == "unchecked" else context.replica.last_used.get(record.id)
+        recency = -used.timestamp() if used else 0
+        return wanted.index(assessed.support), elsewhere, recency, record.updated_at, record.id
+
+    assessed = zip(records, await assess_all(context, records), strict=True)
+    due = [pair for pair in assessed if pair[1].support in wanted and not pair[1].other_branch]
+    page = await show_assessed(context, sorted(due, key=order)[:limit], LIST_WAIT_S)
+    return Page(page, len(due))
 
 
 async def count_waiting(replica: Replica, project_id: str) -> Waiting:

@@ -4,8 +4,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from sqlalchemy import delete
+
 from brains.callers import Caller
 from brains.ledger.ledger import Transaction
+from brains.ledger.tables import decisions
 from brains.memory import codec
 from brains.memory.model import Record
 from brains.memory.replica import MemoryIndex, Position, Replica
@@ -20,6 +23,8 @@ class MemoryTransaction:
         self.caller = tx.caller
         self.now = tx.now
         self.saved: dict[str, Record] = {}
+        self.refusal_ids: list[str] = []  # of those that it added
+        self.decision: int | None = None  # its number, if it can be undone
         self._stored: dict[str, Record | None] = {}  # what the tables hold of staged records
 
     def get(self, id: str) -> Record | None:
@@ -46,6 +51,10 @@ class MemoryTransaction:
         for record in records:
             self._stored.setdefault(record.id, self.get(record.id))
             self.saved[record.id] = replace(record, seq=seq)
+
+    async def erase_decisions(self, id: str) -> None:
+        """For a purge: their reasons may quote the text."""
+        await self.tx.connection.execute(delete(decisions).filter_by(memory_id=id))
 
     async def flush(self) -> None:
         stored, self._stored = self._stored, {}

@@ -1,13 +1,14 @@
 """The verbs that change memories.
 
-A verb's `revision` and `seen` are those that the caller read: if the text or the cited code has
-changed since, it raises `Conflict`. None skips that check.
+A verb's `revision`, `seen` and `state` are those that the caller read: if the text, the cited code
+or anything else that was shown has changed since, it raises `Conflict`. None skips that check.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from datetime import datetime
 
 from brains.anchors.capture import recapture
 from brains.anchors.evidence import STALE, Evidence, Verdict
@@ -15,12 +16,24 @@ from brains.claims.checker import take_claims
 from brains.context import Context
 from brains.errors import Conflict, InvalidInput, Unavailable
 from brains.files.roots import Place
-from brains.memory import gate, lifecycle, refusals
+from brains.memory import decisions, gate, lifecycle, refusals
 from brains.memory.appraisal import close_settled_alerts
+from brains.memory.decisions import Rationale
 from brains.memory.freshness import Assessment, assess_all, revisit_due
 from brains.memory.grounds import Grounds, fitting_anchors, take_grounds
-from brains.memory.model import WAITING, Citation, Draft, Memory, MemoryLink, Proposal, Record
+from brains.memory.model import (
+    LIVE,
+    WAITING,
+    Citation,
+    Draft,
+    Memory,
+    MemoryLink,
+    Proposal,
+    Record,
+    Refusal,
+)
 from brains.memory.reads import show_all
+from brains.memory.replica import MemoryIndex
 from brains.memory.review import linked_group
 from brains.memory.serving import visible
 from brains.memory.transaction import MemoryTransaction, transaction
@@ -39,10 +52,13 @@ async def verify(
     revision: int | None = None,
     *,
     seen: str | None = None,
+    state: str | None = None,
     revisit_when: str | None = None,
+    reason: str | None = None,
+    evidence: Sequence[str] = (),
 ) -> Memory:
     """Say that a memory is still true, and add the present code and claims to its grounds."""
-    record = await _active(context, id)
+    record = await _active(context, id, state)
     assessed = await _reviewed(context, record, revision, seen)
     _require_checked(context, record, assessed)
     # A claim that cannot be tested would be left out of the new set, and so never refute again.
@@ -59,6 +75,8 @@ async def verify(
         record,
         Proposal("verify", record.id, assessed.revision.number),
         lambda _: _present_grounds(context, record, assessed),
+        Rationale.checked(reason, evidence),
+        state,
         retires=await asyncio.to_thread(revisit_due, context, record) is not None,
     )
     return await _admitted(context, await gate.admit(context, draft, amendment))
@@ -72,9 +90,12 @@ async def correct(
     *,
     anchors: Sequence[str] | None = None,
     seen: str | None = None,
+    state: str | None = None,
+    reason: str | None = None,
+    evidence: Sequence[str] = (),
 ) -> Memory:
     """Give a memory a new text. Without `anchors`, it cites what the old one did."""
-    record = await _active(context, id)
+    record = await _active(context, id, state)
     assessed = await _reviewed(context, record, revision, seen)
     if anchors is None or record.project_id != context.project_id:
         _require_checked(context, record, assessed)
@@ -85,10 +106,48 @@ async def correct(
         record,
         Proposal("correct", record.id, assessed.revision.number),
         lambda stored: take_grounds(context, record.scope, stored, refs),
+        Rationale.checked(reason, evidence),
+        state,
         retires=assessed.freshness not in STALE,
     )
     draft = Draft(text, record.kind, refs, record.scope)
     return await _admitted(context, await gate.admit(context, draft, amendment))
+
+
+async def retire(
+    context: Context,
+    id: str,
+    revision: int | None = None,
+    *,
+    seen: str | None = None,
+    state: str | None = None,
+    reason: str | None = None,
+    evidence: Sequence[str] = (),
+) -> Memory:
+    """Archive a memory that no longer holds. Unlike `forget`, it refuses no text.
+
+    An agent does so alone only to an agent's memory that is refuted or touched. Otherwise the
+    answer is a proposal.
+    """
+    record = await _active(context, id, state)
+    assessed = await _reviewed(context, record, revision, seen)
+    hold = None
+    if not context.caller.is_operator and not record.protected and record.kind != "constraint":
+        if assessed.support not in ("refuted", "touched"):
+            hold = "It retires a memory that is neither refuted nor touched."
+        elif assessed.other_branch:
+            hold = "It retires a memory that was written on another branch."
+    amendment = gate.Amendment(
+        record,
+        Proposal("retire", record.id, assessed.revision.number),
+        lambda _: Grounds(),
+        Rationale.checked(reason, evidence),
+        state,
+    )
+    draft = Draft(assessed.revision.text, record.kind, scope=record.scope, hold=hold)
+    admission = await gate.admit(context, draft, amendment)
+    memory = await _answer(context, admission.record, admission.decision)
+    return replace(memory, repeat=admission.repeat, note=admission.note or memory.note)
 
 
 # With no new text, for any caller
@@ -101,9 +160,10 @@ async def feedback(
     *,
     helpful: bool,
     seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
     """Raise or lower a memory's authority."""
-    async with _changing(context, id, revision, seen) as (edit, record):
+    async with _changing(context, id, revision, seen, state) as (edit, record):
         lifecycle.require_active(record)
         voted = (lifecycle.confirmed if helpful else lifecycle.doubted)(record, context.caller)
         if voted != record:
@@ -112,36 +172,62 @@ async def feedback(
 
 
 async def supersede(
-    context: Context, id: str, revision: int | None = None, *, by: str, seen: str | None = None
+    context: Context,
+    id: str,
+    revision: int | None = None,
+    *,
+    by: str,
+    seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
     """End a memory in favour of the memory `by`."""
-    async with _changing(context, id, revision, seen) as (edit, record):
+    async with _changing(context, id, revision, seen, state) as (edit, record):
         successor = visible(await context.inspect(), edit.get(by))
         record = await lifecycle.replace_with(context, edit, record, successor)
-    return await _answer(context, record)
+        await decisions.store(edit, id)
+    return await _answer(context, record, edit.decision)
 
 
 # For operators
 
 
 async def approve(
-    context: Context, id: str, revision: int | None = None, *, seen: str | None = None
+    context: Context,
+    id: str,
+    revision: int | None = None,
+    *,
+    seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
     """Serve what waits. It also restores a memory that ended, or whose refusal was lifted."""
     context.caller.require_operator("approve a memory")
-    async with _changing(context, id, revision, seen) as (edit, record):
+    async with _changing(context, id, revision, seen, state) as (edit, record):
         record = await lifecycle.activate(edit, await _approvable(edit, record), "approve")
-    return await _answer(context, record)
+        await decisions.store(edit, record.id)
+    return await _answer(context, record, edit.decision)
 
 
 async def keep(
-    context: Context, id: str, revision: int | None = None, *, seen: str | None = None
+    context: Context,
+    id: str,
+    revision: int | None = None,
+    *,
+    only: bool = False,
+    seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
-    """Dismiss a dispute, and the marks of conflict or duplication. All those memories stay."""
+    """Dismiss a dispute, and the marks of conflict or duplication.
+
+    All those memories stay, or with `only`, this one supersedes the others.
+    """
     context.caller.require_operator("settle a dispute")
-    async with _changing(context, id, revision, seen) as (edit, record):
+    async with _changing(context, id, revision, seen, state) as (edit, record):
         lifecycle.require_active(record)
-        for member in [record, *linked_group(edit.index, record, context.project_id)]:
+        group = linked_group(edit.index, record, context.project_id)
+        for other in group if only else ():
+            await lifecycle.replace_with(context, edit, other, record)
+            record = edit.saved[id]
+        for member in [] if only else [record, *group]:
             links = frozenset(MemoryLink(link.other_id, "distinct") for link in member.links)
             for link in sorted(links - member.links, key=lambda link: link.other_id):
                 lifecycle.link_to(edit, link.other_id, MemoryLink(member.id, "distinct"))
@@ -150,7 +236,8 @@ async def keep(
         links = frozenset(MemoryLink(link.other_id, "distinct") for link in record.links)
         kept = replace(record, approved=True, disputed=False, links=links)
         record = await edit.save(kept, "keep")
-    return await _answer(context, record)
+        await decisions.store(edit, id)
+    return await _answer(context, record, edit.decision)
 
 
 async def pin(
@@ -160,28 +247,39 @@ async def pin(
     *,
     pinned: bool = True,
     seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
     """Put a memory above all that are not pinned, and beyond what an agent can change alone."""
     context.caller.require_operator("pin a memory")
-    async with _changing(context, id, revision, seen) as (edit, record):
+    async with _changing(context, id, revision, seen, state) as (edit, record):
         lifecycle.require_active(record)
         if record.pinned != pinned:
             record = await edit.save(replace(record, pinned=pinned), "pin" if pinned else "unpin")
-    return await _answer(context, record)
+        await decisions.store(edit, id)
+    return await _answer(context, record, edit.decision)
 
 
 async def reject(
-    context: Context, id: str, revision: int | None = None, *, seen: str | None = None
+    context: Context,
+    id: str,
+    revision: int | None = None,
+    *,
+    seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
     """Turn one memory down. Its text stays in service where another memory already has it."""
     context.caller.require_operator("reject a memory")
-    async with _changing(context, id, revision, seen) as (edit, record):
-        digests = {each.digest for each in record.standing()} - _digests_of_target(edit, record)
+    async with _changing(context, id, revision, seen, state) as (edit, record):
+        digests = {each.digest for each in record.standing()} - _digests_of_target(
+            edit.index, record
+        )
         rejected = await lifecycle.end(edit, record, "rejected")
         await lifecycle.close_proposals(edit, record.id)
         for digest in sorted(digests):
-            await refusals.refuse(edit.tx, record, digest, "rejected")
-    return await _answer(context, rejected)
+            refusal = refusals.refusal_of(record, digest, "rejected", edit.caller.name, edit.now)
+            await _refuse(edit, refusal)
+        await decisions.store(edit, id)
+    return await _answer(context, rejected, edit.decision)
 
 
 async def forget(
@@ -191,48 +289,110 @@ async def forget(
     *,
     purge: bool = False,
     seen: str | None = None,
+    state: str | None = None,
 ) -> Memory:
     """End a memory, what was proposed for it, and every copy of its texts within its scope.
 
     `purge` also erases the texts.
     """
     context.caller.require_operator("forget a memory")
-    async with _changing(context, id, revision, seen) as (edit, record):
-        digests = {each.digest for each in record.revisions} - _digests_of_target(edit, record)
+    async with _changing(context, id, revision, seen, state) as (edit, record):
+        refused, copies = _forgetting(edit.index, record, edit.caller.name, edit.now)
         for member in [record, *edit.index.proposals_for(record.id)]:
             await lifecycle.end(edit, member, "forgotten", purge=purge)
-        for digest in sorted(digests):
-            refusal = await refusals.refuse(edit.tx, record, digest, "forgotten")
-            for copy in edit.index.with_text(digest):
-                beyond = copy.scope == "global" and record.scope != "global"
-                if copy.id not in edit.saved and refusals.covers(refusal, copy) and not beyond:
-                    await lifecycle.withdraw(edit, copy, digests, purge=purge)
-    memory = await _answer(context, edit.saved[id])
+        for refusal in refused:
+            await _refuse(edit, refusal)
+        for copy in copies:
+            present = edit.saved.get(copy.id, copy)
+            await lifecycle.withdraw(edit, present, [each.digest for each in refused], purge=purge)
+        if not purge:
+            await decisions.store(edit, id)
+    memory = await _answer(context, edit.saved[id], edit.decision)
     return await _scrubbed(context, record, memory) if purge else memory
+
+
+async def ended_by_forgetting(context: Context, id: str) -> list[Memory]:
+    """The other served or waiting memories that forgetting this would end, or take a text from."""
+    context.caller.require_operator("forget a memory")
+    context = await context.inspect()
+    index = await context.replica.sync()
+    record = visible(context, index.records.get(id))
+    refused, copies = _forgetting(index, record, context.caller.name, context.now)
+    digests = {each.digest for each in refused}
+    copies = [copy for copy in copies if any(each.digest in digests for each in copy.standing())]
+    others = [each for each in (*copies, *index.proposals_for(id)) if each.status in LIVE]
+    return await show_all(replace(context, all_projects=True), others)
+
+
+async def undo(context: Context, id: str, decision: int | None = None) -> Memory:
+    """Reverse all that one decision did. Without its number, the latest on this memory."""
+    context.caller.require_operator("undo a decision")
+    async with _changing(context, id, None, None, None) as (edit, _):
+        if (found := await decisions.find(edit, id, decision)) is None:
+            raise Conflict(
+                f"There is no such decision on {id} to undo.", "It may be undone already."
+            )
+        await decisions.reverse(edit, found)
+    return await _answer(context, edit.saved[id])
+
+
+async def restore(
+    context: Context,
+    id: str,
+    revision: int | None = None,
+    *,
+    seen: str | None = None,
+    state: str | None = None,
+) -> Memory:
+    """Bring back a memory that has ended, and lift the refusals of its text.
+
+    One that was forgotten or rejected while it waited for a person waits again.
+    """
+    context.caller.require_operator("restore a memory")
+    async with _changing(context, id, revision, seen, state) as (edit, record):
+        if record.status in LIVE:
+            raise Conflict(f"{id} is {record.status}, so there is nothing to restore.")
+        ending = await decisions.find(edit, id) if not record.servable else None
+        if ending and ending.memories[id][0]["status"] in LIVE and ending.is_reversible(edit):
+            await decisions.reverse(edit, ending)
+        else:
+            digests = [each.digest for each in record.standing()]
+            standing = await refusals.of_texts(edit.tx.connection, digests)
+            # One of a wider scope was made for other memories too, and is lifted on its own.
+            own = [r.id for r in standing if refusals.covers(r, record) and r.scope == record.scope]
+            await refusals.lift_all(edit.tx, own)
+            await lifecycle.activate(edit, await _approvable(edit, record), "approve")
+            if not own:
+                await decisions.store(edit, id)
+    return await _answer(context, edit.saved[id], edit.decision)
 
 
 # What the verbs share
 
 
-async def _active(context: Context, id: str) -> Record:
+async def _active(context: Context, id: str, state: str | None) -> Record:
     context = await context.inspect()
     index = await context.replica.sync()
     record = visible(context, index.records.get(id))
+    decisions.require_state(context, index, record, state)
     lifecycle.require_active(record)
     return record
 
 
 @asynccontextmanager
 async def _changing(
-    context: Context, id: str, revision: int | None, seen: str | None
+    context: Context, id: str, revision: int | None, seen: str | None, state: str | None
 ) -> AsyncIterator[tuple[MemoryTransaction, Record]]:
     context = await context.inspect()
-    read = visible(context, (await context.replica.sync()).records.get(id))
+    index = await context.replica.sync()
+    read = visible(context, index.records.get(id))
+    decisions.require_state(context, index, read, state)
     # Before the ledger is locked, since this may parse files and run git.
     if seen is not None or len(read.revisions) > 1 or revision not in (None, 1):
         await _reviewed(context, read, revision, seen)
     async with transaction(context.replica, context.caller) as edit:
         record = visible(context, edit.get(id))
+        decisions.require_state(context, edit.index, record, state)
         if (revision, seen) != (None, None) and not record.has_texts_of(read):
             raise Conflict(f"{id} was changed meanwhile.", "Read it again, then retry.")
         yield edit, record
@@ -257,17 +417,17 @@ async def _reviewed(
     return assessed
 
 
-async def _answer(context: Context, record: Record) -> Memory:
+async def _answer(context: Context, record: Record, decision: int | None = None) -> Memory:
     """How every verb ends. The write has committed, so this must not fail without the ledger."""
     await close_settled_alerts(context)
     [memory] = await show_all(await context.inspect(), [record])
-    return memory
+    return replace(memory, decision=decision)
 
 
 async def _admitted(context: Context, admission: gate.Admission) -> Memory:
     """The answer to a write, which also says what will be watched."""
     record = admission.record
-    memory = await _answer(context, record)
+    memory = await _answer(context, record, admission.decision)
     note = admission.note or memory.note
     if admission.repeat and memory.status == "active" and memory.freshness in STALE:
         note = "This memory exists, and its code has changed since. If it still holds, verify it."
@@ -356,11 +516,7 @@ async def _approvable(edit: MemoryTransaction, record: Record) -> Record:
         raise Conflict(
             f"The gate rejected {record.id}.", "Fix what it objected to, and write it again."
         )
-    if refusal := await refusals.against(edit.tx.connection, record):
-        raise Conflict(
-            f"The text of {record.id} is refused.",
-            f"Lift the refusal first: `gardener memory lift {refusal.id}`.",
-        )
+    await refusals.require_none(edit.tx.connection, record)
     if record.status not in WAITING:
         expired = record.valid_until is not None and record.valid_until <= edit.now
         until = None if expired else record.valid_until
@@ -368,9 +524,30 @@ async def _approvable(edit: MemoryTransaction, record: Record) -> Record:
     return record
 
 
-def _digests_of_target(edit: MemoryTransaction, record: Record) -> set[str]:
+def _forgetting(
+    index: MemoryIndex, record: Record, by: str, at: datetime
+) -> tuple[list[Refusal], list[Record]]:
+    """The refusals that forgetting a memory makes, and the copies that they reach."""
+    digests = {each.digest for each in record.revisions} - _digests_of_target(index, record)
+    refused = [refusals.refusal_of(record, each, "forgotten", by, at) for each in sorted(digests)]
+    own = {record.id, *(each.id for each in index.proposals_for(record.id))}
+    copies = {
+        copy.id: copy
+        for refusal in refused
+        for copy in index.with_text(refusal.digest)
+        if copy.id not in own and refusals.ends(refusal, copy)
+    }
+    return refused, list(copies.values())
+
+
+async def _refuse(edit: MemoryTransaction, refusal: Refusal) -> None:
+    if await refusals.keep(edit.tx, refusal):
+        edit.refusal_ids.append(refusal.id)
+
+
+def _digests_of_target(index: MemoryIndex, record: Record) -> set[str]:
     """A proposal may carry the very text of its target, which is not what is being turned down."""
-    target = edit.get(record.proposal.id) if record.proposal else None
+    target = index.records.get(record.proposal.id) if record.proposal else None
     return {revision.digest for revision in target.standing()} if target else set()
 
 

@@ -45,6 +45,7 @@ class BlockOverview:
     boundary_version: int
     members: list[str]  # as the last reconcile recorded them; a candidate has none
     matches: int  # the files that its paths match at this moment
+    seen: str  # as in `Block`
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +81,7 @@ async def overview(context: Context) -> Overview:
                     boundary_version=boundary.version if boundary else 1,
                     members=sorted(boundary.members) if boundary else [],
                     matches=len(matching(block.paths, files)),
+                    seen=block.seen,
                 )
             )
         return described

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from pydantic import Field
+
 from brains.blocks import leases, store
 from brains.blocks.leases import DEFAULT_TTL_S, Lease
 from brains.blocks.store import BlocksExport
@@ -14,6 +16,10 @@ _BLOCK = f"{BRAIN}/blocks/{{block}}"
 
 class BlocksEdit(Body):
     store_version: int
+    seen: str | None = Field(
+        default=None,
+        description='The block\'s, or "" for a new one. With it, other blocks may have changed.',
+    )
 
 
 class BlockDefinition(BlocksEdit):
@@ -21,7 +27,8 @@ class BlockDefinition(BlocksEdit):
     paths: list[str]
 
 
-class BlocksImport(BlocksEdit):
+class BlocksImport(Body):
+    store_version: int
     toml: str
     prune: bool = False
 
@@ -57,13 +64,15 @@ async def put_block(call: Call, block: str, body: BlockDefinition) -> Overview:
 
 @operation("POST", f"{_BLOCK}/ratify", role=Operator("ratify a block"), opens="barrier")
 async def ratify_block(call: Call, block: str, body: BlocksEdit) -> Overview:
-    await store.ratify_block(call.context, block, store_version=body.store_version)
+    await store.ratify_block(call.context, block, **body.model_dump())
     return await overview(call.context)
 
 
 @operation("DELETE", _BLOCK, opens="barrier")
-async def remove_block(call: Call, block: str, store_version: int) -> Overview:
-    await store.remove_block(call.context, block, store_version=store_version)
+async def remove_block(
+    call: Call, block: str, store_version: int, seen: str | None = None
+) -> Overview:
+    await store.remove_block(call.context, block, store_version=store_version, seen=seen)
     return await overview(call.context)
 
 

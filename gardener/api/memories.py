@@ -42,13 +42,26 @@ class MemoryChange(Body):
     seen: str | None = Field(
         default=None, description="As it was read: 409 if the code has changed since."
     )
+    state: str | None = Field(
+        default=None,
+        description="As it was read: 409 if it, a proposal or a linked memory has changed since.",
+    )
 
 
-class Verification(MemoryChange):
+class ReasonedChange(MemoryChange):
+    reason: str | None = Field(default=None, description="Kept in the memory's history.")
+    evidence: list[str] = Field(default=[], description="Places that show it: src/a.py:12.")
+
+
+class Retirement(ReasonedChange):
+    pass
+
+
+class Verification(ReasonedChange):
     revisit_when: str | None = None
 
 
-class Correction(MemoryChange):
+class Correction(ReasonedChange):
     text: str
     anchors: list[str] | None = Field(
         default=None, description="Left out: the same code as before."
@@ -78,6 +91,12 @@ async def verify(call: Call, id: str, body: Verification = Verification()) -> Me
 @operation("POST", f"{_MEMORY}/correct", opens="citing")
 async def correct(call: Call, id: str, body: Correction) -> Memory:
     return await writes.correct(call.context, id, **body.model_dump())
+
+
+@operation("POST", f"{_MEMORY}/retire", opens="barrier")
+async def retire(call: Call, id: str, body: Retirement = Retirement()) -> Memory:
+    """No longer true: archive it. Where an agent may not, the answer is a proposal."""
+    return await writes.retire(call.context, id, **body.model_dump())
 
 
 @operation("POST", f"{_MEMORY}/feedback", opens="barrier")
@@ -157,6 +176,15 @@ class Pinning(MemoryChange):
     pinned: bool = True
 
 
+class Undoing(Body):
+    decision: int | None = Field(
+        default=None,
+        ge=1,
+        lt=2**63,
+        description="From an answer or an event. Left out: the latest.",
+    )
+
+
 class Forgetting(MemoryChange):
     purge: bool = False
 
@@ -192,6 +220,12 @@ async def keep(call: Call, id: str, body: MemoryChange = MemoryChange()) -> Memo
     return await writes.keep(call.context, id, **body.model_dump())
 
 
+@operation("POST", f"{_MEMORY}/keep_only", role=Operator("settle a dispute"), opens="barrier")
+async def keep_only(call: Call, id: str, body: MemoryChange = MemoryChange()) -> Memory:
+    """Supersede all the memories that conflict with it or repeat it, as one decision."""
+    return await writes.keep(call.context, id, only=True, **body.model_dump())
+
+
 @operation("POST", f"{_MEMORY}/pin", role=Operator("pin a memory"), opens="barrier")
 async def pin(call: Call, id: str, body: Pinning = Pinning()) -> Memory:
     return await writes.pin(call.context, id, **body.model_dump())
@@ -205,6 +239,25 @@ async def reject(call: Call, id: str, body: MemoryChange = MemoryChange()) -> Me
 @operation("POST", f"{_MEMORY}/forget", role=Operator("forget a memory"), opens="barrier")
 async def forget(call: Call, id: str, body: Forgetting = Forgetting()) -> Memory:
     return await writes.forget(call.context, id, **body.model_dump())
+
+
+@operation("GET", f"{_MEMORY}/forget", role=Operator("forget a memory"), opens="barrier")
+async def preview_forget(call: Call, id: str) -> MemoryList:
+    """The other memories that forgetting this one would end, or take a text from."""
+    others = await writes.ended_by_forgetting(call.context, id)
+    return MemoryList(others, len(others))
+
+
+@operation("POST", f"{_MEMORY}/restore", role=Operator("restore a memory"), opens="barrier")
+async def restore(call: Call, id: str, body: MemoryChange = MemoryChange()) -> Memory:
+    """Bring back a forgotten, rejected or archived memory, and lift the refusal of its text."""
+    return await writes.restore(call.context, id, **body.model_dump())
+
+
+@operation("POST", f"{_MEMORY}/undo", role=Operator("undo a decision"), opens="barrier")
+async def undo(call: Call, id: str, body: Undoing = Undoing()) -> Memory:
+    """Reverse all that one decision did: 409 if any of that has changed since."""
+    return await writes.undo(call.context, id, body.decision)
 
 
 @operation("GET", f"{BRAIN}/refusals", role=Operator("list refusals"), opens="barrier")

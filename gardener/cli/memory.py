@@ -34,6 +34,11 @@ app = typer.Typer(help="List, correct and manage memories.", no_args_is_help=Tru
 Id = Annotated[str, typer.Argument(metavar="ID", help="The memory's id.")]
 Revision = Annotated[int | None, typer.Option(help="Fail unless this is the revision served.")]
 Seen = Annotated[str | None, typer.Option(help="Fail unless the code is as `show --json` saw it.")]
+State = Annotated[str | None, typer.Option(help="Fail unless all is as `show --json` saw it.")]
+Reason = Annotated[str | None, typer.Option(help="Why. It is kept in the history.")]
+Places = Annotated[
+    list[str] | None, typer.Option("--evidence", metavar="PLACE", help="What shows it: a.py:12.")
+]
 Anchors = Annotated[
     list[str] | None,
     typer.Option("--anchor", metavar="REF", help="a.py, a.py::name, a.py:10-20 or a.md#Heading."),
@@ -103,11 +108,15 @@ def verify(
     run: Invocation,
     id: Id,
     revision: Revision = None,
+    state: State = None,
     seen: Seen = None,
     revisit_when: RevisitWhen = None,
+    reason: Reason = None,
+    evidence: Places = None,
 ) -> None:
     """Say that it is still true of the code as it is now."""
-    body = {"revision": revision, "seen": seen, "revisit_when": revisit_when}
+    body = {"revision": revision, "seen": seen, "state": state, "revisit_when": revisit_when}
+    body |= _why(reason, evidence)
     _report_write(run, run.brain.post("memories", id, "verify", **body))
 
 
@@ -119,12 +128,30 @@ def correct(
     text: Annotated[str, typer.Argument(help="What is true now.")],
     anchors: Anchors = None,
     revision: Revision = None,
+    state: State = None,
     seen: Seen = None,
+    reason: Reason = None,
+    evidence: Places = None,
 ) -> None:
     """Give it a new text. Without --anchor it cites the same code."""
     refs = _from_root(run.brain, anchors)
-    body = {"text": text, "anchors": refs, "revision": revision, "seen": seen}
-    _report_write(run, run.brain.post("memories", id, "correct", **body))
+    body = {"text": text, "anchors": refs, "revision": revision, "seen": seen, "state": state}
+    _report_write(run, run.brain.post("memories", id, "correct", **body, **_why(reason, evidence)))
+
+
+@app.command()
+@as_caller
+def retire(
+    run: Invocation,
+    id: Id,
+    revision: Revision = None,
+    state: State = None,
+    seen: Seen = None,
+    reason: Reason = None,
+    evidence: Places = None,
+) -> None:
+    """Say that it no longer holds, and archive it."""
+    _apply(run, id, "retire", revision=revision, state=state, seen=seen, **_why(reason, evidence))
 
 
 @app.command()
@@ -136,9 +163,10 @@ def feedback(
         bool, typer.Option("--helpful/--unhelpful", help="It helped, or it misled.")
     ],
     revision: Revision = None,
+    state: State = None,
 ) -> None:
     """Confirm it, or doubt it."""
-    _apply(run, id, "feedback", helpful=helpful, revision=revision)
+    _apply(run, id, "feedback", helpful=helpful, revision=revision, state=state)
 
 
 @app.command()
@@ -148,9 +176,10 @@ def supersede(
     id: Id,
     by: Annotated[str, typer.Option(metavar="ID", help="The memory that replaces it.")],
     revision: Revision = None,
+    state: State = None,
 ) -> None:
     """End it in favour of another. It stays in history."""
-    _apply(run, id, "supersede", by=by, revision=revision)
+    _apply(run, id, "supersede", by=by, revision=revision, state=state)
 
 
 def add_decisions(group: typer.Typer) -> None:
@@ -159,8 +188,10 @@ def add_decisions(group: typer.Typer) -> None:
     def add(verb: str, help: str) -> None:
         @group.command(verb, help=help)
         @as_caller
-        def command(run: Invocation, id: Id, revision: Revision = None) -> None:
-            _apply(run, id, verb, revision=revision)
+        def command(
+            run: Invocation, id: Id, revision: Revision = None, state: State = None
+        ) -> None:
+            _apply(run, id, verb, revision=revision, state=state)
 
     add("approve", "Serve a pending memory, or restore one that has ended.")
     add("reject", "Turn it down, and refuse its text from now on.")
@@ -177,9 +208,10 @@ def pin(
     id: Id,
     off: Annotated[bool, typer.Option("--off", help="Unpin it.")] = False,
     revision: Revision = None,
+    state: State = None,
 ) -> None:
     """Give it to every agent at the start of a conversation."""
-    _apply(run, id, "pin", pinned=not off, revision=revision)
+    _apply(run, id, "pin", pinned=not off, revision=revision, state=state)
 
 
 @app.command()
@@ -188,10 +220,36 @@ def forget(
     run: Invocation,
     id: Id,
     purge: Annotated[bool, typer.Option("--purge", help="Erase its text for good.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what else ends.")] = False,
     revision: Revision = None,
+    state: State = None,
 ) -> None:
     """Stop serving it, and refuse its text from now on."""
-    _apply(run, id, "forget", purge=purge, revision=revision)
+    others = run.brain.get("memories", id, "forget")["memories"]
+    if dry_run:
+        run.report({"memories": others}, lambda _: _print_others("would also end", others))
+        return
+    _apply(run, id, "forget", purge=purge, revision=revision, state=state)
+    if others and not run.as_json:
+        _print_others("has also ended", others)
+
+
+@app.command()
+@as_caller
+def restore(run: Invocation, id: Id, revision: Revision = None, state: State = None) -> None:
+    """Bring back a forgotten, rejected or archived memory."""
+    _apply(run, id, "restore", revision=revision, state=state)
+
+
+@app.command()
+@as_caller
+def undo(
+    run: Invocation,
+    id: Id,
+    decision: Annotated[int | None, typer.Option(help="Its number in `show`'s history.")] = None,
+) -> None:
+    """Reverse the latest decision on it, or an earlier one."""
+    _apply(run, id, "undo", decision=decision)
 
 
 @app.command()
@@ -228,6 +286,16 @@ def check_plan(
 
 def _apply(run: Invocation, id: str, verb: str, **body: object) -> None:
     run.report(run.brain.post("memories", id, verb, **body), print_outcome)
+
+
+def _why(reason: str | None, evidence: list[str] | None) -> Json:
+    return {"reason": reason, "evidence": evidence or []}
+
+
+def _print_others(outcome: str, others: list[Json]) -> None:
+    if others:
+        say(f"Forgetting it {outcome} these, or the text that they share with it:", "yellow")
+    print(table(ROW_HEADER, list(map(memory_row, others))) if others else "No other memory ends.")
 
 
 def _report_write(run: Invocation, memory: Json) -> None:

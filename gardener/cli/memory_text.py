@@ -76,6 +76,10 @@ def print_history(history: Json) -> None:
         details = [f"{key}={value}" for key, value in detail.items() if key != "digest"]
         when = event["at"][:19].replace("T", " ")
         say(one_line(f"  {when}  {event['actor']}  {action}  {' '.join(details)}"))
+        if why := " ".join(filter(None, (event["reason"], *event["evidence"]))):
+            say(f"    | {one_line(why)}")
+        if event["decision"]:
+            say(f"    to undo it: --decision {event['decision']}", "dim")
 
 
 def print_hit(hit: Json) -> None:

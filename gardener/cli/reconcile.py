@@ -61,14 +61,19 @@ def ack(
         list[str] | None, typer.Argument(metavar="[ID]...", help="As `alerts` lists them.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every open alert.")] = False,
+    count: Annotated[int | None, typer.Option(help="Fail unless this is still its count.")] = None,
 ) -> None:
     """Take alerts off the open list, until they have something new to say."""
     if everything == bool(ids):
         raise InvalidInput(
             "Give either the ids of alerts or --all.", "`gardener alerts` lists them."
         )
-    chosen = set(ids or (alert["id"] for alert in run.brain.get_all("alerts")["alerts"]))
-    answer = run.brain.post("alerts", "ack", ids=list(chosen))
+    listed = run.brain.get_all("alerts")["alerts"] if everything else []
+    counts = {alert["id"]: alert["count"] for alert in listed}
+    if count is not None:
+        counts |= dict.fromkeys(ids or (), count)
+    chosen = set(ids or counts)
+    answer = run.brain.post("alerts", "ack", ids=list(chosen), counts=counts)
     acknowledged = plural(len(chosen), "alert")
     run.report(answer, f"Acknowledged {acknowledged}; {answer['total']:,} still open.")
 

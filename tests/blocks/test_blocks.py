@@ -83,3 +83,16 @@ async def test_a_lease_blocks_no_edit_and_projects_are_apart(ledger, shop, new_b
     await put(shop.context(BOT), "api", 0)
     assert await states(shop) == (1, {"api": "candidate"})
     assert await states(other) == (0, {})
+
+
+async def test_an_edit_that_names_what_it_saw_conflicts_only_with_a_change_to_that_block(shop):
+    await put(shop.context(BOT), "api", 0)
+    shown = {"store_version": 1, "seen": (await block_map(shop.context())).named("api").seen}
+    await put(shop.context(BOT), "db", 1)
+    await put_block(shop.context(ADA), "api", purpose="Routes.", paths=["api"], **shown)
+    for decide in (ratify_block, remove_block):
+        with pytest.raises(Conflict, match="changed the block api"):
+            await decide(shop.context(ADA), "api", **shown)
+    with pytest.raises(Conflict, match="created the block db"):
+        await put_block(shop.context(ADA), "db", store_version=3, purpose="", paths=["x"], seen="")
+    assert await states(shop) == (3, {"api": "candidate", "db": "candidate"})

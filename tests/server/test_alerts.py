@@ -15,6 +15,12 @@ async def test_an_alert_is_listed_acknowledged_and_stays_so_after_a_restart(gard
 
     body = {"ids": [alert["id"]]}
     assert (await garden.agent.post(f"{B}/alerts/ack", json=body)).status_code == 403
+    outdated = body | {"counts": {alert["id"]: 0}}
+    assert (await garden.operator.post(f"{B}/alerts/ack", json=outdated)).status_code == 409
+    shown = body | {"counts": {alert["id"]: 1}}
+    assert (await garden.call("POST", f"{B}/alerts/ack", shown))["alerts"] == []
+    reopened = await garden.call("POST", f"{B}/alerts/ack", body | {"acknowledged": False})
+    assert reopened["alerts"] == [alert]
     assert (await garden.call("POST", f"{B}/alerts/ack", body))["alerts"] == []
 
     await garden.stop()

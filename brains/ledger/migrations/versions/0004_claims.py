@@ -1,4 +1,4 @@
-"""The claims of each text, and who has approved or doubted a memory.
+"""The claims of each text, who has approved or doubted a memory, and the reasons for decisions.
 
 Evidence may hold `surroundings` from here on, which a Gardener that knows only 0003 would misread.
 """
@@ -23,3 +23,15 @@ def upgrade() -> None:
         """UPDATE memories SET approved = TRUE
         WHERE id IN (SELECT subject FROM audit WHERE action = 'memory.approve')"""
     )
+
+    op.create_table(
+        "memory_decisions",
+        sa.Column("sequence", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("memory_id", sa.Text, sa.ForeignKey("memories.id"), nullable=False, index=True),
+        sa.Column("reason", sa.Text),
+        sa.Column("evidence", sa.Text, nullable=False),
+        sa.Column("changes", sa.Text),
+    )
+    if op.get_bind().dialect.name == "postgresql":
+        for column in ("reason", "evidence", "changes"):
+            op.execute(f"ALTER TABLE memory_decisions ALTER COLUMN {column} SET STATISTICS 0")
