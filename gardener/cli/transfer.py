@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from brains.errors import InvalidInput
+from brains.files.notes import NOTE_SUFFIXES
 from brains.files.text import decode
-from brains.memory.transfer.model import NOTE_SUFFIXES
 from gardener.cli.invocation import (
     Invocation,
     as_caller,

@@ -45,6 +45,7 @@ from brains.memory.transfer.model import (
     Unusable,
     Upload,
 )
+from brains.memory.transfer.values import origin
 from brains.secrets import mask_secrets, redact
 
 ROWS_PER_COMMIT = 100  # of Gardener's own export
@@ -219,7 +220,7 @@ def _as_draft(record: Record) -> Draft:
         valid_from=record.valid_from,
         valid_until=record.valid_until,
         revisit_when=record.revisit_at.isoformat() if record.revisit_at else None,
-        origin=formats.origin("Gardener", record.id, f"by {revision.author}"),
+        origin=origin("Gardener", record.id, f"by {revision.author}"),
         recorded_at=revision.recorded_at,
     )
 

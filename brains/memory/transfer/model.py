@@ -10,8 +10,6 @@ from brains.memory.model import Draft, Record, Refusal, Status
 Format = Literal["gardener", "plur", "mem0", "mcp", "notes"]
 SourceRow = Mapping[str, Any]  # as a file holds it, with values of any type
 
-NOTE_SUFFIXES = (".md", ".markdown")
-
 
 @dataclass(frozen=True, slots=True)
 class Upload:

@@ -154,10 +154,11 @@ def test_the_mcp_graph_and_a_broken_line_in_it():
 def test_a_note_is_split_where_its_parts_stand_alone():
     found = entries("note.md")
     assert said(found) == [
-        "We bill in cents,\nnever in floats.\n\n**Why:** rounding.",
-        "Deploy on Mondays\n- never after four",
+        "Café: We bill in cents,\nnever in floats.\n\n**Why:** rounding.",
+        "Café > Deploys: Deploy on Mondays\n- never after four",
         "It is only a link, a comment or markup.",
-        "To release:\n\n1. Tag it.\n2. Push it.\n\n```sh\nmake release\n\nmake announce\n```",
+        "Café > Deploys: To release:\n\n1. Tag it.\n2. Push it.\n\n"
+        "```sh\nmake release\n\nmake announce\n```",
         "It is only a link, a comment or markup.",
     ]
     assert [entry.where for entry in found[:2]] == ["note.md:7", "note.md:14"]
