@@ -17,6 +17,7 @@ from brains.claims.checker import ClaimChecker
 from brains.claims.model import Claim, ClaimVerdict, Support
 from brains.clock import utc_now
 from brains.errors import Forbidden
+from brains.files.notes import NOTE_FOLDERS
 from brains.files.patience import Patience
 from brains.files.roots import Place
 from brains.index.index import Index
@@ -26,7 +27,8 @@ from brains.instructions.latest import LatestReports
 from brains.ledger.ledger import Ledger
 from brains.ledger.projects import Registration
 from brains.ledger.tables import places
-from brains.memory.replica import Replica
+from brains.memory.notes import Notes
+from brains.memory.replica import Memories, Replica
 from brains.project_link import ProjectLink
 from brains.services import Services
 
@@ -65,6 +67,8 @@ class OpenBrain:
         self.claim_checker = ClaimChecker()
         self.instructions = Instructions()
         self.instruction_reports = LatestReports(self.instructions)
+        self.notes = Notes()
+        services.replica.embed_too(self.notes.index)
         # These two belong to the event loop. See `memory.explaining`.
         self.explanations: LRUCache[Hashable, Explanation] = LRUCache(_EXPLANATIONS_KEPT)
         self.explaining: asyncio.Task[None] | None = None
@@ -99,6 +103,7 @@ class Context:
     review: Literal["risky", "all"] = "risky"
     touched: Literal["label", "withhold"] = "label"
     instructions: Sequence[str] = ()  # globs of more instruction files
+    notes: Sequence[str] = NOTE_FOLDERS  # the folders of note files
 
     # How far the index is behind the files
     pending_files: int = 0
@@ -119,6 +124,12 @@ class Context:
                 "This token does not reach this project.", "Ask an operator for one that does."
             )
         return registration
+
+    async def memories(self) -> Memories:
+        """The ledger's memories and the brain's notes, with all that was written before now."""
+        project_id = (await self.project()).project_id
+        await self.brain.notes.sync(self.checkout, self.notes, project_id, self.now)
+        return Memories(await self.replica.sync(), self.brain.notes.index)
 
     async def inspect(self) -> Self:
         """The context for a read by id or by status, once `project` has let the caller in.

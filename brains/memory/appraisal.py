@@ -24,7 +24,7 @@ from brains.files.checkout import Checkout, Unchecked
 from brains.files.roots import FileKey, Place
 from brains.memory.freshness import Assessment, assess, revisit_due
 from brains.memory.model import Record
-from brains.memory.serving import is_current
+from brains.memory.serving import is_current, is_stored_too
 
 _ANCHORS_SHOWN = 3
 
@@ -62,7 +62,7 @@ def appraise(context: Context, record: Record) -> Appraisal:
     now = context.now
     dates = record.valid_from, record.valid_until, record.revisit_at
     due_at = min((date for date in dates if date and date > now), default=None)
-    if not is_current(record, now):
+    if not is_current(record, now) or is_stored_too(context, record):
         return Appraisal(due_at=due_at)
 
     assessment = assess(context, record)
@@ -128,7 +128,8 @@ def _stale_message(record: Record, assessment: Assessment) -> str:
     what = ", ".join(stale[:_ANCHORS_SHOWN]) + (f", and {more} more" if more > 0 else "")
     lost = " Its code no longer has a name or number that it states."
     lost = lost if assessment.lost and not assessment.failed else ""
-    return f"Memory {record.id} is stale: {what}.{lost} See `gardener memory show {record.id}`."
+    name = f"The note {record.id} in {record.file.path}" if record.file else f"Memory {record.id}"
+    return f"{name} is stale: {what}.{lost} See `gardener memory show {record.id}`."
 
 
 class Appraisals:

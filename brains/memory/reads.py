@@ -45,15 +45,13 @@ from brains.memory.serving import admits, in_scope, visible
 async def get_memory(context: Context, id: str) -> Memory:
     """One memory, with what changed in its code."""
     context = await context.inspect()
-    index = await context.replica.sync()
-    return await show_with_changes(context, visible(context, index.records.get(id)))
+    return await show_with_changes(context, visible(context, (await context.memories()).get(id)))
 
 
 async def memory_history(context: Context, id: str) -> History:
     """A memory's texts, and what the audit chain says of it."""
     context = await context.inspect()
-    index = await context.replica.sync()
-    record = visible(context, index.records.get(id))
+    record = visible(context, (await context.memories()).get(id))
     query = select(audit).where(audit.c.subject == id).order_by(audit.c.sequence)
     async with context.ledger.reading() as connection:
         events = [
@@ -89,10 +87,9 @@ async def list_memories(
     for each in support:
         one_of("support", each, get_args(Support))
     context = await context.inspect()
-    index = await context.replica.sync()
     records = [
         record
-        for record in index.records.values()
+        for record in (await context.memories()).all()
         if record.status == status
         and kind in (None, record.kind)
         # An expired memory is not listed as active while it waits to be archived.
@@ -130,12 +127,11 @@ async def governing(context: Context) -> list[Memory]:
 
 async def current_statuses(context: Context, ids: Iterable[str]) -> list[CurrentStatus]:
     """What became of memories that the caller was given earlier."""
-    await context.project()
-    index = await context.replica.sync()
+    held = await context.memories()
     known = {
         id: record if record and in_scope(context, record.scope_key) else None
         for id in ids
-        for record in (index.records.get(id),)
+        for record in (held.get(id),)
     }
     served = [record for record in known.values() if record and admits(context, record)]
     memories = {memory.id: memory for memory in await show_all(context, served)}

@@ -5,6 +5,7 @@ Every read is served from it, once it has caught up with the ledger. It can alwa
 
 import asyncio
 import threading
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -101,6 +102,7 @@ class MemoryIndex:
 
     def __init__(self) -> None:
         self.identity = object()  # tells it from a rebuilt copy, without keeping it alive
+        self.model: str | None = None  # the embedder that made its vectors
         self.records: dict[str, Record] = {}  # in the order of their last change
         self.scopes: dict[IndexKey, ScopeIndex] = {}
         self.unembedded: EmbedQueue[tuple[ScopeIndex, TextKey], PendingText] = EmbedQueue()
@@ -239,6 +241,21 @@ def _tags(record: Record | None) -> Iterator[Hashable]:
         yield "attention"
 
 
+class Memories(NamedTuple):
+    """All that a read may find: what the ledger holds, and one brain's notes."""
+
+    stored: MemoryIndex
+    notes: MemoryIndex
+
+    def get(self, id: str) -> Record | None:
+        return self.stored.records.get(id) or self.notes.records.get(id)
+
+    def all(self) -> list[Record]:
+        """Of any status, but for notes that have left their files."""
+        notes = (each for each in self.notes.records.values() if each.status == "active")
+        return [*self.stored.records.values(), *notes]
+
+
 class Position(NamedTuple):
     """A link of the audit chain. Its hash stands for everything before it."""
 
@@ -270,7 +287,7 @@ class Replica:
         self.ledger = ledger
         self._cache = VectorCache(cache_path)
         self._syncing = asyncio.Lock()
-        self._model: tuple[str, MemoryIndex] | None = None
+        self._note_indexes: list[weakref.ref[MemoryIndex]] = []  # of the open brains
         self._vector_lock = threading.Lock()  # so that no vector is kept after its text is gone
 
     async def sync(self) -> MemoryIndex:
@@ -318,16 +335,22 @@ class Replica:
         await self.save_uses()
         self._cache.close()
 
+    def embed_too(self, notes: MemoryIndex) -> None:
+        """Give vectors to a brain's notes as well, for as long as the brain keeps them."""
+        self._note_indexes = [each for each in self._note_indexes if each()] + [weakref.ref(notes)]
+
     @property
     def unembedded(self) -> int:
-        return len(self.index.unembedded)
+        return sum(len(index.unembedded) for index in self._indexes())
 
     def embed_next(self, embedder: Embedder) -> bool:
         """For one thread: embed a few texts that lack this model's vector. True if more do."""
-        index, model = self.index, embedder.identity
-        if self._model is not None and self._model[1] is index and self._model[0] != model:
-            index.drop_vectors()
-        self._model = model, index
+        indexes = self._indexes()
+        for each in indexes:
+            if each.model not in (None, embedder.identity):
+                each.drop_vectors()
+            each.model = embedder.identity
+        index = next((each for each in indexes if each.unembedded), self.index)
         embedded = 0
         for _ in range(_LOADED_AT_ONCE):
             with index.unembedded.next() as job:
@@ -335,7 +358,10 @@ class Replica:
                     break
                 embedded += self._embed(embedder, job)
             index.unembedded.discard((job.scope, job.entry), job)
-        return bool(index.unembedded)
+        return bool(self.unembedded)
+
+    def _indexes(self) -> list[MemoryIndex]:
+        return [self.index, *filter(None, (each() for each in self._note_indexes))]
 
     def _embed(self, embedder: Embedder, job: PendingText) -> bool:
         """True if the model had to run."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -21,7 +22,7 @@ from brains.memory.freshness import Assessment, assess_all
 from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text, places_of
 from brains.memory.reads import governing, show, show_assessed
 from brains.memory.relevance import content_terms, likeness, most_relevant
-from brains.memory.replica import MemoryIndex, TextKey
+from brains.memory.replica import Memories, MemoryIndex, TextKey
 from brains.memory.serving import admits, in_scope
 
 _PlaceFilter = Callable[[Place], bool]
@@ -66,9 +67,8 @@ async def search(
     `paths` keeps those whose code is in these files, folders or globs, or was when it was cited.
     `within` keeps those whose code is now in a place that it accepts.
     """
-    await context.project()
-    index = await context.replica.sync()
-    matches = await _ranked(context, index, query, vector, limit, kinds, paths, within)
+    memories = await context.memories()
+    matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within)
     context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
     return matches
 
@@ -83,11 +83,11 @@ async def check_plan(
     await context.project()
     check_text("The plan", text, _LONGEST_PLAN)
     vector = await query_vector(context, text)
-    index = await context.replica.sync()
-    found = await _ranked(context, index, " ".join([text, *paths]), vector, limit, _GOVERNING)
+    memories = await context.memories()
+    found = await _ranked(context, memories, " ".join([text, *paths]), vector, limit, _GOVERNING)
     if paths:  # a long list of paths must not drown the text
-        found += await _ranked(context, index, text, vector, limit, _GOVERNING)
-    citing = await _citing(context, index, _patterns(context, paths))
+        found += await _ranked(context, memories, text, vector, limit, _GOVERNING)
+    citing = await _citing(context, memories, _patterns(context, paths))
     found += [
         Match(memory, _CITED_THE_PATH if context.is_stale(memory) else _CITES_THE_PATH)
         for memory in await show_assessed(context, [c for c in citing if c[0].kind in _GOVERNING])
@@ -103,10 +103,9 @@ async def check_plan(
 
 async def anchored_to(context: Context, path: str) -> list[Memory]:
     """The current memories whose anchors or claims are in a file, or have moved there."""
-    await context.project()
-    index = await context.replica.sync()
+    memories = await context.memories()
     key = key_of(context.checkout.roots, path)
-    return await show_assessed(context, await _citing(context, index, [key] if key else []))
+    return await show_assessed(context, await _citing(context, memories, [key] if key else []))
 
 
 async def constraints_on_callees(context: Context, paths: Sequence[str]) -> list[Memory]:
@@ -146,7 +145,7 @@ async def query_vector(context: Context, text: str) -> Vector | None:
 
 async def _ranked(
     context: Context,
-    index: MemoryIndex,
+    memories: Memories,
     query: str,
     vector: Vector | None,
     limit: int,
@@ -156,11 +155,13 @@ async def _ranked(
 ) -> list[Match]:
     scopes = [
         scope
+        for index in memories
         for key, scope in index.scopes.items()
         if in_scope(context, key.scope_key) and (key.current or context.historical)
     ]
     if not scopes or limit < 1:
         return []
+    records = ChainMap(memories.stored.records, memories.notes.records)
     in_paths = _place_filter(context, _patterns(context, paths)) if paths else None
     filters = [each for each in (in_paths, within) if each]
 
@@ -168,7 +169,7 @@ async def _ranked(
         return (not kinds or record.kind in kinds) and admits(context, record)
 
     def possible(entry: TextKey) -> bool:
-        record = index.records[entry.id]
+        record = records[entry.id]
         return (
             wanted(record)
             and any(each.number == entry.revision for each in record.standing(context.known_at))
@@ -184,13 +185,11 @@ async def _ranked(
     enough = asked = 2 * limit + 5
     while True:
         found = most_relevant(scopes, query, vector, asked, possible)
-        records = [index.records[each.entry.id] for each in found]
-        assessments = await assess_all(context, records)
+        chosen = [records[each.entry.id] for each in found]
+        assessments = await assess_all(context, chosen)
         candidates = [
             _Candidate(record, assessed, relevance, relevance * _weight(context, record, assessed))
-            for (relevance, entry), record, assessed in zip(
-                found, records, assessments, strict=True
-            )
+            for (relevance, entry), record, assessed in zip(found, chosen, assessments, strict=True)
             if assessed.revision.number == entry.revision and placed(assessed)
         ]
         if not filters or len(found) < asked or len(candidates) >= enough:
@@ -199,16 +198,22 @@ async def _ranked(
     ordered = _with_conflicts(context, _diversified(candidates[:enough], limit))
     await find_commits(context, [each.assessed for each in ordered[:limit]], SEARCH_WAIT_S)
     # Assessing may have let a write in, so the predicate is asked again, of the present record.
-    served = [each for each in ordered if wanted(index.records[each.record.id])][:limit]
+    served = [each for each in ordered if wanted(records[each.record.id])][:limit]
     return [
         Match(show(context, each.record, each.assessed), min(each.score, 1.0)) for each in served
     ]
 
 
 async def _citing(
-    context: Context, index: MemoryIndex, patterns: Sequence[FileKey]
+    context: Context, memories: Memories, patterns: Sequence[FileKey]
 ) -> list[tuple[Record, Assessment]]:
     """The memories with an anchor or claim in these files, folders or globs: now, or at first."""
+    return [pair for index in memories for pair in await _citing_in(context, index, patterns)]
+
+
+async def _citing_in(
+    context: Context, index: MemoryIndex, patterns: Sequence[FileKey]
+) -> list[tuple[Record, Assessment]]:
     checkout, project_id = context.checkout, context.project_id
     if not (patterns and index.cited_paths.get(project_id)):
         return []

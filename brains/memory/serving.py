@@ -3,13 +3,13 @@
 from datetime import datetime
 
 from brains.context import Context
-from brains.errors import NotFound
+from brains.errors import Conflict, NotFound
 from brains.memory.model import HISTORICAL, Record, ScopeKey
 
 
 def admits(context: Context, record: Record) -> bool:
     """The serving predicate: scope, status and validity."""
-    if not in_scope(context, record.scope_key):
+    if not in_scope(context, record.scope_key) or is_stored_too(context, record):
         return False
     if context.inspecting:
         if context.caller.is_operator or record.servable:
@@ -25,6 +25,26 @@ def visible(context: Context, record: Record | None) -> Record:
     if record is None or not admits(context, record):
         raise NotFound("There is no such memory here.", "Find its id with `gardener memory list`.")
     return record
+
+
+async def refuse_note(context: Context, id: str) -> None:
+    """For a verb that changes a memory: a note is changed only by editing its file."""
+    record = (await context.memories()).get(id)
+    if record and record.file and record.status == "active":
+        raise Conflict(
+            f"{id} is a note, and follows its file.",
+            f"Edit or remove it in {record.file.path}, at line {record.file.line}.",
+        )
+
+
+def is_stored_too(context: Context, record: Record) -> bool:
+    """Whether it is a note that a memory of the ledger also says, which is served in its place."""
+    return record.file is not None and any(
+        other.scope_key in (record.scope_key, ScopeKey())
+        and other.latest.digest == record.latest.digest
+        and is_current(other, context.now)
+        for other in context.replica.index.with_text(record.latest.digest)
+    )
 
 
 def in_scope(context: Context, scope_key: ScopeKey) -> bool:

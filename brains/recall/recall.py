@@ -53,6 +53,8 @@ async def recall(context: Context, question: Question) -> Recall:
         found = await asyncio.to_thread(
             search_files, context.checkout, question, terms, vector if same_model else None, filters
         )
+        if hits:  # as a document, a note would come a second time, and with no label
+            found = [hit for hit in found if not _is_of_notes(context, hit)]
         hits = _merged(hits, [_with_block(context, hit, blocks) for hit in found], question.limit)
     kept = within_budget(hits, question.budget, terms)
     notes += _budget_notes(hits, kept)
@@ -131,6 +133,11 @@ def _file_filters(
         patterns = blocks.named(question.block).patterns
         filters.append(lambda key: Place.of(roots, key) in patterns)
     return filters
+
+
+def _is_of_notes(context: Context, hit: Hit) -> bool:
+    first = context.checkout.roots[0]
+    return hit.root == first.name and context.brain.notes.serves(hit.path or "")
 
 
 def _with_block(context: Context, hit: Hit, blocks: BlockMap) -> Hit:

@@ -25,7 +25,6 @@ from brains.callers import DAEMON
 from brains.claims.model import Support
 from brains.context import Context
 from brains.files.roots import Place
-from brains.instructions.check import Instructions
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import memories
 from brains.memory.appraisal import Appraisals
@@ -36,6 +35,9 @@ from brains.reconcile.plan import CONFLICT, ReconcilePlan, Seen, plan
 from brains.reconcile.record import Recorded, read_recorded, read_sequence, write_recorded
 
 STALE_INSTRUCTION = "stale_instruction"
+BAD_NOTE = "bad_note"
+
+_FAILURES_SHOWN = 3
 
 Inspector = Callable[[Context], Mapping[Topic, Finding | None]]
 """A source of alerts that close by themselves. It runs in a thread, on a settled checkout.
@@ -68,38 +70,43 @@ class _Start:
     recorded: Recorded
 
 
-class _InstructionInspector:
+def _stale_instructions(context: Context) -> dict[Topic, Finding | None]:
     """What `gardener check` finds in instruction files, as alerts."""
-
-    def __init__(self) -> None:
-        self._instructions = Instructions()
-
-    def __call__(self, context: Context) -> dict[Topic, Finding | None]:
-        # No line number: a line that only shifts must not undo an acknowledgement.
-        findings = (
-            Finding(
-                STALE_INSTRUCTION,
-                stale.subject,
-                f"{Place(stale.root, stale.path)}: {stale.message}. See `gardener check`.",
-                urgent=stale.kind == "lost",
-            )
-            for stale in self._instructions.findings(context.checkout, context.instructions)
+    # No line number: a line that only shifts must not undo an acknowledgement.
+    findings = (
+        Finding(
+            STALE_INSTRUCTION,
+            stale.subject,
+            f"{Place(stale.root, stale.path)}: {stale.message}. See `gardener check`.",
+            urgent=stale.kind == "lost",
         )
-        return {finding.topic: finding for finding in findings}
+        for stale in context.brain.instructions.findings(context.checkout, context.instructions)
+    )
+    return {finding.topic: finding for finding in findings}
+
+
+def _bad_notes(context: Context) -> dict[Topic, Finding | None]:
+    """One alert for each file with a note that is not served."""
+    findings = (
+        Finding(BAD_NOTE, path, f"A note is not served. {' '.join(failures[:_FAILURES_SHOWN])}")
+        for path, failures in context.brain.notes.failures.items()
+    )
+    return {finding.topic: finding for finding in findings}
 
 
 class Reconciler:
     """The reconciles of one brain. It remembers its last pass, so the next costs what changed.
 
-    `inspectors` are by the kind of alert that each finds. Instruction files are always inspected.
+    `inspectors` are by the kind of alert that each finds. Instructions and notes always have one.
     """
 
     def __init__(self, inspectors: Mapping[str, Inspector] | None = None) -> None:
         self._inspectors = dict(inspectors or {})
-        self._inspectors[STALE_INSTRUCTION] = _InstructionInspector()
+        self._inspectors |= {STALE_INSTRUCTION: _stale_instructions, BAD_NOTE: _bad_notes}
         self._busy = asyncio.Lock()
         self._appraisals = Appraisals()
         self._cursor: Cursor | None = None
+        self._notes_taken = 0  # the `seq` of the last change to a note
         self._appraised_for: tuple[str, str] | None = None  # the project, and `touched`
         self._members = BlockMembers()
         self._recorded: Recorded | None = None
@@ -174,10 +181,17 @@ class Reconciler:
     async def _appraise(self, context: Context) -> int:
         if self._appraised_for != (context.project_id, context.touched):
             self._appraised_for, self._cursor = (context.project_id, context.touched), None
+        notes = (await context.memories()).notes
         changed = await context.replica.changes(context.project_id, self._cursor)
         if changed.whole:
-            self._appraisals = Appraisals()
+            self._appraisals, self._notes_taken = Appraisals(), 0
         self._appraisals.take(changed.records)
+        if saved := list(notes.changed_after(self._notes_taken)):
+            self._appraisals.take(saved)
+            self._notes_taken = saved[0].seq
+        # A note is served only while no memory of the ledger says the same.
+        digests = {each.digest for record in changed.records for each in record.revisions}
+        self._appraisals.take(note for digest in digests for note in notes.with_text(digest))
         self._cursor = changed.cursor
         return await asyncio.to_thread(self._appraisals.update, context)
 

@@ -14,11 +14,12 @@ from gardener.api import (
     instructions,
     memories,
     projects,
+    share,
     tools,
 )
 from gardener.api.operation import DECLARED as OPERATIONS  # filled by the modules above
 
 __all__ = [
     "OPERATIONS", "admin", "agents", "alerts", "blocks", "brains", "index", "inspect",
-    "instructions", "memories", "projects", "tools",
+    "instructions", "memories", "projects", "share", "tools",
 ]  # fmt: skip

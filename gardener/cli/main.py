@@ -42,6 +42,7 @@ _COMMANDS = {
         "review": "review:app",
         "import": "transfer:import_",
         "export": "transfer:export",
+        "share": "share:share",
     },
     "Agents": {
         "connect": "connect:connect",

@@ -18,6 +18,7 @@ from brains.clock import utc_now
 from brains.context import Context, OpenBrain
 from brains.database import Damaged, discard
 from brains.errors import Conflict, DiskFull, GardenerError, Unavailable
+from brains.files.notes import NOTE_FOLDERS
 from brains.files.patience import FileJobs, Patience
 from brains.files.roots import FileKey, Root, obstacle_to, out_of_reach
 from brains.index.index import INDEX_FILE, Applied, Index
@@ -265,7 +266,8 @@ class Supervisor:
         """A full scan, which also finds out whether the watcher has been reporting everything."""
         if not self.brain.enabled or self._patrolling:
             return
-        if self._next_date and self._next_date <= utc_now():
+        # No watcher reports a save to a note outside the roots.
+        if self.brain.notes or (self._next_date and self._next_date <= utc_now()):
             self.request_reconcile()
         self._patrolling = missed_events = MissedEvents()
         try:
@@ -323,6 +325,8 @@ class Supervisor:
             self.request_reconcile()
             raise
         self.stats.reconciled(outcome.outcome, utc_now())
+        if self._services.replica.unembedded:  # it may have read notes
+            self._background.wake()
         self._next_date = outcome.due_at
         if outcome.outcome == "yielded":
             self.request_reconcile()
@@ -533,6 +537,7 @@ class Supervisor:
             review=self.brain.review,
             touched=self.brain.touched,
             instructions=self.brain.instructions,
+            notes=(*NOTE_FOLDERS, *self.brain.notes) if self.brain.enabled else (),
         )
 
     def _read_settings(self, settings: Settings) -> None:

@@ -31,7 +31,7 @@ from gardener.daemon.supervisor import Supervisor
 from gardener.daemon.ticker import Trigger
 
 ALERT_KINDS = (
-    *("stale_memory", "stale_instruction", "revisit", "block_boundary"),
+    *("stale_memory", "stale_instruction", "bad_note", "revisit", "block_boundary"),
     *("reconcile_conflict", "reconcile_overdue", "ticks_failing", "watcher_missed"),
     *("root_unreachable", "index_rebuilt", "settings", "audit_broken", "backup_failed"),
     "other",

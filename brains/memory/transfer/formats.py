@@ -72,7 +72,7 @@ def read(upload: Upload, format: Format | None = None) -> tuple[Format | None, l
 
 def _note_entries(upload: Upload) -> list[ImportEntry]:
     entries = [
-        ImportEntry(f"{upload.name}:{note.line}", note.content, note.remark)
+        ImportEntry(f"{upload.name}:{note.line}", note.content, note.remark, note.bare)
         for note in read_notes(upload.name, upload.text, upload.modified_at)
     ]
     return entries or [

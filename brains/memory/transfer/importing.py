@@ -149,6 +149,8 @@ class _Importer:
         draft, digest, remarks = await asyncio.to_thread(self._prepared, given)
         if known := await self._known(given, digest, anchors_lost=bool(remarks)):
             return _duplicate(entry, known)
+        if entry.bare and (row := await self._without_headings(entry, entry.bare, draft)):
+            return row
         admission = await gate.admit(self._context, draft, dry_run=self._dry_run)
         record = admission.record
         if record.status == "rejected":
@@ -164,6 +166,24 @@ class _Importer:
         reason = " ".join(filter(None, [waits or redacted, entry.remark, *remarks])) or None
         id = None if self._dry_run else record.id
         return ImportedRow(entry.where, "imported", reason, id, record.status)
+
+    async def _without_headings(
+        self, entry: ImportEntry, bare: str, draft: Draft
+    ) -> ImportedRow | None:
+        """A heading lets no refused text back in, nor one that an earlier release took bare."""
+        context, digest = self._context, text_digest(redact(bare)[0])
+        if digest == text_digest(draft.text):
+            return None
+        source = (draft.origin or "").removesuffix(FIRST_CHECKED)
+        for record in (await context.replica.sync()).with_text(digest):
+            same_row = (record.origin or "").removesuffix(FIRST_CHECKED) == source
+            if same_row and record.servable and admits(await context.inspect(), record):
+                return _duplicate(entry, record)
+        async with context.ledger.reading() as connection:
+            if not await refusals.of_texts(connection, [digest]):
+                return None
+        tried = await gate.admit(context, replace(draft, text=bare), dry_run=True)
+        return ImportedRow(entry.where, "skipped", tried.note) if tried.note else None
 
     def _prepared(self, draft: Draft) -> tuple[Draft, str, list[str]]:
         """The draft with only the anchors that resolve, its digest, and why each other does not.

@@ -34,6 +34,7 @@ class ImportEntry:
     where: str
     content: Draft | Record | Refusal | Unusable
     remark: str | None = None  # what of it could not be read
+    bare: str | None = None  # a note's text without its title and headings
 
 
 @dataclass(frozen=True, slots=True)

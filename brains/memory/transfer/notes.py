@@ -30,6 +30,8 @@ from brains.memory.transfer.values import (
     recorded_date,
 )
 
+BAD_FRONT_MATTER = "The front matter is not valid YAML, and was left out."
+
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w#\"'-])(.*?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
 _PLAIN_FIELD = re.compile(r"^(name|description|globs):[ \t]*([^\s\"'>|\[].*)$", re.M)
 _CONFLICT = re.compile(r"^<{7}(?: .*)?$(?s:.*?)(?:^>{7}(?: .*)?$|\Z)|^>{7} .*", re.M)
@@ -44,8 +46,6 @@ _OBSERVATION = re.compile(r"\[(?![xX]\])([A-Za-z][\w -]{1,30})\] +(?=\S)")
 _RELATION = re.compile(r"([a-z][a-z_ ]{0,30}) \[\[([^\]\n]+)\]\]")
 _CLAUDE_TYPES = ("user", "feedback", "project", "reference")
 
-_SENTENCE_WORDS = 8  # list items that are mostly shorter are names or phrases, and stay together
-_FEWEST_PHRASES = 3
 _LONGEST_JOINED = 1500
 
 
@@ -57,6 +57,7 @@ class ReadNote(NamedTuple):
     remark: str | None = None  # what of the front matter could not be read
     broken: bool = False  # it may be meant as a memory, but cannot be read
     alone: bool = False  # it is the whole file
+    bare: str | None = None  # its text without the title and headings
 
 
 @dataclass(slots=True)
@@ -92,13 +93,18 @@ def read_notes(path: str, text: str, modified_at: datetime | None = None) -> lis
             return failures
         if len(whole) <= MAX_TEXT_CHARACTERS:
             draft = replace(template, text=whole, origin=origin("notes", path))
-            return [ReadNote(body_start + 1, draft, remark, alone=True)]
+            return [ReadNote(body_start + 1, draft, remark, alone=True, bare=body.strip())]
 
     lines = body.split("\n")
     for conflict in conflicts:
         _mask(lines, conflict)
     notes = [
-        ReadNote(passage.start + 1, _content(path, title, passage, lines, template), remark)
+        ReadNote(
+            passage.start + 1,
+            _content(path, title, passage, lines, template),
+            remark,
+            bare=_text_of(passage, lines),
+        )
         for passage in _passages(lines)
         if not any(each.start < passage.end and passage.start < each.stop for each in conflicts)
     ]
@@ -139,7 +145,7 @@ def _split(note: str) -> tuple[SourceRow, str, str | None]:
             continue
         # Prose between two rules is not front matter.
         return (front | known, body, None) if isinstance(front, dict) else ({}, note, None)
-    return {}, body, "The front matter is not valid YAML, and was left out."
+    return {}, body, BAD_FRONT_MATTER
 
 
 def _template(front: SourceRow, modified_at: datetime | None) -> tuple[Draft, str | None]:
@@ -163,7 +169,7 @@ def _holds_one_memory(path: str, front: SourceRow) -> bool:
     """As a file of `gardener share` does, or one of Claude Code's memory folder."""
     stated = field_of(front, "type") or field_of(part_of(front, "metadata"), "type")
     is_claudes = stated in _CLAUDE_TYPES and bool(field_of(front, "name", "description"))
-    return is_claudes or f"/{SHARED_FOLDER}/" in f"/{path}" or "shared_from" in front
+    return is_claudes or f"/{SHARED_FOLDER}/" in f"/{path}"
 
 
 def _title(path: str, front: SourceRow) -> str:
@@ -187,7 +193,7 @@ def _passages(lines: list[str]) -> Iterator[_Passage]:
 
 
 def _blocks(lines: list[str]) -> Iterator[_Passage]:
-    """The top-level blocks. A list is its items, if they stand alone."""
+    """The top-level blocks. A list is its items, unless it is of steps or a line leads into it."""
     from markdown_it import MarkdownIt
 
     tokens = MarkdownIt().enable("table").parse("\n".join(lines))
@@ -207,28 +213,16 @@ def _blocks(lines: list[str]) -> Iterator[_Passage]:
             if each.map and (each is token or (each.level, each.type) == (1, "list_item_open"))
         )
         texts = [_text_of(item, lines) for item in items]
-        if items and not lead_in and _stand_alone(block, texts):
+        if token.type == "bullet_list_open" and not lead_in:
             yield from items
-        elif lead_in and sum(map(len, texts)) > _LONGEST_JOINED:
-            yield from (replace(item, headings=(*above, lead_in[-200:])) for item in items)
+        elif sum(map(len, texts)) > _LONGEST_JOINED:
+            yield from (replace(item, headings=(*above, *filter(None, [lead_in[-200:]]))) for item in items)
         else:
             yield block
         leads_in = token.type == "paragraph_open" and (
             inline.rstrip("*_ ").endswith(":") or re.fullmatch(r"\*\*[^*\n]+\*\*", inline)
         )
         lead_in = inline if leads_in else ""
-
-
-def _stand_alone(block: _Passage, items: list[str]) -> bool:
-    """Steps need their order, and names or phrases need each other."""
-    if sum(map(len, items)) > _LONGEST_JOINED or any(
-        each.match(item) for each in (_OBSERVATION, _RELATION, _INDEX_ENTRY) for item in items
-    ):
-        return True
-    if not block.headings:
-        return True
-    are_phrases = median(len(item.split()) for item in items) < _SENTENCE_WORDS
-    return block.kind == "bullet_list_open" and not (are_phrases and len(items) >= _FEWEST_PHRASES)
 
 
 def _continues(passage: _Passage, block: _Passage, lines: list[str]) -> bool:

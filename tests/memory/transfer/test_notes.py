@@ -64,8 +64,8 @@ def drafts(name, text):
         ),
         (
             "techContext.md",
-            "# Stack\n- React\n- Vite\n- Deno 2\n\n# Export\n**Owner:** Ann\n\n**Status:** off",
-            ["Stack:\n- React\n- Vite\n- Deno 2", "Export: **Owner:** Ann\n\n**Status:** off"],
+            "# Stack\n- React\n- Vite\n\n# Export\n**Owner:** Ann\n\n**Status:** off",
+            ["Stack: React", "Stack: Vite", "Export: **Owner:** Ann\n\n**Status:** off"],
         ),
         (
             "billing.md",
