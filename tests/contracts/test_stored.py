@@ -109,7 +109,7 @@ def at_their_defaults(value):
 
 def test_the_example_sets_every_attribute():
     """So a new attribute that the codecs would drop fails the tests below."""
-    assert list(at_their_defaults(RECORD)) == ["seq"]
+    assert list(at_their_defaults(RECORD)) == ["file", "seq"]  # a note is never stored
 
 
 def test_the_export_keeps_every_attribute():

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
-from statistics import median
 from textwrap import dedent
 from typing import NamedTuple, get_args
 
@@ -216,7 +215,9 @@ def _blocks(lines: list[str]) -> Iterator[_Passage]:
         if token.type == "bullet_list_open" and not lead_in:
             yield from items
         elif sum(map(len, texts)) > _LONGEST_JOINED:
-            yield from (replace(item, headings=(*above, *filter(None, [lead_in[-200:]]))) for item in items)
+            yield from (
+                replace(item, headings=(*above, *filter(None, [lead_in[-200:]]))) for item in items
+            )
         else:
             yield block
         leads_in = token.type == "paragraph_open" and (
