@@ -35,7 +35,7 @@ from brains.memory.model import (
 from brains.memory.reads import show_all
 from brains.memory.replica import MemoryIndex
 from brains.memory.review import linked_group
-from brains.memory.serving import visible
+from brains.memory.serving import refuse_note, visible
 from brains.memory.transaction import MemoryTransaction, transaction
 
 # Through the gate, for any caller
@@ -43,6 +43,8 @@ from brains.memory.transaction import MemoryTransaction, transaction
 
 async def remember(context: Context, draft: Draft, *, dry_run: bool = False) -> Memory:
     """Offer a new memory. Its status says whether it is served, waits, or was rejected."""
+    if draft.supersedes:
+        await refuse_note(context, draft.supersedes)
     return await _admitted(context, await gate.admit(context, draft, dry_run=dry_run))
 
 
@@ -315,6 +317,7 @@ async def ended_by_forgetting(context: Context, id: str) -> list[Memory]:
     """The other served or waiting memories that forgetting this would end, or take a text from."""
     context.caller.require_operator("forget a memory")
     context = await context.inspect()
+    await refuse_note(context, id)
     index = await context.replica.sync()
     record = visible(context, index.records.get(id))
     refused, copies = _forgetting(index, record, context.caller.name, context.now)
@@ -372,6 +375,7 @@ async def restore(
 
 async def _active(context: Context, id: str, state: str | None) -> Record:
     context = await context.inspect()
+    await refuse_note(context, id)
     index = await context.replica.sync()
     record = visible(context, index.records.get(id))
     decisions.require_state(context, index, record, state)
@@ -384,6 +388,7 @@ async def _changing(
     context: Context, id: str, revision: int | None, seen: str | None, state: str | None
 ) -> AsyncIterator[tuple[MemoryTransaction, Record]]:
     context = await context.inspect()
+    await refuse_note(context, id)
     index = await context.replica.sync()
     read = visible(context, index.records.get(id))
     decisions.require_state(context, index, read, state)

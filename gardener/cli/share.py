@@ -16,7 +16,9 @@ from gardener.wording import plural
 @as_operator
 def share(
     run: Invocation,
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="The memories to share.")
+    ] = None,
     all: Annotated[bool, typer.Option("--all", help="All that can be shared.")] = False,
 ) -> None:
     """Write memories into .gardener/memories/, for teammates to get by pulling."""

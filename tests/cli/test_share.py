@@ -40,13 +40,13 @@ def test_two_clones_share_correct_and_remove_through_commits(shell, tmp_path):
         assert recalled(theirs) == [("`fetch` retries 3 times.", "refuted")]
         write(theirs, {"memory-bank/a.md": "Fine.\n\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> x\n"})
         teammate("reconcile", cwd=theirs)
-        alerts = {a["kind"]: a["message"] for a in teammate.json("alerts", cwd=theirs)["items"]}
+        alerts = {a["kind"]: a["message"] for a in teammate.json("alerts", cwd=theirs)["alerts"]}
         assert path in alerts["stale_memory"]
         assert "memory-bank/a.md:3: It has merge conflict markers." in alerts["bad_note"]
         (theirs / "memory-bank/a.md").unlink()
         commit(theirs, {path: text.replace("3", "5")})
         teammate("reconcile", cwd=theirs)
-        assert teammate.json("alerts", cwd=theirs)["items"] == []
+        assert teammate.json("alerts", cwd=theirs)["alerts"] == []
 
         five = [("`fetch` retries 5 times.", "supported")]
         assert recalled(theirs) == five

@@ -6,7 +6,6 @@ from brains.errors import Conflict
 from brains.files.notes import NOTE_FOLDERS
 from brains.memory import reads
 from brains.memory.model import NoteFile
-from brains.memory.serving import refuse_note
 from brains.memory.sharing import share
 from brains.reconcile.reconciler import Reconciler
 from tests.support.memories import ANN, PERSON, Brain, WordEmbedder
@@ -37,9 +36,14 @@ async def test_a_note_is_a_memory_that_follows_its_file(noted):
     assert (note.text, note.file) == ("Paging: Invoices are sent on Mondays.", NoteFile(BANK, 4))
     assert not noted.world.replica.index.records
     assert [each.file.line for each in await noted.anchored_to(ANN, "paging.py")] == [3]
-    with pytest.raises(Conflict) as refused:
-        await refuse_note(noted.context(), note.id)
-    assert f"{BANK}, at line 4" in refused.value.hint
+    for change in (
+        noted.forget(PERSON, note.id),
+        noted.verify(ANN, note.id),
+        noted.say(ANN, "Invoices are sent daily.", supersedes=note.id),
+    ):
+        with pytest.raises(Conflict) as refused:
+            await change
+        assert f"{BANK}, at line 4" in refused.value.hint
 
     noted.save({BANK: NOTES.replace("- `PAGE_SIZE` is 50.\n", "")})
     assert (await (await restarted(noted)).get(ANN, note.id)).file.line == 3
