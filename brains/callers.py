@@ -39,6 +39,9 @@ class Caller:
 DAEMON = Caller("gardener", "operator")
 """The author of Gardener's own upkeep in the audit chain."""
 
+REVIEWER = "gardener-reviewer"
+"""The name under which the verdicts of an unattended review are written."""
+
 
 def qualified(name: str, member: str | None) -> str:
     """Every daemon has an `agent`, so in a team's ledger that of ada's daemon is `agent@ada`."""

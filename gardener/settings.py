@@ -23,6 +23,7 @@ from brains.files.roots import Root, named_roots
 from brains.files.text import decode
 from brains.index.embedder import DEFAULT_MODEL
 from brains.index.parsing import Policy
+from gardener.clients.table import ReviewerName
 from gardener.home import write_private
 
 _A_YEAR_S = 365 * 24 * 3600
@@ -105,6 +106,8 @@ class BrainSettings(SettingsSection):
     notes: list[str] = []
     review: Literal["risky", "all"] = "risky"
     touched: Literal["label", "withhold"] = "label"
+    reviewer: ReviewerName | None = None
+    reviews_per_day: int = Field(default=2, ge=0)
     inject: bool = True
     inject_budget: int = Field(default=1500, ge=0)
     learn: Literal["off", "capture", "batch", "full"] = "off"

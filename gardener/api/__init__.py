@@ -14,6 +14,7 @@ from gardener.api import (
     instructions,
     memories,
     projects,
+    reviews,
     share,
     tools,
 )
@@ -21,5 +22,5 @@ from gardener.api.operation import DECLARED as OPERATIONS  # filled by the modul
 
 __all__ = [
     "OPERATIONS", "admin", "agents", "alerts", "blocks", "brains", "index", "inspect",
-    "instructions", "memories", "projects", "share", "tools",
+    "instructions", "memories", "projects", "reviews", "share", "tools",
 ]  # fmt: skip

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from gardener.api.operation import BRAIN, Body, Call, Operator, Paging, operation
+from gardener.clients.table import ReviewerName
 from gardener.daemon.status import Status, status_of
 from gardener.settings import BrainName, Label, RootPath
 
@@ -22,6 +23,8 @@ class BrainChange(Body):
     notes: list[str] | None = None
     review: Literal["risky", "all"] | None = None
     touched: Literal["label", "withhold"] | None = None
+    reviewer: ReviewerName | None = None
+    reviews_per_day: int | None = Field(default=None, ge=0)
     inject: bool | None = None
     inject_budget: int | None = Field(default=None, ge=0)
     learn: Literal["off", "capture", "batch", "full"] | None = None

@@ -111,6 +111,9 @@ class Invocation:
         """Found on first use, so that a command can check its arguments without the daemon."""
         return RemoteBrain(caller_client(self._operator), self._brain_name)
 
+    def as_operator(self) -> "Invocation":
+        return Invocation(self._brain_name, True, self.as_json)
+
     def report(self, answer: Any, show: Show) -> None:
         report(answer, self.as_json, show)
 

@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from brains.errors import GardenerError
+from brains.errors import GardenerError, InvalidInput
 from gardener.cli.invocation import (
     Invocation,
     RemoteBrain,
@@ -46,10 +46,38 @@ class Choice(NamedTuple):
 
 @app.callback(invoke_without_command=True)
 @as_caller
-def review(run: Invocation, context: typer.Context) -> None:
+def review(
+    run: Invocation,
+    context: typer.Context,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLIENT",
+            help="Have claude, codex, gemini or opencode decide. It sends code to that client's "
+            "provider, at your cost.",
+        ),
+    ] = None,
+    agent_command: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="Have a command decide: see docs/review.md."),
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(help="The most statements to give an agent. By default 20.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show an agent's verdicts, and apply none.")
+    ] = False,
+) -> None:
+    by_agent = dry_run or (agent, agent_command, limit) != (None, None, None)
     if not runs_alone(context):
-        return
-    if run.as_json:
+        if by_agent:
+            raise InvalidInput(f"`review {context.invoked_subcommand}` takes no agent's options.")
+    elif by_agent:
+        from gardener.cli.agent_review import review_by_agent  # asyncio is slow to import
+
+        # No terminal is needed: the verdicts have an agent's rights, whoever hands them in.
+        review_by_agent(run.as_operator(), agent, agent_command, limit, dry_run=dry_run)
+    elif run.as_json:
         print_json(run.brain.get_all("review", "items"))
     else:
         _walk(run.brain)

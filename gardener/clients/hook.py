@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from gardener.clients.adapters import Adapter
 from gardener.clients.missed import STARTS, note_given_up, note_missed_start
-from gardener.clients.table import client_of
+from gardener.clients.table import REVIEWING, client_of
 from gardener.home import Home
 
 _DEADLINE_MS = 500
@@ -75,7 +75,7 @@ class HookRun:
         client = client_of(self._identity)
         adapter = client.adapter if client else Adapter()
         hook = json.loads(sys.stdin.buffer.read(_LARGEST_EVENT_BYTES))
-        if (event := adapter.event_of(hook)) is None:
+        if os.environ.get(REVIEWING) or (event := adapter.event_of(hook)) is None:
             return
         self._event = event | ({"client": client.name} if client else {})
         self._read.set()

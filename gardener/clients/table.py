@@ -14,6 +14,9 @@ from gardener.clients import adapters
 from gardener.clients.adapters import Adapter
 
 ClientName = Literal["claude", "codex", "gemini", "opencode", "cursor", "copilot"]
+ReviewerName = Literal["claude", "codex", "gemini", "opencode"]  # those that can review headless
+
+REVIEWING = "GARDENER_REVIEWING"  # set for an unattended reviewer, and so for all that it starts
 
 _LONGEST_TOKEN_NAME = 64
 

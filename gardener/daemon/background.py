@@ -127,6 +127,7 @@ class Background:
         self.foreground = Foreground()
         # One write may call for a reconcile of many cold brains. They open one at a time.
         self.cold_reconcile = asyncio.Lock()
+        self.after_reconcile: list[Callable[[str], None]] = []  # each is given the brain's name
         self._services = services
         self._indexes = indexes
         self._converted = converted

@@ -17,6 +17,7 @@ from brains.services import Services
 from gardener.daemon.backups import Backups
 from gardener.daemon.brain_config import BrainConfig
 from gardener.daemon.registry import Registry
+from gardener.daemon.review.reviews import Reviews
 from gardener.daemon.schedules import Schedules, contained
 from gardener.daemon.supervisor import Supervisor
 from gardener.daemon.throttle import ThrottledLedger
@@ -39,7 +40,8 @@ class Daemon:
         self.home = home
         self.url = ""  # once it listens
         url = settings.ledger.url
-        self.tokens = Tokens(home.tokens, member_name(home, settings.ledger) if url else None)
+        member = member_name(home, settings.ledger) if url else None
+        self.tokens = Tokens(home.tokens, member)
         ledger = ThrottledLedger(
             url.get_secret_value() if url else home.ledger,
             lambda: self.settings.limits.agent_writes_per_minute,
@@ -49,6 +51,7 @@ class Daemon:
         self.brain_config = BrainConfig(self.registry)
         self.schedules = Schedules()
         self.backups = Backups(self.registry)
+        self.reviews = Reviews(self.registry, member)
         self.curator = Curator(self.services.replica)
         self._under_way: dict[str, asyncio.Task[Any]] = {}
         self._patrolled_sequence: int | None = None
@@ -70,6 +73,7 @@ class Daemon:
                 ("schedules", self.schedules.run),
                 ("settings", self._follow_settings),
                 ("backups", self.backups.run),
+                ("reviews", self.reviews.run),
             )
         ]
         try:

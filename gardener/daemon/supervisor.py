@@ -332,6 +332,8 @@ class Supervisor:
             self.request_reconcile()
         else:
             self.alerts.reconcile_overdue(overdue=False)
+            for listener in self._background.after_reconcile:
+                listener(self.name)
         self._log.debug("reconciled", outcome=outcome.outcome)
         return outcome
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from brains.callers import DAEMON, Caller, Role, qualified
+from brains.callers import DAEMON, REVIEWER, Caller, Role, qualified
 from brains.clock import utc_now
 from brains.errors import Conflict, InvalidInput, NotFound, Unauthorized
 from gardener.home import write_private
@@ -72,7 +72,7 @@ class Tokens:
     def issue(self, name: str, role: Role, project_ids: Sequence[str] | None) -> str:
         """Makes a named token. It is returned this once, and only its digest is kept."""
         known = self._named.get(name)
-        if name in (*BUILT_IN, DAEMON.name):
+        if name in (*BUILT_IN, DAEMON.name, REVIEWER):
             raise InvalidInput(f"The name {name} is Gardener's own.", "Choose another.")
         if known and known.role != role:
             raise Conflict(f"{name} is an {known.role}, and stays one.", "Choose another name.")

@@ -34,7 +34,7 @@ ALERT_KINDS = (
     *("stale_memory", "stale_instruction", "bad_note", "revisit", "block_boundary"),
     *("reconcile_conflict", "reconcile_overdue", "ticks_failing", "watcher_missed"),
     *("root_unreachable", "index_rebuilt", "settings", "audit_broken", "backup_failed"),
-    "other",
+    *("review_failed", "other"),
 )
 
 LEDGER_TIMEOUT_S = 3  # Prometheus gives up after 10, and would then call the daemon down
