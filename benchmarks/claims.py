@@ -6,9 +6,12 @@ DATA is a file of JSON lines, or a folder of them. A row with `label` gives a li
 file (`repo`, `file`, `line` at `judged_at`, `written_at`), which is judged both as a memory and as
 `gardener check` judges it. A row with `until` is a memory, which is followed commit by commit.
 CLONES has a clone of each repository, as OWNER+NAME, and is left as it is.
+
+With --agent or --agent-command, a reviewer also judges each labelled line, at your cost.
 """
 
 import argparse
+import asyncio
 import json
 import subprocess
 import tempfile
@@ -16,6 +19,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -27,6 +31,9 @@ from brains.claims.engine import find_claims, verdict_on
 from brains.errors import GardenerError
 from brains.files.roots import FileKey, Root
 from brains.instructions.check import Instructions
+from gardener.clients.reviewers import REVIEWERS, ask, reviewer_for
+from gardener.daemon.review.batch import DEFAULT_LIMIT, task_for
+from gardener.daemon.review.verdicts import real_places, verdict_by_id
 
 HARD_TEXTS = ["a", "a.", "a/", "`a` ", "(", "*", " ", "a_b, ", "1,", "make a ", "├── a.py\n", "语"]
 
@@ -65,7 +72,7 @@ def check_out(folder, commit):
             git(folder, "checkout-index", "-af")
 
 
-def judge_lines(rows, clone):
+def judge_lines(rows, clone, reviewer=None):
     """Gives each row the reasons for which it is refuted, as `memory` and as `check`."""
     readings = Readings()
     with scratch_clone(clone) as folder:
@@ -82,7 +89,32 @@ def judge_lines(rows, clone):
                 row["memory"] = failures(now, find_claims(then, row["text"]))
                 place = row["file"], row["line"]
                 row["check"] = [each.message for each in found if (each.path, each.line) == place]
+            for start in range(0, len(same) if reviewer else 0, DEFAULT_LIMIT):
+                review_lines(same[start : start + DEFAULT_LIMIT], now, reviewer(folder))
     return rows
+
+
+def review_lines(rows, checkout, reviewer):
+    """Gives each row the reviewer's verdict, as `agent`, if a review would have applied it."""
+    statements = [
+        {"id": f"s_{number}", "statement": row["text"], "doubt": "; ".join(row["memory"]) or None}
+        for number, row in enumerate(rows)
+    ]
+    try:
+        task = task_for(checkout, statements)
+        verdicts = asyncio.run(ask(reviewer, checkout.roots[0].path, task))
+    except GardenerError as error:
+        print(error.message, error.hint or "")
+        verdicts = None
+    for row, statement in zip(rows, statements, strict=True):
+        row["agent"] = "failed" if verdicts is None else "dropped"
+        with suppress(GardenerError):
+            if verdicts is not None:
+                verdict = verdict_by_id(statement["id"], verdicts)
+                if verdict is None or verdict.verdict == "unsure":
+                    row["agent"] = "unsure"
+                elif real_places(checkout, verdict.evidence):
+                    row["agent"] = verdict.verdict
 
 
 def judged_at(row):
@@ -104,6 +136,9 @@ def report_lines(rows):
             counts = (sum(bool(row[way]) for row in chosen) for way in ("memory", "check"))
             shown = (f"{n:3} of {len(chosen):3} {n / max(1, len(chosen)):6.1%}" for n in counts)
             print(f"{kind:12}", *shown, sep="   ")
+        if counts := Counter(row["agent"] for row in labelled if "agent" in row):
+            said = ("true", "false", "unsure", "dropped", "failed")
+            print(f"the reviewer, on {len(labelled)}:", ", ".join(f"{counts[v]} {v}" for v in said))
 
 
 def follow_memory(row, commits, revision):
@@ -188,7 +223,12 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("clones", type=Path)
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
+    agent = parser.add_mutually_exclusive_group()
+    agent.add_argument("--agent", choices=REVIEWERS, help="a client that reviews the lines")
+    agent.add_argument("--agent-command", help="a command that does")
     options = parser.parse_args()
+    chosen = options.agent, options.agent_command
+    judge = partial(judge_lines, reviewer=partial(reviewer_for, *chosen) if any(chosen) else None)
     for file in sorted(options.data.glob("*.jsonl")) if options.data.is_dir() else [options.data]:
         rows = [json.loads(line) for line in file.read_text().splitlines()]
         print(f"# {file.name}")
@@ -197,9 +237,7 @@ def main():
         clones = [clone_of(options.clones, repo) for repo in repos]
         if "label" in rows[0]:
             with ProcessPoolExecutor(options.jobs) as pool:
-                report_lines(
-                    [row for group in pool.map(judge_lines, groups, clones) for row in group]
-                )
+                report_lines([row for group in pool.map(judge, groups, clones) for row in group])
         else:
             for group, clone in zip(groups, clones, strict=True):
                 report_memories(group, clone)

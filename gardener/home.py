@@ -91,7 +91,12 @@ class Home(NamedTuple):
         """What no brain may read. The folders alone would not do, since one may be a root."""
         files = [self.settings, self.daemon_id, self.address, self.lock, self.log, self.stopped]
         files += [self.missed_starts, self.hook_failures, self.log.with_suffix(".log.1")]
-        files += [self.data / "roots.json", self.reviews, self.state / "conversations.db", self.ledger]
+        files += [
+            self.data / "roots.json",
+            self.reviews,
+            self.state / "conversations.db",
+            self.ledger,
+        ]
         beside = [
             Path(f"{file}-{part}") for file in files[-2:] for part in ("wal", "shm", "journal")
         ]

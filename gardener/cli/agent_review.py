@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import signal
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from brains.errors import Conflict, InvalidInput, Unavailable
 from gardener.cli.invocation import Invocation
 from gardener.cli.output import Json, one_line, say, warn
-from gardener.clients.reviewers import REVIEWERS, Reviewer, ask
+from gardener.clients.reviewers import Reviewer, ask, reviewer_for
 from gardener.clients.table import REVIEWING
 from gardener.wording import plural
 
@@ -28,7 +27,7 @@ def review_by_agent(
     if (client is None) == (command is None):
         raise InvalidInput("Give either --agent or --agent-command.")
     folder = run.brain.roots[0].path
-    reviewer = _reviewer(client, command, folder)
+    reviewer = reviewer_for(client, command, folder)
     asked = {} if limit is None else {"limit": limit}
     review = run.brain.call("POST", "reviews", body=asked)
     verdicts = []
@@ -40,20 +39,6 @@ def review_by_agent(
             raise Unavailable("The review was stopped, and nothing was changed.") from None
     answer = run.brain.post("reviews", review["id"], verdicts=verdicts, dry_run=dry_run)
     run.report(answer, _print_report if review["total"] else "Nothing waits for review.")
-
-
-def _reviewer(client: str | None, command: str | None, folder: Path) -> Reviewer:
-    if command is None:
-        for name, start in REVIEWERS.items():
-            if name == client:
-                return start(folder)
-        hint = f"Use one of: {', '.join(REVIEWERS)}. Or give --agent-command."
-        raise InvalidInput(f"{client!r} is not a client that can review.", hint)
-    try:
-        program, *arguments = shlex.split(command)
-    except ValueError:
-        raise InvalidInput("--agent-command is empty, or has an open quote.") from None
-    return Reviewer([program, *arguments])
 
 
 async def _ask_with_progress(reviewer: Reviewer, folder: Path, task: str) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ One is an agent client, started headless and able only to read, or else a comman
 import asyncio
 import json
 import os
+import shlex
 import shutil
 import signal
 import tomllib
@@ -17,7 +18,7 @@ from typing import IO, Any, NamedTuple
 
 import psutil
 
-from brains.errors import Unavailable
+from brains.errors import InvalidInput, Unavailable
 from gardener.clients.table import CLIENTS, REVIEWING, ReviewerName
 
 TIME_LIMIT_S = 900
@@ -97,6 +98,21 @@ REVIEWERS: Mapping[ReviewerName, Callable[[Path], Reviewer]] = {
 """For each client, how it is started in a folder."""
 
 
+def reviewer_for(client: str | None, command: str | None, folder: Path) -> Reviewer:
+    """The reviewer that `--agent` or `--agent-command` names."""
+    if command is None:
+        for name, start in REVIEWERS.items():
+            if name == client:
+                return start(folder)
+        hint = f"Use one of: {', '.join(REVIEWERS)}. Or give --agent-command."
+        raise InvalidInput(f"{client!r} is not a client that can review.", hint)
+    try:
+        program, *arguments = shlex.split(command)
+    except ValueError:
+        raise InvalidInput("--agent-command is empty, or has an open quote.") from None
+    return Reviewer([program, *arguments])
+
+
 async def ask(reviewer: Reviewer, folder: Path, task: str) -> list[dict[str, Any]]:
     """Runs a reviewer, and returns the verdicts that it printed, as yet unchecked.
 
@@ -142,7 +158,11 @@ async def ask(reviewer: Reviewer, folder: Path, task: str) -> list[dict[str, Any
         return _verdicts_in(printed.read(_LARGEST_OUTPUT_BYTES))
 
 
-async def _watch(process: asyncio.subprocess.Process, outputs: Sequence[IO[bytes]], descendants: set[psutil.Process]) -> str | None:
+async def _watch(
+    process: asyncio.subprocess.Process,
+    outputs: Sequence[IO[bytes]],
+    descendants: set[psutil.Process],
+) -> str | None:
     """Waits for its end, or for a limit. Returns what went wrong."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + TIME_LIMIT_S

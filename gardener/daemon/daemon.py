@@ -18,6 +18,7 @@ from gardener.daemon.backups import Backups
 from gardener.daemon.brain_config import BrainConfig
 from gardener.daemon.registry import Registry
 from gardener.daemon.review.reviews import Reviews
+from gardener.daemon.review.tally import DecisionTally
 from gardener.daemon.schedules import Schedules, contained
 from gardener.daemon.supervisor import Supervisor
 from gardener.daemon.throttle import ThrottledLedger
@@ -52,6 +53,7 @@ class Daemon:
         self.schedules = Schedules()
         self.backups = Backups(self.registry)
         self.reviews = Reviews(self.registry, member)
+        self.decisions = DecisionTally(ledger)
         self.curator = Curator(self.services.replica)
         self._under_way: dict[str, asyncio.Task[Any]] = {}
         self._patrolled_sequence: int | None = None

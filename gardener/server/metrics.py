@@ -19,13 +19,16 @@ from prometheus_client.core import (
     Metric,
 )
 from prometheus_client.registry import Collector
+from sqlalchemy import func, select
 
-from brains.alerts import count_alerts
+from brains.alerts import STALE_MEMORY, count_alerts
 from brains.callers import DAEMON
 from brains.clock import utc_now
 from brains.errors import GardenerError
+from brains.ledger import tables
 from gardener.clients.missed import given_up
 from gardener.daemon.daemon import Daemon
+from gardener.daemon.review.tally import DECISIONS, Decider
 from gardener.daemon.stats import ReconcileOutcome
 from gardener.daemon.supervisor import Supervisor
 from gardener.daemon.ticker import Trigger
@@ -54,8 +57,9 @@ async def scrape(daemon: Daemon) -> bytes:
     """The page of metrics. It warms no brain, and leaves out what the ledger is slow to tell."""
     alerts = daemon.shared("scrape of alerts", lambda: _alerts(daemon))
     memories = daemon.shared("scrape of memories", lambda: _memories(daemon))
-    ended, _ = await asyncio.wait([alerts, memories], timeout=LEDGER_TIMEOUT_S)
-    told = {task: task.result() for task in (alerts, memories) if task in ended}
+    backlog = daemon.shared("scrape of the backlog", lambda: _backlog(daemon))
+    ended, _ = await asyncio.wait([alerts, memories, backlog], timeout=LEDGER_TIMEOUT_S)
+    told = {task: task.result() for task in (alerts, memories, backlog) if task in ended}
     brains = list(daemon.registry.supervisors.values())
     families = [
         *_counters(brains),
@@ -170,6 +174,35 @@ async def _alerts(daemon: Daemon) -> list[Metric]:
         for kind in ALERT_KINDS:
             family.add_metric([name, kind], kinds[kind])
     return [family]
+
+
+async def _backlog(daemon: Daemon) -> list[Metric]:
+    """Its age, and who clears it. Its size is in the memories by support."""
+    brains, alerts = list(daemon.registry.supervisors.values()), tables.alerts.c
+    query = select(alerts.brain_id, func.min(alerts.opened_at)).where(alerts.kind == STALE_MEMORY)
+    try:
+        names = {(await each.project.registration()).brain_id: each.name for each in brains}
+        async with daemon.services.ledger.reading() as connection:
+            rows = await connection.execute(query.group_by(alerts.brain_id))
+            since = {row[0]: row[1].timestamp() for row in rows}
+        counts = await daemon.decisions.read()
+    except GardenerError:
+        return []
+    oldest = GaugeMetricFamily(
+        "gardener_oldest_stale_memory_timestamp_seconds",
+        "Since when the longest-waiting stale memory has been so, or 0.",
+        labels=["brain"],
+    )
+    for brain_id, name in names.items():
+        oldest.add_metric([name], since.get(brain_id, 0))
+    decisions = CounterMetricFamily(
+        "gardener_memory_decisions",
+        "Decisions on memories, in the ledger.",
+        labels=["by", "action"],
+    )
+    for labels in product(get_args(Decider), DECISIONS):
+        decisions.add_metric(labels, counts[labels])
+    return [oldest, decisions]
 
 
 async def _memories(daemon: Daemon) -> list[Metric]:

@@ -1,5 +1,6 @@
 import asyncio
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,26 @@ async def test_they_follow_what_happens(garden, shop):
     }
     found = await scrape(garden, brain="shop")
     assert {name: found[name] for name in expected} == expected
+
+
+async def test_they_show_the_backlogs_age_and_who_clears_it(garden, shop):
+    await garden.start()
+    await garden.add("shop", shop)
+    memory = await garden.remember("shop", "It gives three.", "net.py::fetch", client=garden.agent)
+    write(shop, {"net.py": "def get():\n    pass\n"})
+    began = time.time()
+    await garden.call("POST", "/v1/brains/shop/reconcile")
+    oldest = "gardener_oldest_stale_memory_timestamp_seconds shop"
+    assert began - 1 <= (await scrape(garden))[oldest] <= time.time()
+
+    review = await garden.call("POST", "/v1/brains/shop/reviews", {})
+    verdict = {"id": memory["id"], "verdict": "false", "evidence": ["net.py:1"]}
+    await garden.call("POST", f"/v1/brains/shop/reviews/{review['id']}", {"verdicts": [verdict]})
+    for _ in range(2):
+        found = await scrape(garden)
+        decisions = {name: n for name, n in found.items() if "decisions" in name and n}
+        assert decisions == {"gardener_memory_decisions_total retire reviewer": 1}
+        assert found[oldest] == 0
 
 
 async def test_a_scrape_warms_no_brain(garden, shop, tmp_path):

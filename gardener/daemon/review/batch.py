@@ -119,7 +119,9 @@ def _refuted_instructions(context: Context) -> list[Statement]:
 async def _shown(context: Context, statement: Statement) -> dict[str, Any]:
     memory, roots = statement.memory, context.checkout.roots
     anchors = memory.anchors if memory else ()
-    changes = (memory and memory.changed_lines) or "\n".join(filter(None, (a.diff for a in anchors)))
+    changes = (memory and memory.changed_lines) or "\n".join(
+        filter(None, (a.diff for a in anchors))
+    )
     question = Question(statement.text[:2000], _HITS, ("code", "document"), budget=_HIT_TOKENS)
     hits = [
         {"place": f"{place}:{hit.start_line}" if hit.start_line else str(place), "text": hit.text}

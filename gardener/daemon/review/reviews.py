@@ -126,7 +126,9 @@ class Reviews:
         log.started.append(utc_now())
         self._save(name, log)  # first, so that a crash cannot lead to more spending
         verdicts = await ask(REVIEWERS[client](folder), folder, batch.task)
-        if not any(each.id == verdict.get("id") for each in batch.statements for verdict in verdicts):
+        if not any(
+            each.id == verdict.get("id") for each in batch.statements for verdict in verdicts
+        ):
             raise Unavailable(f"The reviewer {client} gave no verdict, so nothing was changed.")
         while _is_on(supervisor) and await self._is_leased(supervisor):
             self.phase = "yielding"
@@ -161,7 +163,7 @@ class Reviews:
             for root in supervisor.roots:
                 if any(place.is_relative_to(root.path) for place in places):
                     raise Forbidden(
-                        f"`reviewer` is ignored, because {settings} is inside the root {root.path}.",
+                        f"`reviewer` is ignored, since {settings} is inside the root {root.path}.",
                         "Move it out, or run `gardener review --agent` yourself.",
                     )
 

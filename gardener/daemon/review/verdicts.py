@@ -61,7 +61,7 @@ async def apply_verdicts(
         place = statement.file and f"{statement.file}:{statement.line}"
         result = ReviewResult(statement.id, "left", statement.text, place=place)
         try:
-            verdict = verdict_on(statement.id, verdicts)
+            verdict = verdict_by_id(statement.id, verdicts)
             if verdict:
                 result = replace(result, reason=verdict.reason)
             if verdict and verdict.verdict != "unsure":
@@ -79,7 +79,7 @@ async def apply_verdicts(
     return ReviewReport(results, counts, dry_run)
 
 
-def verdict_on(id: str, verdicts: Sequence[Mapping[str, Any]]) -> ReviewerVerdict | None:
+def verdict_by_id(id: str, verdicts: Sequence[Mapping[str, Any]]) -> ReviewerVerdict | None:
     """The verdict on one statement, if any. `InvalidInput` if it is malformed, or there are two."""
     try:
         given = [ReviewerVerdict.model_validate(v) for v in verdicts if v.get("id") == id]
