@@ -118,17 +118,13 @@ def _choices(brain: RemoteBrain, item: Json) -> dict[str, Choice]:
     memory, others = item["memory"], item["others"]
 
     def post(verb: str, of: Json = memory, **body: object) -> Callable[[], Any]:
-        body |= {"revision": of["revision"], "seen": of["seen"]}
+        body |= {"revision": of["revision"], "seen": of["seen"], "state": of["state"]}
         return lambda: brain.post("memories", of["id"], verb, **body)
 
     def correct() -> None:
         with suppress(EOFError):
             if text := input("New text: ").strip():
                 print_outcome(post("correct", text=text)())
-
-    def keep_only(kept: Json) -> Callable[[], object]:
-        ended = [each for each in (memory, *others) if each is not kept]
-        return lambda: [post("supersede", each, by=kept["id"])() for each in ended]
 
     fixes = {"c": Choice("correct", correct), "f": Choice("forget", post("forget"))}
     match item["concern"]:
@@ -141,7 +137,7 @@ def _choices(brain: RemoteBrain, item: Json) -> dict[str, Choice]:
                 fixes = {"u": Choice("use the suggested text", post("correct", text=text))} | fixes
             return {"v": Choice("verify: still true", post("verify"))} | fixes
     return {
-        str(number): Choice(f"keep only {each['id']}", keep_only(each))
+        str(number): Choice(f"keep only {each['id']}", post("keep_only", each))
         for number, each in enumerate([memory, *others][:9], 1)
     } | {"k": Choice("keep all", post("keep"))}
 

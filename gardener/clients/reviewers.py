@@ -57,6 +57,7 @@ def _codex(folder: Path) -> Reviewer:
     return Reviewer(
         [
             *("codex", "exec", "--sandbox=read-only", "--ignore-rules"),
+            '--config=approval_policy="never"',  # so that nothing is run outside the sandbox
             *("--ephemeral", "--skip-git-repo-check", '--config=web_search="disabled"'),
             *(f"--config=features.{name}=false" for name in ("hooks", "plugins", "apps")),
             for_each("mcp_servers", list(servers), "enabled=false"),

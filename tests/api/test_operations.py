@@ -18,6 +18,8 @@ BODIES = {
     "create_token": {"name": "ada"},
     "add_brain": {"name": "blog", "roots": ["/nowhere"]},
     "change_brain": {},
+    "begin_review": {},
+    "finish_review": {"verdicts": []},
     "bind_project": {"project": "shop"},
     "acknowledge_alerts": {"ids": []},
     "ratify_block": {"store_version": 0},

@@ -7,15 +7,17 @@ import pytest
 
 from tests.support.model_apis import Step
 from tests.support.real_clients import DRIVERS
-from tests.support.repos import git
+from tests.support.repos import git, write
 
 CORRECTED = "Charging tries the gateway 5 times."
 
 
 @pytest.mark.parametrize("name", DRIVERS)
 def test_a_client_reviews_and_cannot_write(wired, name):
-    """The drivers' own settings allow edits and commands, and `connect` has added the tools."""
+    """The user's settings allow edits and commands, and `connect` has added the tools."""
     shop, client = wired(name)
+    allowed = {"permissions": {"allow": ["Bash", "Edit"]}}  # the other drivers' settings have this
+    write(shop.sandbox.home, {".claude/settings.json": json.dumps(allowed)})
     shop.change("pay")
     (shop.folder / "tax.py").write_text("def tax():\n    return 3  # as in the ledger\n")
     before = git(shop.folder, "status", "--porcelain"), git(shop.folder, "diff")
