@@ -18,9 +18,15 @@ def decode(data: bytes) -> str:
     """The text of a file, with `\\n` for line ends and no byte order mark. Never raises."""
     import chardet
 
-    found = chardet.detect(
-        data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        include_encodings=_ENCODINGS,
+        max_bytes=len(data) + 1,
+        compat_names=False,
     )
+    # A lone "café" scores the same as "cafй".
+    found = max(guesses, key=lambda each: (each["confidence"], each["encoding"] == "cp1252"))
     return unify_newlines(data.decode(found["encoding"] or "utf-8", errors="replace"))
 
 

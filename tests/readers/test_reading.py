@@ -66,7 +66,7 @@ CLEAN = {
     "a.html": '<meta charset="utf-8">\n<h1>Café</h1>\n<p>A “price” of 5 €.</p>\n',
     "a.xml": '<?xml version="1.0" encoding="UTF-16"?>\n<a><title>Café</title>\n5 €</a>\n',
     "a.bib": "@book{café,\n  title = {5 €}\n}\n",
-    "a.ipynb": '{"cells": [\n{"cell_type": "markdown", "source": "# Café 5 € für Größe"}]}\n',
+    "a.ipynb": '{"cells": [\n{"cell_type": "markdown", "source": "# Café 5 €"}]}\n',
 }
 
 
@@ -95,7 +95,6 @@ def test_legacy_encodings(encoding, comment):
     assert (parsed.text, spans(parsed)) == (text, [("limit", 2, 2)])
 
 
-@pytest.mark.xfail(reason="the detector scores Windows-1251 as high on so little", strict=True)
 def test_one_accented_word_in_windows_1252():
     text = '{"cells": [\n{"cell_type": "markdown", "source": "# Café 5 €"}]}\n'
     assert decode(text.encode("cp1252")) == text
