@@ -94,6 +94,7 @@ async def test_every_interface_closes_the_alert_of_a_memory_that_it_verifies(sho
     async def alerted():
         return {each["subject"] for each in await shop.garden.alerts("shop")}
 
+    await shop.garden.call("PATCH", "/v1/brains/shop", {"touched": "withhold"})
     shop.edit(port=80)
     ids = [await shop.remember(f"`{name}` is kept low.", name) for name in shop.limits]
     by_http, by_tool, by_console, untouched = ids

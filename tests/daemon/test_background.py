@@ -153,7 +153,7 @@ async def test_a_slow_conversion_delays_no_code_and_serves_no_old_text(
     answer = await garden.recall("shop", "launch")
     assert [hit["path"] for hit in answer["hits"]] == ["a.py"]
     assert answer["up_to_date"]
-    assert "being converted" in answer["notes"][0]
+    assert any("being converted" in note for note in answer["notes"])
     assert (await garden.status("shop"))["pending_documents"] == 1
 
     converting.set()

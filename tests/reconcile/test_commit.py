@@ -16,9 +16,9 @@ ADA = Caller("ada", "operator")
 @pytest.fixture
 async def shop(new_brain):
     """Its next reconcile has an alert to raise."""
-    shop = await new_brain({"a.py": "def f():\n    return 1\n"})
-    shop.memory = await shop.remember("It is a constant function.", "a.py::f")
-    shop.save({"a.py": "def f():\n    return 2\n"})
+    shop = await new_brain({"a.py": "def f():\n    return 30\n"})
+    shop.memory = await shop.remember("It always returns 30.", "a.py::f")
+    shop.save({"a.py": "def f():\n    return 50\n"})
     return shop
 
 
