@@ -126,7 +126,7 @@ _table_of = lru_cache(maxsize=4)(PathTable)
 
 @cached(
     LRUCache(8_000_000, getsizeof=lambda code: len(code.file.text) + 500),
-    key=lambda file: (file.key, file.digest),
+    key=lambda file: (file.key, file.digest, file.parser),  # a parser may since have been closed
     lock=Lock(),
 )
 def _code_of(file: SourceFile) -> Code:

@@ -1,7 +1,10 @@
 import pytest
 
-from brains.anchors.checkouts import WorkTree
-from brains.files.roots import Root
+from brains.anchors.checkouts import Readings, WorkTree
+from brains.claims.lookup import Lookup
+from brains.errors import Unavailable
+from brains.files.checkout import Parser
+from brains.files.roots import FileKey, Root
 from brains.instructions.check import Instructions
 from brains.instructions.files import instruction_files
 from tests.support.anchoring import PARSE, RETRY, Project
@@ -374,3 +377,19 @@ def test_a_finding_keeps_its_subject_and_message_as_lines_shift(project):
     instruct(project, "# Title", "", "See `src/net.py`.")
     (after,) = instructions.findings(project.checkout)
     assert (after.line, after.subject, after.message) == (3, before.subject, before.message)
+
+
+def test_a_parser_that_has_stopped_is_not_asked_for_another_checkout(project):
+    def unless_stopped(function, *args):
+        if stopped:
+            raise Unavailable("The readers have been stopped.")
+        return function(*args)
+
+    stopped = False
+    commit(project.folder, {"src/once.py": "def only_once(call, tries=3):\n    return call()\n"})
+    first = WorkTree(project.checkout.roots, Readings(Parser(unless_stopped)))
+    instruct(project, "`only_once` makes 3 tries.")
+    assert Lookup(first).code(FileKey("shop", "src/once.py"))
+    stopped = True
+    project.edit("src/once.py", "3", "5")
+    assert findings(project) == [(1, "lost", "tries is now 5")]
