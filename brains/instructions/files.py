@@ -37,6 +37,7 @@ _LOADED_BY = {
     r"\.windsurfrules|\.windsurf/rules/.+\.md": {"windsurf"},
 }
 _BUILT_IN = re.compile("(?:^|/)(?:" + "|".join(f"({name})" for name in _LOADED_BY) + ")$")
+_ENDINGS = (".md", ".mdc", ".txt", "rules")  # of all those, and much quicker to test
 # A client passes over the first of these files where the second stands beside it.
 _OVERRIDDEN = (("codex", "AGENTS.md", "AGENTS.override.md"), ("opencode", "CLAUDE.md", "AGENTS.md"))
 # These are often links, or ignored by git, and then no listing has them.
@@ -70,7 +71,7 @@ def folder_served(path: str) -> str:
 
 
 def _loaded_in(root: Root, listed: set[str]) -> dict[str, frozenset[str]]:
-    named = [path for path in listed if _BUILT_IN.search(path)]
+    named = [path for path in listed if path.lower().endswith(_ENDINGS) and _BUILT_IN.search(path)]
     waiting = [(path, _clients(root, path)) for path in named]
     top = root.path.resolve()
     for folder in {"", *map(posixpath.dirname, named)}:

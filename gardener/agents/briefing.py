@@ -17,15 +17,16 @@ from brains.blocks.store import block_map
 from brains.context import Context
 from brains.errors import NotFound
 from brains.files.paths import key_of
-from brains.files.roots import Place
+from brains.files.roots import FileKey, Place
 from brains.instructions.check import FileReport, RefutedLine
-from brains.instructions.files import folder_served
+from brains.instructions.files import folder_served, instruction_files
 from brains.markers import BLOCK_CLOSE, BLOCK_OPEN, without_recalled_text
 from brains.memory import reads, search
 from brains.memory.model import CurrentStatus, Memory
 from brains.recall.budget import fit, tokens_in
 from gardener.agents.conversations import IN_CONTEXT, Mark
 from gardener.agents.rendering import alerts_line, inert, label, memory_line, why_stale
+from gardener.clients.table import CLIENTS
 from gardener.wording import first_few, shortened
 
 MAX_TOKENS = 3000  # as `tokens_in` counts them: 9,000 bytes
@@ -105,11 +106,20 @@ class Briefing:
     """The lines for one conversation, from one state of a brain.
 
     Each method gives lines that no earlier one has given, so call them by importance.
+    `client` is the agent's program. `main_root` is the repository's, if the brain is a worktree's.
     """
 
-    def __init__(self, context: Context, marks: Mapping[str, Mark]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        marks: Mapping[str, Mark],
+        client: str | None = None,
+        main_root: Path | None = None,
+    ) -> None:
         self.quiet_marks: list[Mark] = []  # to be recorded, though nothing is said
         self._context = context
+        self._client = client
+        self._main_root = main_root
         self._told_lines = {id for id in marks if id.startswith(_INSTRUCTION_MARK)}
         self._marks = {id: mark for id, mark in marks.items() if id not in self._told_lines}
         self._said = {id for id, mark in marks.items() if mark.standing in IN_CONTEXT}
@@ -156,23 +166,23 @@ class Briefing:
         return [*filter(None, lines), *touches]
 
     async def governing(self) -> list[ContextLine]:
-        return self._facts(await reads.governing(self._context))
+        return self._facts(await self._less_loaded(await reads.governing(self._context)))
 
     async def refuted_instructions(
-        self, client: str | None, places: Sequence[str], patience_s: float, *, waking: bool
+        self, places: Sequence[str], patience_s: float, *, waking: bool
     ) -> list[ContextLine]:
         """The lines that are no longer true in the files that this client loads, each once.
 
         `places`: the agent's folder and the files that it has open, which decide what is loaded.
         When it is `waking`, the client has loaded the files anew, so all is said again.
         """
-        if client is None:
+        if self._client is None:
             return []
         reports = await self._instruction_reports(patience_s, anew=waking)
         refuted = {
             _instruction_id(report, line): (report, line)
             for report in sorted(reports or (), key=lambda each: each.key.path.count("/"))
-            if client in report.clients
+            if self._client in report.clients
             for line in report.refuted
         }
         told = set() if waking else self._told_lines
@@ -223,7 +233,7 @@ class Briefing:
         # Stale ones take places too, and must not crowd out those that hold.
         found = await search.search(self._context, query, vector=vector, limit=3 * _PER_PROMPT)
         relevant = [match.memory for match in found if match.score >= _RELEVANT]
-        usable = [each for each in relevant if self._is_served(each)]
+        usable = [each for each in await self._less_loaded(relevant) if self._is_served(each)]
         return self._facts(usable[:_PER_PROMPT])
 
     async def anchored_to(self, paths: Sequence[str], *, edited: bool) -> list[ContextLine]:
@@ -248,13 +258,33 @@ class Briefing:
             stale_line(each, f"{label(each)} cites {cited}, and is stale")
             for each in stale[:_STALE_NAMED]
         ]
+        facts = self._facts(await self._less_loaded(memories))
         if edited:
-            return [*named, *self._facts(memories)]
+            return [*named, *facts]
         if rest := stale[_STALE_NAMED:]:  # marked, so that the next edit is not blamed for them
             self.quiet_marks += [Mark(each.id, each.revision, "stale") for each in rest]
             more = first_few([each.id for each in rest])
             named.append(ContextLine(f"Also stale: {more}. `recall` shows each by its id."))
-        return [*self._facts(memories), *named]
+        return [*facts, *named]
+
+    async def _less_loaded(self, memories: Sequence[Memory]) -> Sequence[Memory]:
+        """Without the notes whose files the client loads itself."""
+        paths = {each.file.path for each in memories if each.file}
+        if not paths or self._client is None:
+            return memories
+        loaded = await asyncio.to_thread(self._loaded_among, paths)
+        return [each for each in memories if not (each.file and each.file.path in loaded)]
+
+    def _loaded_among(self, paths: Collection[str]) -> set[str]:
+        """Those in the client's memory folder, or that are instruction files of its, or imports."""
+        root = self._context.checkout.roots[0]
+        row = next((each for each in CLIENTS.values() if each.name == self._client), None)
+        folder = row.memory_folder if row else None
+        projects = {root.path, self._main_root or root.path}
+        own = {p for p in paths for at in projects if folder and folder.holds(root.path / p, at)}
+        in_tree = [path for path in paths if not os.path.isabs(path)]
+        files = instruction_files(self._context.checkout) if in_tree else {}
+        return own | {p for p in in_tree if self._client in files.get(FileKey(root.name, p), ())}
 
     async def _instruction_reports(
         self, patience_s: float, *, anew: bool
@@ -361,6 +391,10 @@ def notice(
 def stale_line(memory: Memory, opening: str) -> ContextLine:
     """It never holds the memory's text."""
     mark = Mark(memory.id, memory.revision, "retracted")
+    if memory.file:
+        where = inert(f"Its note is at {memory.file}.")
+        brief = ContextLine(f"{opening}. {where}", mark)
+        return ContextLine(f"{opening}: {why_stale(memory)} {where}", mark, brief)
     brief = ContextLine(f"{opening}. `verify` settles it.", mark)
     return ContextLine(f"{opening}: {why_stale(memory)} {_SETTLING}", mark, brief)
 

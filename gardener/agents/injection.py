@@ -158,7 +158,8 @@ class Injector:
             ]
             self._conversations.mark(conversation, shown, *where)
         marks = self._conversations.marks(conversation, where[0]) if event.conversation else {}
-        briefing = Briefing(context, marks)
+        main = self._registry.supervisors.get(supervisor.brain.worktree_of or "", supervisor)
+        briefing = Briefing(context, marks, event.client, main.roots[0].path)
         if event.event == "turn":  # its block replaces the last one, so it must stand alone
             briefing.allow_repeats()
         # One that cannot be saved has no record of its start but this event.
@@ -170,9 +171,7 @@ class Injector:
         lines = await briefing.notices(patience_s, edited, at_work=at_work)
         lines += await briefing.governing() if waking else []
         places = [event.folder or "", *event.paths]
-        lines += await briefing.refuted_instructions(
-            event.client, places, patience_s, waking=waking
-        )
+        lines += await briefing.refuted_instructions(places, patience_s, waking=waking)
         for subject in self._subjects(conversation, event):
             lines += await briefing.relevant_to(subject)
         lines += await briefing.anchored_to(event.paths, edited=bool(edited))

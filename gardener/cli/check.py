@@ -70,7 +70,9 @@ def check(
     files: list[str] = []
     results: list[_Result] = []
     for top, chosen in _by_tree(paths or []).items():
-        checkout, instructions, reports = _check_tree(top, chosen, edits=warns or diff, base=base)
+        checkout, instructions, reports = _check_tree(
+            top, chosen, edits=warns or diff, base=base, shared_only=accept or base is not None
+        )
         files += [report.key.path for report in reports]
         for report in reports:
             fixed = _fix(top, report) if fix else set()
@@ -129,9 +131,11 @@ def _by_tree(paths: list[Path]) -> dict[Path, list[Path]]:
 
 
 def _check_tree(
-    top: Path, paths: list[Path], *, edits: bool, base: str | None
+    top: Path, paths: list[Path], *, edits: bool, base: str | None, shared_only: bool
 ) -> tuple[Checkout, Instructions, list[FileReport]]:
+    """`shared_only`: no note that is outside the tree or ignored, and so is in no commit."""
     from brains.anchors.checkouts import Readings, WorkTree
+    from brains.files.notes import NOTE_FOLDERS, note_files
     from brains.files.roots import FileKey, Root
     from brains.instructions.check import Instructions
     from brains.instructions.files import instruction_files
@@ -140,10 +144,13 @@ def _check_tree(
     checkout = WorkTree([root], readings)
     named = (p.relative_to(top) if p.is_relative_to(top) else p for p in paths if p.is_file())
     chosen = {FileKey(root.name, path.as_posix()): frozenset[str]() for path in named}
+    globs, folders = _added_by_settings(top)
+    notes = (FileKey(root.name, path) for path in note_files(top, [*NOTE_FOLDERS, *folders]))
+    found = {key: frozenset[str]() for key in notes if not shared_only or key in checkout.paths()}
     chosen |= {
         key: clients
-        for key, clients in instruction_files(checkout, _extra_globs(top)).items()
-        if any((top / key.path).is_relative_to(path) for path in paths)
+        for key, clients in (found | instruction_files(checkout, globs)).items()
+        if top in paths or any((top / key.path).is_relative_to(path) for path in paths)
     }
     instructions = Instructions(readings)
     reports = instructions.check(checkout, dict(sorted(chosen.items())), edits=edits, base=base)
@@ -164,23 +171,26 @@ def _accept(top: Path, reports: list[FileReport]) -> None:
     write_accepted(top, [report.key.path for report in reports], entries)
 
 
-def _extra_globs(top: Path) -> list[str]:
-    """What the settings add for the brains of this tree, as patterns from its top."""
+def _added_by_settings(top: Path) -> tuple[list[str], list[str]]:
+    """For the brains of this tree: instruction files as patterns from its top, and note folders."""
+    from brains.files.notes import NOTE_FOLDERS
     from gardener.home import Home
 
     path = Home.from_environment().settings
     if not path.exists():
-        return []
+        return [], []
     from gardener.settings import load_settings
 
     settings = load_settings(path)
-    return [
-        _below(root.path.resolve().relative_to(top).as_posix(), glob)
-        for brain in map(settings.effective, settings.brains)
-        for root in brain.named_roots()
-        if root.path.resolve().is_relative_to(top)
-        for glob in brain.instructions
-    ]
+    globs, folders = [], []
+    for brain in map(settings.effective, settings.brains):
+        roots = [root.path.resolve() for root in brain.named_roots()]
+        for root in (each for each in roots if each.is_relative_to(top)):
+            globs += [_below(root.relative_to(top).as_posix(), glob) for glob in brain.instructions]
+        if roots[0].is_relative_to(top):
+            named = (*NOTE_FOLDERS, *brain.notes)
+            folders += [str(roots[0] / os.path.expanduser(each)) for each in named]
+    return globs, folders
 
 
 def _below(folder: str, glob: str) -> str:

@@ -167,7 +167,35 @@ def _connect(
             say(f"\nConnected. {client.next_step}")
             if client.per_project and changes:
                 say("These entries name this machine's paths, so keep them out of commits.")
+    elif (changes or token_change) and not dry_run:  # the person said no
+        return _report(client, identity, changes, dry_run)
+    if not dry_run:
+        _offer_memory_folder(client, remote, status, yes=yes, as_json=as_json)
     return _report(client, identity, changes, dry_run)
+
+
+def _offer_memory_folder(
+    client: AgentClient, remote: RemoteBrain, status: Any, *, yes: bool, as_json: bool
+) -> None:
+    """Its notes then reach other clients, and so their models, which takes the person's yes."""
+    settings, root = status["settings"], Path(status["roots"][0]["path"])
+    is_own_daemon = not (os.environ.get("GARDENER_URL") or _given_agent_token())
+    if client.memory_folder is None or settings["worktree_of"] or not is_own_daemon:
+        return
+    folder = client.memory_folder.path(root).absolute()
+    if folder in (root / os.path.expanduser(each) for each in settings["notes"]):
+        return
+    if not as_json:
+        say(f"\n{client.title} keeps its own memory of this project in {folder}.")
+        say("Gardener can watch it, check its notes and give them to your other clients.")
+    can_ask = sys.stdin.isatty() and not as_json
+    if yes or (can_ask and typer.confirm("Watch it?", default=True)):
+        remote.call("PATCH", body={"notes": [*settings["notes"], str(folder)]})
+        outcome = "It is watched now, as one of the brain's `notes`."
+    else:
+        outcome = f"`gardener connect {client.name} --yes` turns that on."
+    if not as_json:
+        say(outcome)
 
 
 def _agreed(

@@ -44,8 +44,15 @@ class ClientPath(NamedTuple):
         return self.within.path() if self.within else root
 
     def path(self, root: Path) -> Path:
+        return self.base(root) / self._below_base(root)
+
+    def holds(self, file: Path, root: Path) -> bool:
+        """Whatever the base is, since the daemon may not have the client's environment."""
+        return f"/{self._below_base(root)}/" in file.as_posix()
+
+    def _below_base(self, root: Path) -> str:
         dashed, name = (re.sub("[^A-Za-z0-9]", "-", each) for each in (str(root), root.name))
-        return self.base(root) / self.name.format(dashed=dashed, name=name.lower())
+        return self.name.format(dashed=dashed, name=name.lower())
 
 
 class ConfigSection(NamedTuple):

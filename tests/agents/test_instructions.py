@@ -1,4 +1,5 @@
 import asyncio
+import re
 import threading
 
 import pytest
@@ -108,3 +109,23 @@ async def test_opening_a_file_names_its_refuted_memories_once(shop, talk, fact):
     assert FACT not in text
     assert await talk.use("Read", "pay.py", "PreToolUse") == ""
     assert await talk.use("Edit", "pay.py") == ""
+
+
+async def test_a_note_is_not_injected_into_a_client_that_loads_it(garden, shop, hook, tmp_path):
+    own = tmp_path / "claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(shop)) / "memory"
+    own.mkdir(parents=True)
+    (own / "charge.md").write_text(LINE)
+    imported = "`refund` in `pay.py` goes by the gateway.\n"
+    commit(shop, {"memory-bank/refund.md": imported, "CLAUDE.md": "@memory-bank/refund.md\n"})
+    await garden.call("PATCH", "/v1/brains/shop", {"notes": [str(own)]})
+    await garden.remember("shop", "Prices are whole cents.", "pay.py")
+
+    text = await hook("file", "pay.py", client="codex")
+    assert LINE.strip() in text
+    assert imported.strip() in text
+    text = await hook("file", "pay.py")
+    assert "whole cents" in text
+    assert "`pay.py`" not in text
+
+    edit_charge(shop)
+    assert f"Its note is at {own}/charge.md:1." in await hook("edited", "pay.py")

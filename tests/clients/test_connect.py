@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -81,3 +82,25 @@ async def test_with_no_client_named_it_offers_those_that_are_installed(garden, p
     assert await token_names(garden) == []
     assert "/hooks" in (await person("connect", "--yes")).stdout
     assert await token_names(garden) == ["codex"]
+
+
+async def test_a_clients_memory_folder_is_watched_only_after_a_yes(garden, shop, person, tmp_path):
+    async def watched():
+        return (await garden.status("shop"))["settings"]["notes"]
+
+    homes = {"CLAUDE_CONFIG_DIR": f"{tmp_path}/claude", "GEMINI_CLI_HOME": f"{tmp_path}/gemini"}
+    person.shell.environment |= homes
+    await person("connect", "claude", "--yes")  # the daemon is another user's
+    del person.shell.environment["GARDENER_URL"], person.shell.environment["GARDENER_TOKEN"]
+    person.shell.environment["GARDENER_HOME"] = str(garden.home.data)
+    assert "connect claude --yes" in (await person("connect", "claude")).stdout
+    await person("connect", "claude", "--yes", "--dry-run")
+    assert await watched() == []
+
+    for client in ("claude", "gemini", "claude"):
+        await person("connect", client, "--yes")
+    dashed = re.sub("[^A-Za-z0-9]", "-", str(shop))
+    assert await watched() == [
+        f"{tmp_path}/claude/projects/{dashed}/memory",
+        f"{tmp_path}/gemini/.gemini/tmp/shop/memory",
+    ]

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from brains.errors import InvalidInput
 from gardener.cli.check import check
+from gardener.home import Home
 from tests.support.anchoring import PARSE, RETRY, Project
 from tests.support.repos import commit, git, make_repo
 
@@ -216,3 +217,26 @@ def test_what_the_last_release_accepted_stays_accepted(project):
 def test_a_path_that_does_not_exist_is_an_error(project):
     with pytest.raises(InvalidInput, match=r"nope\.md"):
         run("nope.md")
+
+
+def test_notes_are_checked_and_a_base_covers_those_in_commits(project, tmp_path):
+    note = "`retry()` tries 3 times.\n"
+    commit(project.folder, {".gardener/memories/retry.md": note, "memory-bank/net.md": note})
+    (personal := tmp_path / "personal").mkdir()
+    (personal / "gone.md").write_text("The client is in `src/wire.py`.\n")
+    commit(project.folder, {"src/wire.py": "x = 1\n"})
+    (tmp_path / "home").mkdir()
+    settings = f'[brains.shop]\nroots = ["{project.folder}"]\nnotes = ["{personal}"]\n'
+    Home.from_environment().settings.write_text(settings)
+    git(project.folder, "checkout", "-qb", "feature")
+    project.delete("src/wire.py")
+    lose_a_fact(project)
+
+    def failing(*arguments):
+        findings = json.loads(run("--json", *arguments)[1])["findings"]
+        return {each["path"] for each in findings if each["severity"] == "error"}
+
+    committed = {".gardener/memories/retry.md", "memory-bank/net.md", "AGENTS.md"}
+    assert failing() == committed | {str(personal / "gone.md")}
+    assert failing("--base", "main") == committed
+    assert failing("memory-bank") == {"memory-bank/net.md"}
