@@ -104,6 +104,8 @@ class Readings:
 
     def __init__(self, parser: Parser = IN_PROCESS) -> None:
         self.parser = parser
+        self.git_failed = False  # to give a listing or contents
+        self.lacking: set[str] = set()  # the blobs that git did not have, as in a partial clone
         self.contents: LRUCache[str, bytes] = LRUCache(_BYTES_KEPT, len)
         self.scanned: set[tuple[FileKey, str]] = set()
         self.keys_of: dict[str, list[FileKey]] = {}  # by digest, in any checkout
@@ -325,13 +327,16 @@ class GitRevision(_LazyCheckout):
     def _listed(self) -> _Listing:
         root, listing = self.roots[0], _Listing({}, {})
         options = ("-r", "-l", "-z", "--end-of-options")
-        listed = git(root.path, "ls-tree", *options, self.commit, *self._only) or b""
-        for entry in os.fsdecode(listed).split("\0")[:-1]:
+        listed = git(root.path, "ls-tree", *options, self.commit, *self._only)
+        self._readings.git_failed |= listed is None
+        for entry in os.fsdecode(listed or b"").split("\0")[:-1]:
             fields, _, path = entry.partition("\t")
             mode, _, blob, size = fields.split()
             if mode.startswith("100") and size.isdecimal():  # neither a link nor a submodule
                 key = FileKey(root.name, path)
                 listing.ids[key], listing.sizes[key] = blob, int(size)
+            elif mode.startswith("100"):
+                self._readings.lacking.add(blob)
         return listing
 
     def _changed_from(self, commit: str, other: _Listing) -> _Listing | None:
@@ -354,6 +359,9 @@ class GitRevision(_LazyCheckout):
         for key, size in zip(new, sizes.splitlines(), strict=False):
             if size.isdigit():
                 listing.ids[key], listing.sizes[key] = new[key], int(size)
+            else:
+                self._readings.lacking.add(new[key])
+        self._readings.git_failed |= bool(new) and not sizes
         return listing
 
     @property
@@ -380,6 +388,7 @@ class GitRevision(_LazyCheckout):
         wanted = "".join(f"{self._content_id(key)}\n" for key in keys).encode()
         output = git(self.roots[0].path, "cat-file", "--batch", stdin=wanted)
         if not output:
+            self._readings.git_failed = True
             return
         position = 0
         for key in keys:
@@ -387,4 +396,6 @@ class GitRevision(_LazyCheckout):
             if not output.endswith(b" missing\n", position, start):
                 yield key, output[start : start + self._sizes[key]]
                 start += self._sizes[key] + 1
+            else:
+                self._readings.lacking.add(self._content_id(key))
             position = start

@@ -29,6 +29,7 @@ from brains.files.checkout import Checkout
 from brains.files.git import Repository, git, git_line
 from brains.files.roots import FileKey, Root
 from brains.files.text import decode
+from brains.instructions.saved import LineClaims, SavedClaims
 
 _LONE_RETURN = re.compile(rb"\r(?!\0?\Z)")
 _HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.MULTILINE)
@@ -56,11 +57,12 @@ class DatedLine:
 class Baselines:
     """The baselines of one root. Each line's is worked out once. For one thread at a time."""
 
-    def __init__(self, root: Root) -> None:
+    def __init__(self, root: Root, saved: SavedClaims | None = None) -> None:
         self.head: str | None = None  # as of the last call of `lines`
         self._root = root
+        self._saved = saved
         self._blames: LRUCache[tuple[str, str], dict[str, str]] = LRUCache(500)
-        self._searched: LRUCache[Hashable, DatedLine] = LRUCache(_LINES_KEPT)
+        self._searched: LRUCache[Hashable, LineClaims] = LRUCache(_LINES_KEPT)
         self._deletions: LRUCache[tuple[str | None, str], str | None] = LRUCache(_LINES_KEPT)
 
     def lines(
@@ -85,7 +87,7 @@ class Baselines:
                 folder = "" if os.path.isabs(path) else posixpath.dirname(path)
                 key = commit or checkout.version, folder, line.statement
                 if (found := self._searched.get(key)) is None:
-                    found = self._searched[key] = _searched(baseline, folder, line)
+                    found = self._searched[key] = self._search(baseline, folder, line, readings)
                 lines[path][position] = replace(
                     line,
                     claims=found.claims,
@@ -137,6 +139,18 @@ class Baselines:
             return sketched
         return traceable(GitRevision(self._root, line.commit, readings), sketched)
 
+    def _search(
+        self, baseline: Checkout, folder: str, line: DatedLine, readings: Readings
+    ) -> LineClaims:
+        if self._saved is None or line.commit is None:
+            return _searched(baseline, folder, line)
+        key = line.commit, folder, line.statement
+        if (found := self._saved.get(key)) is None:
+            found = _searched(baseline, folder, line)
+            if not readings.git_failed:
+                self._saved.add(key, found, readings.lacking)
+        return found
+
     def _dated(self, path: str, text: str, cut_off: frozenset[str]) -> Iterator[DatedLine]:
         head, folder = self.head, self._root.path
         touched = self._blames.get((head, path)) if head and not os.path.isabs(path) else {}
@@ -171,7 +185,7 @@ def written_as(line: DatedLine, claim: Claim) -> str:
     return claim.subject if claim.kind in ("value", "dependency", "set") else claim.quote
 
 
-def _searched(baseline: Checkout, folder: str, line: DatedLine) -> DatedLine:
+def _searched(baseline: Checkout, folder: str, line: DatedLine) -> LineClaims:
     search = search_statement(baseline, line.statement, folder=folder)
     anchors, undefined = [], []
     for ref, key in _references(search):
@@ -183,8 +197,7 @@ def _searched(baseline: Checkout, folder: str, line: DatedLine) -> DatedLine:
             anchors.append(sketch(baseline, ref, references.inside(file, parts), given=True))
     if anchors:  # they tell what the line's values are of
         search = search_statement(baseline, line.statement, cited_by(anchors), folder)
-    return replace(
-        line,
+    return LineClaims(
         claims=tuple(merged(search.claims)),
         unresolved=tuple(unresolved(search)),
         anchors=tuple(anchors),

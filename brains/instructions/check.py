@@ -29,6 +29,7 @@ from brains.files.text import decode
 from brains.instructions.accepted import Acceptance, read_accepted
 from brains.instructions.baselines import Baselines, DatedLine, written_as
 from brains.instructions.files import instruction_files, read_text
+from brains.instructions.saved import SavedClaims
 
 Kind = Literal["gone", "moved", "lost", "changed"]
 
@@ -117,8 +118,9 @@ class _RootState(NamedTuple):
 class Instructions:
     """The checks of one brain, which are kept so that a repeat costs little. Safe in any thread."""
 
-    def __init__(self, readings: Readings | None = None) -> None:
-        """With `readings`, file contents are kept between calls: good for a command only."""
+    def __init__(self, readings: Readings | None = None, saved: SavedClaims | None = None) -> None:
+        """`readings` keeps contents between calls, and `saved` is of one root: for a command."""
+        self._saved = saved
         self._readings = readings
         self._by_root: dict[Root, _RootState] = {}
         self._lock = Lock()
@@ -187,7 +189,9 @@ class Instructions:
 
     def _state(self, root: Root) -> _RootState:
         if root not in self._by_root:
-            self._by_root[root] = _RootState(Baselines(root), ClaimChecker(), FreshnessChecker())
+            self._by_root[root] = _RootState(
+                Baselines(root, self._saved), ClaimChecker(), FreshnessChecker()
+            )
         return self._by_root[root]
 
 

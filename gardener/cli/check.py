@@ -5,6 +5,8 @@ from __future__ import annotations
 import gc
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from itertools import zip_longest
 from pathlib import Path
@@ -12,13 +14,14 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from brains.errors import InvalidInput
+from brains.errors import DiskFull, InvalidInput
 from gardener.cli.output import one_line, plain
 
 if TYPE_CHECKING:
     from brains.anchors.evidence import CodeChange
     from brains.files.checkout import Checkout
     from brains.instructions.check import FileReport, Instructions, LineFinding
+    from brains.instructions.saved import SavedClaims
 
 
 class Format(StrEnum):
@@ -152,9 +155,31 @@ def _check_tree(
         for key, clients in (found | instruction_files(checkout, globs)).items()
         if top in paths or any((top / key.path).is_relative_to(path) for path in paths)
     }
-    instructions = Instructions(readings)
-    reports = instructions.check(checkout, dict(sorted(chosen.items())), edits=edits, base=base)
+    with _saved_claims(top) as saved:
+        instructions = Instructions(readings, saved)
+        reports = instructions.check(checkout, dict(sorted(chosen.items())), edits=edits, base=base)
     return checkout, instructions, reports
+
+
+@contextmanager
+def _saved_claims(top: Path) -> Iterator[SavedClaims]:
+    """The tree's, from the cache folder and back. A check that cannot use that is only slower."""
+    from brains.anchors.comparing import digest_of
+    from brains.instructions.saved import SavedClaims
+    from gardener.home import Home, write_private
+
+    indexes = Home.from_environment().indexes
+    file = indexes / f".check-{digest_of(ascii(top))}.json"  # no brain's name starts with a dot
+    text = ""
+    with suppress(OSError, ValueError):
+        text = file.read_text()
+    saved = SavedClaims(top, text)
+    yield saved
+    if saved.has_news:
+        with suppress(OSError, ValueError, DiskFull):
+            for folder in (indexes.parent, indexes):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_private(file, saved.to_text())
 
 
 def _fix(top: Path, report: FileReport) -> set[int]:

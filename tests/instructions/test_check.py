@@ -240,3 +240,23 @@ def test_notes_are_checked_and_a_base_covers_those_in_commits(project, tmp_path)
     assert failing() == committed | {str(personal / "gone.md")}
     assert failing("--base", "main") == committed
     assert failing("memory-bank") == {"memory-bank/net.md"}
+
+
+def test_a_baseline_is_read_again_only_if_git_has_gained_a_file_of_it(project, tmp_path):
+    def errors():
+        return [line.partition(" (")[0] for line in run()[1].splitlines() if "error" in line]
+
+    blob = git(project.folder, "rev-parse", "HEAD:src/net.py")
+    baseline, aside = project.folder / ".git/objects" / blob[:2] / blob[2:], tmp_path / "aside"
+    lose_a_fact(project)
+    baseline.rename(aside)
+    assert errors() == []
+    aside.rename(baseline)
+    assert errors() == ["AGENTS.md:1: error: attempts is now 5"]
+
+    [saved] = Home.from_environment().indexes.iterdir()
+    saved.write_bytes(saved.read_bytes()[:-9] + b"\xff")
+    assert errors() == ["AGENTS.md:1: error: attempts is now 5"]
+    baseline.rename(aside)
+    project.edit("src/net.py", "attempts=5", "attempts=7")
+    assert errors() == ["AGENTS.md:1: error: attempts is now 7"]
