@@ -204,7 +204,7 @@ async def test_a_verdict_is_dropped_if_its_memory_or_its_code_changed_meanwhile(
     assert (await garden.operator.post(path, json=body)).status_code == 404
 
 
-@pytest.mark.parametrize("file", ["AGENTS.md"])
+@pytest.mark.parametrize("file", ["AGENTS.md", "memory-bank/paging.md"])
 async def test_for_a_file_it_prints_the_edit_and_writes_nothing(reviewed, file):
     old = "The default for `PAGE_SIZE` in net.py is 50.\n"
     write(reviewed.folder, {"net.py": CODE, file: old})
@@ -315,6 +315,15 @@ async def test_a_failure_is_an_alert_until_a_review_succeeds(reviewed, advance):
     reviewed.says(reviewed.verdict("fetch", "true"))
     await reviewed.reconcile()
     assert (await reviewed.failure(), len(await reviewed.events())) == ("", 1)
+
+
+async def test_a_daemon_that_stops_ends_its_reviewer(reviewed):
+    await reviewed.turn_on()
+    reviewed.says(then=HANG)
+    await reviewed.garden.call("POST", f"{B}/reconcile")
+    processes = await reviewed.hanging()
+    await reviewed.garden.stop()
+    await until(lambda: have_ended(processes))
 
 
 async def test_settings_that_lie_in_a_watched_tree_start_no_reviewer(reviewed):

@@ -12,6 +12,7 @@ from brains.errors import Unavailable
 from brains.files.checkout import Checkout
 from brains.files.roots import FileKey, Place
 from brains.memory.model import Memory
+from brains.memory.reads import list_memories
 from brains.memory.review import backlog
 from brains.recall.answer import Question
 from brains.recall.recall import index_notes, recall
@@ -19,6 +20,7 @@ from brains.recall.recall import index_notes, recall
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 100
 
+_MOST_CANDIDATES = 1000
 _HITS = 3
 _HIT_TOKENS = 500  # for all the hits of one statement
 _CHANGE_CHARACTERS = 1200
@@ -74,18 +76,19 @@ class Batch:
 async def next_batch(
     context: Context, limit: int, *, files: bool = True, skip: Container[str] = ()
 ) -> Batch:
-    """Refuted and touched memories, then refuted instructions, then unchecked memories.
+    """Refuted and touched memories, then refuted notes and instructions, then unchecked memories.
 
     Without `files`, only what a verdict can change. `skip` holds fingerprints.
     """
     if not context.checkout.settled:
         raise Unavailable("Nothing can be reviewed now.", " ".join(index_notes(context)))
-    page = await backlog(context, limit=MAX_LIMIT * 10 if skip else limit, unchecked=True)
+    page = await backlog(context, limit=_MOST_CANDIDATES if skip else limit, unchecked=True)
     found = [_of_memory(memory) for memory in page.items]
     if files:
+        found += map(_of_memory, await _refuted_notes(context))
         found += await asyncio.to_thread(_refuted_instructions, context)
     found.sort(key=lambda each: each.memory is not None and each.memory.support == "unchecked")
-    chosen = [each for each in found if each.fingerprint not in skip and (files or not each.file)]
+    chosen = [each for each in found if each.fingerprint not in skip]
     del chosen[limit:]
     shown = [await _shown(context, each) for each in chosen]
     return Batch(chosen, task_for(context.checkout, shown), context.checkout)
@@ -103,6 +106,11 @@ def _of_memory(memory: Memory) -> Statement:
     file, line = (Place(None, memory.file.path), memory.file.line) if memory.file else (None, None)
     doubt = memory.support_reason
     return Statement(memory.id, memory.text, doubt, memory.suggestion, memory, file, line)
+
+
+async def _refuted_notes(context: Context) -> list[Memory]:
+    refuted = await list_memories(context, support=["refuted"], limit=_MOST_CANDIDATES)
+    return [memory for memory in refuted.items if memory.file]
 
 
 def _refuted_instructions(context: Context) -> list[Statement]:
