@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import brains
 from brains.anchors.comparing import digest_of
 from brains.anchors.evidence import Evidence
 from brains.claims.model import Claim
@@ -72,5 +71,5 @@ def _still_lacks(top: Path, blobs: Set[str]) -> bool:
 
 def _digest_of_code() -> str:
     """Of the sources' sizes and times, since an install from git may change under one version."""
-    sources = sorted(Path(brains.__file__).parent.rglob("*.py"))
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return digest_of(str([(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, sources)]))

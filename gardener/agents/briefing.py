@@ -49,7 +49,7 @@ _ENDINGS: dict[str | None, str] = {
     "rejected": "was rejected by a person",
     "superseded": "was superseded by a newer memory",
     "quarantined": "was doubted, and waits for a person's review",
-    "archived": "has expired",
+    "archived": "has expired or was retired, or its note was removed",
     "active": "has expired",  # and is yet to be archived
 }
 _SETTLING = "`verify` confirms it if it still holds, or corrects it with a new `text`."
