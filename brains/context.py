@@ -125,10 +125,13 @@ class Context:
             )
         return registration
 
-    async def memories(self) -> Memories:
-        """The ledger's memories and the brain's notes, with all that was written before now."""
+    async def memories(self, wait_s: float | None = None) -> Memories:
+        """The ledger's memories and the brain's notes, with all that was written before now.
+
+        With `wait_s`, it has no notes if a brain that just opened takes longer to read them.
+        """
         project_id = (await self.project()).project_id
-        await self.brain.notes.sync(self.checkout, self.notes, project_id, self.now)
+        await self.brain.notes.sync(self.checkout, self.notes, project_id, self.now, wait_s)
         return Memories(await self.replica.sync(), self.brain.notes.index)
 
     async def inspect(self) -> Self:

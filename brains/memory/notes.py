@@ -77,13 +77,21 @@ class Notes:
         """By file, each note that is not served, with its line and the reason."""
         return {path: file.failures for path, file in self._files.items() if file.failures}
 
+    @property
+    def opening(self) -> bool:
+        """Whether the first reading is under way, which runs git for each file."""
+        return self._synced_for is None and self._syncing.locked()
+
     def serves(self, path: str) -> bool:
         return path in self._files and bool(self._files[path].records)
 
     async def sync(
-        self, checkout: Checkout, folders: Sequence[str], project_id: str, now: datetime
+        self, checkout: Checkout, folders: Sequence[str], project_id: str, now: datetime, wait_s: float | None
     ) -> None:
-        """Take in what was saved. It looks once for each `now`, which stands for a request."""
+        """Take in what was saved. It looks once for each `now`, which stands for a request.
+
+        `wait_s` limits the wait for the first reading only, which goes on all the same.
+        """
 
         async def sync() -> None:
             async with self._syncing:
@@ -92,7 +100,9 @@ class Notes:
                 self._synced_for = now
 
         if now != self._synced_for:
-            await asyncio.shield(sync())  # a first reading may outlast the hook that began it
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if self._synced_for else wait_s):
+                    await asyncio.shield(sync())
 
     def _take(self, files: Mapping[str, _KnownFile]) -> None:
         changed = []

@@ -37,6 +37,8 @@ _SAID_ALREADY = 0.6
 _RIVAL = 0.5  # less relevant than this, a conflicting memory disagrees on something else
 _USED = 0.3  # a memory that only trails in an answer keeps fading
 
+_WAIT_FOR_NOTES_S = 3  # a recall must not hold back code and other memories for them
+
 _GOVERNING: tuple[Kind, ...] = ("constraint", "decision", "failure")
 _LONGEST_PLAN = 50_000
 _RELEVANT_TO_A_PLAN = 0.2
@@ -67,7 +69,7 @@ async def search(
     `paths` keeps those whose code is in these files, folders or globs, or was when it was cited.
     `within` keeps those whose code is now in a place that it accepts.
     """
-    memories = await context.memories()
+    memories = await context.memories(_WAIT_FOR_NOTES_S if context.patience else None)
     matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within)
     context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
     return matches

@@ -41,6 +41,9 @@ async def recall(context: Context, question: Question) -> Recall:
         blocks = await block_map(context)
         if question.wants("memory"):
             hits = await _memory_hits(context, question, vector, blocks)
+            if context.brain.notes.opening:
+                said = "Note files are still being read, and are left out. Ask again in a moment."
+                notes.append(Note("indexing", said))
     except Unavailable as error:
         if question.block:
             raise

@@ -266,8 +266,8 @@ class Supervisor:
         """A full scan, which also finds out whether the watcher has been reporting everything."""
         if not self.brain.enabled or self._patrolling:
             return
-        # No watcher reports a save to a note outside the roots.
-        if self.brain.notes or (self._next_date and self._next_date <= utc_now()):
+        unwatched_notes = self.warm and self.brain.notes  # they may lie outside the roots
+        if unwatched_notes or (self._next_date and self._next_date <= utc_now()):
             self.request_reconcile()
         self._patrolling = missed_events = MissedEvents()
         try:

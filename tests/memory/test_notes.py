@@ -116,6 +116,12 @@ async def test_a_note_that_the_ledger_also_says_is_served_once(noted):
     assert sum((await Reconciler().support(noted.context())).values()) == 2
 
 
+async def test_the_first_reading_goes_on_for_one_who_does_not_wait(noted):
+    assert (await noted.context().memories(wait_s=0)).all() == []
+    assert len(await listed(noted)) == 2
+    assert (noted.open_brain.notes.files_read, noted.open_brain.notes.opening) == (1, False)
+
+
 async def test_notes_are_embedded(noted):
     await listed(noted)
     embedder = WordEmbedder()
