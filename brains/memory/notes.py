@@ -86,7 +86,12 @@ class Notes:
         return path in self._files and bool(self._files[path].records)
 
     async def sync(
-        self, checkout: Checkout, folders: Sequence[str], project_id: str, now: datetime, wait_s: float | None
+        self,
+        checkout: Checkout,
+        folders: Sequence[str],
+        project_id: str,
+        now: datetime,
+        wait_s: float | None,
     ) -> None:
         """Take in what was saved. It looks once for each `now`, which stands for a request.
 

@@ -23,6 +23,7 @@ BODIES = {
     "bind_project": {"project": "shop"},
     "acknowledge_alerts": {"ids": []},
     "ratify_block": {"store_version": 0},
+    "share_memories": {"all": True},
 }
 
 
