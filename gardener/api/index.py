@@ -75,7 +75,7 @@ async def list_files(call: Call, paging: Paging, state: FileState | None = None)
 
 
 @operation("GET", f"{BRAIN}/files/explain", role=Operator("ask about any path"), opens="barrier")
-async def explain_path(call: Call, path: str) -> ExplainedPath:
+async def explain_path(call: Call, path: str = ".") -> ExplainedPath:
     """Whether a file or a folder is in the index and, if not, the rule that leaves it out."""
     if not path:
         raise InvalidInput("`path` is empty.", "Name a file or a folder.")

@@ -8,10 +8,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from brains.errors import GardenerError, InvalidInput, NotFound
 from gardener.api.errors import as_error, error_response, handle_errors, is_from_router, status_of
-from gardener.console import auth, blocks, brains, memories
+from gardener.console import auth, blocks, brains, decisions, memories
 from gardener.console.pages import render
 
-ROUTERS = (brains.router, memories.router, blocks.router)
+ROUTERS = (brains.router, memories.router, decisions.router, blocks.router)
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

@@ -24,6 +24,7 @@ class BlockForm(Body):
     purpose: str
     paths: str  # one to a line
     store_version: int
+    seen: str  # of the block as the editor showed it; empty if there was none
     new: bool = False
 
 
@@ -31,6 +32,7 @@ class BlockDecision(Body):
     verb: Literal["ratify", "remove", "propose"]
     store_version: int
     block: str = ""
+    seen: str = ""
 
 
 class LeaseForm(Body):
@@ -61,13 +63,13 @@ async def save(call: TheCall, form: BlockForm) -> Done:
         raise Conflict(f"There is already a block named {block}.", "Choose another name.")
     paths = [line for line in form.paths.split("\n") if line.strip()]
     definition = blocks.BlockDefinition(
-        store_version=form.store_version, purpose=form.purpose, paths=paths
+        store_version=form.store_version, seen=form.seen, purpose=form.purpose, paths=paths
     )
     try:
         await blocks.put_block(call, block, definition)
     except Conflict:
         raise Conflict(
-            "Someone changed the blocks while you were editing, so nothing was saved.",
+            "Someone changed this block while you were editing, so nothing was saved.",
             "What you typed is still here. Compare it with what is saved now, and save again.",
         ) from None
     await lease(call, LeaseForm(hold=False))  # now, or the next page would still show it
@@ -79,10 +81,12 @@ async def decide(call: TheCall, decision: BlockDecision) -> Done:
     block, version = decision.block, decision.store_version
     match decision.verb:
         case "ratify":
-            await blocks.ratify_block(call, block, blocks.BlocksEdit(store_version=version))
+            await blocks.ratify_block(
+                call, block, blocks.BlocksEdit(store_version=version, seen=decision.seen)
+            )
             return Done(f"Ratified {block}. The next reconcile records its members.")
         case "remove":
-            await blocks.remove_block(call, block, version)
+            await blocks.remove_block(call, block, version, decision.seen)
             return Done(f"Removed {block}.")
         case "propose":
             after = await blocks.propose_blocks(call, blocks.Proposing(store_version=version))

@@ -1,5 +1,6 @@
 """The overview of all brains, and each one's alerts and files."""
 
+import re
 from contextlib import suppress
 from typing import get_args
 
@@ -10,7 +11,16 @@ from brains.index.scan import FileState
 from gardener.api import alerts, blocks, brains, index
 from gardener.api.operation import Body
 from gardener.console.health import headline, health_of, waiting_everywhere
-from gardener.console.pages import BRAIN_PAGES, Done, PageNumber, TheCall, page_of, render
+from gardener.console.pages import (
+    BRAIN_PAGES,
+    Done,
+    PageNumber,
+    TheCall,
+    Undo,
+    link,
+    page_of,
+    render,
+)
 from gardener.wording import plural
 
 router = APIRouter()
@@ -26,7 +36,11 @@ _OUTCOMES = {
 
 
 class AlertsForm(Body):
-    ids: str  # with spaces between them
+    shown: str  # each alert as `id:count`, with spaces between them
+
+
+class Reopening(Body):
+    ids: list[str]
 
 
 class Switch(Body):
@@ -78,8 +92,16 @@ async def list_alerts(call: TheCall, acknowledged: bool = False, page: PageNumbe
 
 @router.post(f"{BRAIN_PAGES}/alerts")
 async def acknowledge(call: TheCall, body: AlertsForm) -> Done:
-    number = await alerts.acknowledge(call, body.ids.split())
-    return Done(f"Acknowledged {plural(number, 'alert')}.")
+    counts = {id: int(count) for id, count in re.findall(r"(\S+):(\d{1,18})", body.shown)}
+    number = await alerts.acknowledge(call, list(counts), counts)
+    undo = Undo(link(call.brain, "alerts", "reopen"), {"ids": list(counts)})
+    return Done(f"Acknowledged {plural(number, 'alert')}.", undo=undo if number else None)
+
+
+@router.post(f"{BRAIN_PAGES}/alerts/reopen")
+async def reopen(call: TheCall, body: Reopening) -> Done:
+    number = await alerts.acknowledge(call, body.ids, acknowledged=False)
+    return Done(f"Opened {plural(number, 'alert')} again.")
 
 
 @router.post(f"{BRAIN_PAGES}/reconcile")

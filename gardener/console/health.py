@@ -5,18 +5,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
+from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
 from brains.alerts import STALE_MEMORY, count_alerts
 from brains.callers import Caller
 from brains.claims.model import Support
+from brains.clock import utc_now
 from brains.errors import Unavailable
 from brains.memory.review import count_waiting, review_queue
 from brains.services import Services
-from gardener.console.wording import STATES
+from gardener.console.wording import STATES, SUPPORT
 from gardener.daemon.stats import PastTick
 from gardener.daemon.status import Status, status_of
 from gardener.daemon.supervisor import Supervisor
+from gardener.daemon.support_history import DAYS_KEPT, SupportHistory, support_history
 from gardener.wording import plural
 
 Tone = Literal["good", "warn", "bad", "quiet"]
@@ -31,6 +34,7 @@ class Health:
     support: Mapping[Support, int] | None  # only a warm brain checks its memories
     stale: int  # for a cold brain, as of its last reconcile
     alerts: Counter[str]
+    history: SupportHistory
 
     @property
     def name(self) -> str:
@@ -78,17 +82,19 @@ async def health_of(supervisor: Supervisor, services: Services, caller: Caller) 
     """A brain's status and counts. This warms nothing."""
     status = await status_of(supervisor, services, caller)
     support, stale, alerts = None, 0, Counter[str]()
+    history: SupportHistory = {}
     with suppress(Unavailable):  # the status has a note on that
         brain_id = (await supervisor.project.registration()).brain_id
         alerts = (await count_alerts(services.ledger, [brain_id], caller))[brain_id]
         stale = alerts[STALE_MEMORY] if status.enabled else 0
         if context := await supervisor.peek(caller):
             support, stale = await supervisor.support(context), 0
+            history = {**await support_history(context), context.now.date(): support}
             # The queue knows which need review: not those of another branch, nor most touched ones.
             if (support["refuted"] or support["touched"]) and status.waiting:
                 queue = await review_queue(context, limit=0)
                 stale = max(0, queue.total - sum(astuple(status.waiting)))
-    return Health(status, list(supervisor.stats.recent_ticks), support, stale, alerts)
+    return Health(status, list(supervisor.stats.recent_ticks), support, stale, alerts, history)
 
 
 async def waiting_everywhere(services: Services) -> int:
@@ -177,7 +183,7 @@ def _at_rest(brains: Sequence[Health]) -> Headline:
     return Headline("good", "Memory is healthy", detail)
 
 
-# The geometry of the two charts. The content security policy leaves only SVG to draw them with.
+# The geometry of the charts. The content security policy leaves only SVG to draw them with.
 
 TICKS_SHOWN = 30
 
@@ -195,6 +201,25 @@ class Share(NamedTuple):
     name: str
     start: float  # in percent
     width: float
+
+
+class Day(NamedTuple):
+    day: date
+    counts: Mapping[Support, int] | None  # None: nothing was counted
+    shares: list[Share]  # from the bottom, in percent of the day with the most memories
+
+
+def days(history: SupportHistory) -> list[Day]:
+    """The last days, with today at the right."""
+    today, most = utc_now().date(), max(sum(each.values()) for each in history.values())
+    drawn = []
+    for day in (today - timedelta(back) for back in reversed(range(DAYS_KEPT))):
+        counts = {str(name): number for name, number in history.get(day, {}).items()}
+        scale = sum(counts.values()) / most
+        parts = shares(counts, list(SUPPORT)) if scale else []
+        scaled = [Share(name, start * scale, width * scale) for name, start, width in parts]
+        drawn.append(Day(day, history.get(day), scaled))
+    return drawn
 
 
 def bars(ticks: Sequence[PastTick]) -> list[Bar]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
+from brains.memory.model import Memory
+
 # What could hide or reorder words before a reviewer's eyes. Joiners belong to many scripts.
 _UNSEEN = (
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff"
@@ -59,6 +61,11 @@ def lines(diff: str, lost: Collection[str]) -> list[MarkedLine]:
         elif shown:  # the next hunk's numbers count from the cited code, not from the file's start
             shown.append(MarkedLine("gap", "" if sign == "@" else row))
     return shown
+
+
+def refuted_words(memory: Memory) -> list[str]:
+    """The words of a text that the code no longer bears out."""
+    return [*(claim.quote for claim in memory.claims if claim.holds is False), *memory.lost]
 
 
 def new_words(text: str, other: str) -> set[str]:

@@ -1,53 +1,38 @@
-"""Finding memories, reviewing them, and trying a recall as an agent."""
+"""Finding memories, listing those to review, and trying a recall as an agent."""
 
-from typing import Annotated, Literal, get_args
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from fastapi import APIRouter, Query, Response
 
 from brains.anchors.evidence import Freshness
 from brains.callers import Caller, qualified
 from brains.claims.model import Support
-from brains.errors import InvalidInput
+from brains.errors import InvalidInput, NotFound
 from brains.memory.model import Kind, Memory, Status
 from brains.recall.answer import HitSource
 from brains.recall.budget import tokens_in
-from gardener.api import agents, memories
-from gardener.api.operation import EVERYTHING, Body, Call, Paging
+from gardener.api import agents, instructions, memories
+from gardener.api.inspect import InspectRequest, inspect_code
+from gardener.api.operation import EVERYTHING, Call, Paging
 from gardener.api.tools import DEFAULT_BUDGET, MAX_BUDGET, ToolCall, call_tool
-from gardener.console.pages import BRAIN_PAGES, Done, PageNumber, TheCall, page_of
+from gardener.console.pages import BRAIN_PAGES, PageNumber, TheCall, page_of
+from gardener.console.wording import CONCERNS
 
 router = APIRouter(prefix=BRAIN_PAGES)
-
-Verb = Literal[
-    "verify", "correct", "approve", "reject", "forget", "purge", "keep", "supersede", "pin", "unpin"
-]
 
 _MEMORIES_TO_A_PAGE = 50
 _REVIEWS_TO_A_PAGE = 25
 _INJECTIONS_SHOWN = 20
-_DONE: dict[Verb, str] = {
-    "verify": "Verified against the code as it is now.",
-    "correct": "Saved. Agents get the new text.",
-    "approve": "Approved.",
-    "reject": "Rejected. That text is refused from now on.",
-    "forget": "Forgotten.",
-    "purge": "Erased.",
-    "keep": "Kept.",
-    "supersede": "Kept one. The other is superseded.",
-    "pin": "Pinned.",
-    "unpin": "Unpinned.",
-}
 
 
-class Decision(Body):
-    """A person's decision. `revision` and `seen` are of the text and code that the page showed."""
+class Card(NamedTuple):
+    """A memory on the review page."""
 
-    verb: Verb
-    revision: int
-    seen: str = ""
-    text: str = ""
-    anchors: str = ""  # one to a line; none: it cites what it did
-    by: str = ""
+    concern: str
+    memory: Memory
+    others: Sequence[Memory] = ()
+    left: bool = False  # it has left the list, and stays for the sake of what was typed for it
 
 
 @router.get("/memories")
@@ -109,18 +94,39 @@ async def show_memory(call: TheCall, id: str) -> Response:
 
 
 @router.get("/review")
-async def review(call: TheCall, page: PageNumber = 1) -> Response:
+async def review(
+    call: TheCall,
+    touched: bool = False,
+    page: PageNumber = 1,
+    typing: Annotated[list[str] | None, Query(max_length=_REVIEWS_TO_A_PAGE)] = None,
+) -> Response:
+    """The queue, or the touched memories. `typing` has the ids of the cards with unsaved text."""
     paging = page_of(page, _REVIEWS_TO_A_PAGE)
-    queue = await memories.review(call, paging)
-    return await call.show_list("review", paging, queue.total, queue=queue)
+    if touched:
+        found = await memories.list_memories(call, paging, support=["touched"])
+        cards = [Card("touched", await memories.get_memory(call, m.id)) for m in found.memories]
+        total = found.total
+    else:
+        queue = await memories.review(call, paging)
+        cards, total = [Card(i.concern, i.memory, i.others) for i in queue.items], queue.total
+    listed = {f"{card.concern}-{card.memory.id}" for card in cards}
+    for concern, _, id in (each.partition("-") for each in typing or () if each not in listed):
+        if concern in CONCERNS:
+            cards.insert(0, Card(concern, await memories.get_memory(call, id), left=True))
+    return await call.show_list("review", paging, total, cards=cards, count=total, touched=touched)
 
 
-@router.post("/memories/{id}")
-async def decide(call: TheCall, id: str, decision: Decision) -> Done:
-    memory = await _carry_out(call, id, decision)
-    if decision.verb in ("verify", "correct") and (memory.id != id or memory.status != "active"):
-        raise _turned_down(memory)
-    return Done((decision.verb == "purge" and memory.note) or _DONE[decision.verb])
+@router.get("/notes")
+async def notes(call: TheCall) -> Response:
+    """What agents read from files: instruction files, and memories that are kept as notes."""
+    by_file: dict[str, list[Memory]] = {}
+    listed = (await memories.list_memories(call, EVERYTHING)).memories
+    for file, note in sorted(
+        ((m.file, m) for m in listed if m.file), key=lambda e: (e[0].path, e[0].line)
+    ):
+        by_file.setdefault(file.path, []).append(note)
+    found = await instructions.list_instructions(call, EVERYTHING)
+    return await call.show("notes", instructions=found, notes=by_file)
 
 
 @router.get("/recall")
@@ -131,64 +137,32 @@ async def try_recall(
     agent: str = "agent",
     budget: Annotated[int, Query(ge=1, le=MAX_BUDGET)] = DEFAULT_BUDGET,
     verbatim: bool = False,
+    inspect: bool = False,
 ) -> Response:
-    """The `recall` tool, called as the named agent, whose private memories then count."""
-    caller, answer = call.caller, None
-    if q.strip():
-        as_agent = Call(
-            call.agents, Caller(qualified(agent, caller.member), "agent", caller.projects)
-        )
-        arguments = {"query": q, "sources": [source] if source else [], "budget": budget}
-        answer = await call_tool(
-            as_agent, "recall", ToolCall(brain=call.brain, arguments=arguments)
-        )
+    """A recall or an inspection, made as the named agent, whose private memories then count."""
+    caller, answer, inspection, problem = call.caller, None, None, None
+    agents_caller = Caller(qualified(agent, caller.member), "agent", caller.projects)
+    async with Call(call.agents, agents_caller, call.brain) as as_agent:
+        if q.strip() and inspect:
+            try:
+                inspection = await inspect_code(as_agent, InspectRequest(target=q))
+            except (InvalidInput, NotFound) as error:
+                problem = error
+        elif q.strip():
+            arguments = {"query": q, "sources": [source] if source else [], "budget": budget}
+            asked = ToolCall(brain=call.brain, arguments=arguments)
+            answer = await call_tool(as_agent, "recall", asked)
     named = call.daemon.tokens.identities if caller.projects is None else []
     return await call.show(
         "recall",
         answer=answer,
+        inspection=inspection,
+        problem=problem,
         tokens=tokens_in(answer.text) if answer else 0,
         most_tokens=MAX_BUDGET,
         asked={"q": q, "source": source, "agent": agent, "budget": budget, "verbatim": verbatim},
         agents=["agent", *(each.name for each in named if each.role == "agent" and each.digest)],
     )
-
-
-async def _carry_out(call: Call, id: str, decision: Decision) -> Memory:
-    verb, revision, seen = decision.verb, decision.revision, decision.seen or None
-    change = memories.MemoryChange(revision=revision)
-    match verb:
-        case "verify":
-            return await memories.verify(
-                call, id, memories.Verification(revision=revision, seen=seen)
-            )
-        case "correct":
-            anchors = [line.strip() for line in decision.anchors.split("\n") if line.strip()]
-            correction = memories.Correction(
-                revision=revision, seen=seen, text=decision.text, anchors=anchors or None
-            )
-            return await memories.correct(call, id, correction)
-        case "approve":
-            return await memories.approve(call, id, change)
-        case "reject":
-            return await memories.reject(call, id, change)
-        case "keep":
-            return await memories.keep(call, id, change)
-        case "forget" | "purge":
-            forgetting = memories.Forgetting(revision=revision, purge=verb == "purge")
-            return await memories.forget(call, id, forgetting)
-        case "supersede":
-            succession = memories.Succession(revision=revision, by=decision.by)
-            return await memories.supersede(call, id, succession)
-        case "pin" | "unpin":
-            pinning = memories.Pinning(revision=revision, pinned=verb == "pin")
-            return await memories.pin(call, id, pinning)
-
-
-def _turned_down(attempt: Memory) -> InvalidInput:
-    """The gate answers with a memory whatever it decides. The person must hear that it said no."""
-    reasons = [each.reason for each in attempt.judgements if each.verdict != "approve"]
-    why = " ".join(reasons) or attempt.note
-    return InvalidInput(f"The memory is unchanged: this text is {attempt.status}.", why)
 
 
 def _says(memory: Memory, words: list[str]) -> bool:

@@ -36,11 +36,20 @@ _TEMPLATES.globals |= {"link": link, "marks": marks, "charts": health, "wording"
 
 
 @dataclass(frozen=True, slots=True)
+class Undo:
+    """The request that reverses a change."""
+
+    url: str
+    body: Mapping[str, object]
+
+
+@dataclass(frozen=True, slots=True)
 class Done:
     """The answer to a change. The script shows the message, and goes on or reads the page anew."""
 
     message: str
     go: str | None = None
+    undo: Undo | None = None
 
 
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]

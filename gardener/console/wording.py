@@ -54,7 +54,39 @@ CONCERNS = {
     "conflicting": StateLabel("Conflicting", "odd", "Agents get both sides until you choose."),
     "duplicate": StateLabel("Duplicate", "quiet", "Another memory says nearly the same."),
     "stale": StateLabel("Stale", "warn", "It no longer matches the code."),
+    "touched": StateLabel("Touched", "warn", "Its code was edited, and no claim of it fails."),
 }
+# The audit chain's actions on a memory, as they stand before "by".
+ACTIONS = {
+    "remember": "Written",
+    "propose": "Proposed",
+    "approve": "Approved",
+    "verify": "Verified",
+    "correct": "Corrected",
+    "retire": "Retired",
+    "archive": "Archived",
+    "lapse": "Closed as outdated",
+    "reject": "Rejected",
+    "forget": "Forgotten",
+    "withdraw": "Forgotten with a copy",
+    "purge": "Erased",
+    "refuse": "Written again, and refused,",
+    "supersede": "Superseded",
+    "succeed": "Put in another's place",
+    "keep": "Kept",
+    "pin": "Pinned",
+    "unpin": "Unpinned",
+    "feedback": "Rated",
+    "reinforce": "Confirmed",
+    "reclassify": "Given another kind",
+    "schedule": "Scheduled for a revisit",
+    "undo": "Put back by an undo",
+}
+
+
+def action(name: str) -> str:
+    name = name.removeprefix("memory.")
+    return ACTIONS.get(name, f"Changed ({name})")
 
 
 def count(number: int | None) -> str:

@@ -32,6 +32,7 @@ from gardener.daemon.live_index import LiveIndex, MissedEvents
 from gardener.daemon.restless import RestlessFiles
 from gardener.daemon.schedules import QuietWindow, contained, retry_delay
 from gardener.daemon.stats import BrainStats
+from gardener.daemon.support_history import record_support
 from gardener.daemon.ticker import Tick, Ticker
 from gardener.logs import explained
 from gardener.settings import Settings
@@ -318,6 +319,7 @@ class Supervisor:
                     raise Unavailable(f"The index is behind its files. {context.trouble or ''}")
                 self._quiet.clear()
                 outcome = await self._reconciler_for(context).run(context)
+                await record_support(context, await self.support(context))
                 await self.compact()
         except BaseException as error:  # also when the caller gives up: it is still needed
             if isinstance(error, Exception):

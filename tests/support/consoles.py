@@ -7,7 +7,7 @@ from tests.support.repos import write
 
 B = "/console/brains/shop"
 PAGES = ["/", *(f"{B}/{page}" for page in ("review", "memories", "blocks", "alerts", "files"))]
-PAGES += [f"{B}/blocks/edit", f"{B}/recall"]
+PAGES += [f"{B}/blocks/edit", f"{B}/recall", f"{B}/notes", f"{B}/review?touched=true"]
 
 
 def functions(**limits):
@@ -40,6 +40,10 @@ class Shop:
 
     async def memory(self, id):
         return await self.call("GET", f"memories/{id}")
+
+    async def as_agent(self, id, verb, **body):
+        path = f"/v1/brains/shop/memories/{id}/{verb}"
+        return await self.garden.call("POST", path, body, self.garden.agent)
 
     async def put_block(self, name, purpose):
         version = (await self.call("GET", "blocks"))["store_version"]

@@ -1,6 +1,6 @@
 // Talking to the daemon: sending a change, reading the page anew, and saying when it is lost.
 
-import { patch } from "./patch.js";
+import { patch, unsaved } from "./patch.js";
 
 const PULSE_MS = 2000;
 const PATIENCE_MS = 10000;
@@ -8,7 +8,7 @@ const PATIENCE_MS = 10000;
 let lastHeard = new Date();
 let latestRead = 0;
 
-// Answers {message, go} or {problem, outdated}, and never throws.
+// Answers {message, go, undo} or {problem, outdated}, and never throws.
 export async function post(url, body, options = {}) {
   const headers = {
     "Content-Type": "application/json",
@@ -25,8 +25,12 @@ export async function post(url, body, options = {}) {
   }
 }
 
-export async function refresh(url = location.href, options = {}) {
+export async function refresh(options = {}) {
   const read = ++latestRead;
+  const url = new URL(location);
+  for (const card of document.querySelectorAll("#queue .card")) {
+    if (unsaved(card)) url.searchParams.append("typing", card.id);
+  }
   const html = await get(url, options);
   if (html === null || read !== latestRead) return;
   document.title = patchRegions("[data-fresh]", html).title;
@@ -46,12 +50,12 @@ export async function keepPulse() {
     await new Promise((resolve) => setTimeout(resolve, PULSE_MS));
     if (document.hidden) continue;
     const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
-    const html = await (pulse === "page" ? refresh(location.href, options) : get(pulse, options));
+    const html = await (pulse === "page" ? refresh(options) : get(pulse, options));
     if (html) patchRegions("[data-live]", html);
   }
 }
 
-async function get(url, options) {
+export async function get(url, options) {
   try {
     const response = await fetch(url, options);
     const body = await response.text();

@@ -11,10 +11,21 @@ export function unsaved(element) {
 export function patch(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
+  } else if (old.matches("form[method=post]")) {
+    patchForm(old, fresh);
   } else if (!old.hasAttribute("data-own")) {
     patchAttributes(old, fresh);
     patchChildren(old, fresh);
   }
+}
+
+// Typed text keeps the versions that it was typed against, until its writer has been told the news.
+function patchForm(old, fresh) {
+  if (unsaved(old) && !old.hasAttribute("data-told")) return;
+  const untouched = [...old.querySelectorAll("textarea")].filter((field) => field.value === field.defaultValue);
+  patchAttributes(old, fresh);
+  patchChildren(old, fresh);
+  for (const field of untouched) if (field.value !== field.defaultValue) field.value = field.defaultValue;
 }
 
 function patchAttributes(old, fresh) {

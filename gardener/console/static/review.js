@@ -21,7 +21,7 @@ export function move(step) {
   const place = all.indexOf(document.activeElement.closest(".card"));
   const card = all[place < 0 ? 0 : place + step];
   card?.focus({ preventScroll: true });
-  card?.scrollIntoView({ block: "nearest" });
+  if (step) card?.scrollIntoView({ block: "nearest" });
 }
 
 export function selectAll(checked) {
@@ -47,7 +47,7 @@ export async function decideSelected(button) {
   const buttons = buttonsFor(button.dataset.bulk);
   const label = `${button.firstChild.data.trim()} ${buttons.length} ${buttons.length > 1 ? "memories" : "memory"}`;
   const refuses = ["reject", "forget"].includes(button.dataset.bulk);
-  if (refuses && !(await confirmed(label, "No agent gets them, and their texts are refused from now on."))) return;
+  if (refuses && !(await confirmed(label, "No agent gets them, and their texts are refused from now on.", buttons))) return;
   await press(buttons);
 }
 
@@ -57,11 +57,11 @@ export function openEditor(card) {
   editor.dataset.editing = "";
   field.focus({ preventScroll: true });
   editor.scrollIntoView({ block: "nearest" });
-  // The first lost fact is what most likely needs typing over.
-  const lost = card.querySelector(".reading:has(.lost) .saying mark");
+  // The first refuted word is what most likely needs typing over.
+  const lost = card.querySelector(".reading[data-refuted] .saying mark");
   const before = new Range();
   if (lost && field.value === field.defaultValue) {
-    before.setStart(lost.parentNode, 0);
+    before.setStart(lost.closest(".saying"), 0);
     before.setEndBefore(lost);
     const start = before.toString().length;
     if (field.value.startsWith(lost.textContent, start)) {
