@@ -12,8 +12,11 @@ from brains.alerts import STALE_MEMORY, count_alerts
 from brains.callers import Caller
 from brains.claims.model import Support
 from brains.clock import utc_now
+from brains.context import Context
 from brains.errors import Unavailable
+from brains.memory.freshness import assess_all
 from brains.memory.review import count_waiting, review_queue
+from brains.memory.serving import admits
 from brains.services import Services
 from gardener.console.wording import STATES, SUPPORT
 from gardener.daemon.stats import PastTick
@@ -35,6 +38,7 @@ class Health:
     stale: int  # for a cold brain, as of its last reconcile
     alerts: Counter[str]
     history: SupportHistory
+    refuted_notes: int  # they are corrected in their files, and so are not in the review
 
     @property
     def name(self) -> str:
@@ -81,7 +85,7 @@ class Headline:
 async def health_of(supervisor: Supervisor, services: Services, caller: Caller) -> Health:
     """A brain's status and counts. This warms nothing."""
     status = await status_of(supervisor, services, caller)
-    support, stale, alerts = None, 0, Counter[str]()
+    support, stale, alerts, notes = None, 0, Counter[str](), 0
     history: SupportHistory = {}
     with suppress(Unavailable):  # the status has a note on that
         brain_id = (await supervisor.project.registration()).brain_id
@@ -90,11 +94,21 @@ async def health_of(supervisor: Supervisor, services: Services, caller: Caller) 
         if context := await supervisor.peek(caller):
             support, stale = await supervisor.support(context), 0
             history = {**await support_history(context), context.now.date(): support}
+            notes = await _refuted_notes(context) if support["refuted"] else 0
             # The queue knows which need review: not those of another branch, nor most touched ones.
             if (support["refuted"] or support["touched"]) and status.waiting:
                 queue = await review_queue(context, limit=0)
                 stale = max(0, queue.total - sum(astuple(status.waiting)))
-    return Health(status, list(supervisor.stats.recent_ticks), support, stale, alerts, history)
+    return Health(
+        status, list(supervisor.stats.recent_ticks), support, stale, alerts, history, notes
+    )
+
+
+async def _refuted_notes(context: Context) -> int:
+    notes = (await context.memories()).notes.records.values()
+    served = [note for note in notes if note.status == "active" and admits(context, note)]
+    assessed = await assess_all(context, served)
+    return sum(each.support == "refuted" and not each.other_branch for each in assessed)
 
 
 async def waiting_everywhere(services: Services) -> int:
@@ -140,6 +154,11 @@ def _wanting_a_person(brains: Sequence[Health], everywhere: int) -> Headline | N
         title = f"{plural(total, 'memory needs', 'memories need')} your review"
         action = (f"Review {worst.name}", worst.name, "review")
         return Headline("warn", title, " ".join(part for part in parts if part), action)
+    if notes := sum(brain.refuted_notes for brain in brains):
+        worst = max(brains, key=lambda brain: brain.refuted_notes)
+        title = f"{plural(notes, 'note no longer matches', 'notes no longer match')} the code"
+        action = (f"See the notes of {worst.name}", worst.name, "notes")
+        return Headline("warn", title, "A note is corrected in its file.", action)
     if alerts:
         worst = max(brains, key=lambda brain: brain.other_alerts)
         title = f"{plural(alerts, 'alert is', 'alerts are')} open"
