@@ -63,7 +63,10 @@ def changed_lines(checkout: Checkout, evidence: Evidence, verdict: Verdict, text
     lines = [*(f"-{line}" for line in before - after), *(f"+{line}" for line in after - before)]
     lines = [line[:_DIFF_WIDTH] for line in lines]
     shared = _sharing(text)
-    chosen = set(nlargest(CHANGED_LINES, lines, key=shared))
+    # The text was written of the old lines, so those would crowd out all that is there now.
+    added = nlargest(CHANGED_LINES // 3, (line for line in lines if line[0] == "+"), key=shared)
+    others = [line for line in lines if line not in added]
+    chosen = {*added, *nlargest(CHANGED_LINES - len(added), others, key=shared)}
     return "\n".join([line for line in lines if line in chosen][:CHANGED_LINES])
 
 
