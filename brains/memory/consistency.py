@@ -74,6 +74,11 @@ def contradicted(index: MemoryIndex, new: Record) -> list[Record]:
     ]
 
 
+def alike(index: MemoryIndex, new: Record) -> list[Record]:
+    """The active memories of its scope that share most of its words."""
+    return list(_candidates(index, new, [new.scope_key]))
+
+
 def near_duplicates(index: MemoryIndex, record: Record) -> list[Record]:
     text, cited = record.latest.text, _given(record.latest)
     terms = content_terms(text)

@@ -493,6 +493,10 @@ class Record:
         """A person stands behind it, so agents can only propose changes."""
         return self.by_person or self.pinned
 
+    @property
+    def needs_person_to_retire(self) -> bool:
+        return self.protected or self.kind == "constraint"
+
     def revision(self, number: int) -> Revision:
         return self.revisions[number - 1]
 

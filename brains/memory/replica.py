@@ -283,6 +283,7 @@ class Replica:
         self.index = MemoryIndex()
         self.position: Position | None = None
         self.last_used: dict[str, datetime] = {}
+        self.use_counts: Counter[str] = Counter()
         self._unsaved_uses: dict[str, datetime] = {}
         self.ledger = ledger
         self._cache = VectorCache(cache_path)
@@ -326,10 +327,12 @@ class Replica:
     def use(self, ids: Iterable[str], now: datetime) -> None:
         for id in ids:
             self.last_used[id] = self._unsaved_uses[id] = now
+            self.use_counts[id] += 1
 
     async def save_uses(self) -> None:
         uses, self._unsaved_uses = self._unsaved_uses, {}
-        await asyncio.to_thread(self._cache.keep_uses, uses)
+        counts = {id: self.use_counts[id] for id in uses}
+        await asyncio.to_thread(self._cache.keep_uses, uses, counts)
 
     async def close(self) -> None:
         await self.save_uses()
@@ -400,6 +403,7 @@ class Replica:
         texts = [each.text for each in index.unembedded.jobs()]
         await asyncio.to_thread(self._cache.drop_vectors_except, texts)
         self.last_used = await asyncio.to_thread(self._cache.uses) | self.last_used
+        self.use_counts |= Counter(await asyncio.to_thread(self._cache.use_counts))
         self.index = index
 
     def _apply(self, changed: Sequence[Record]) -> None:

@@ -1,9 +1,13 @@
 """What waits for review: a person's queue, and the backlog that agents can clear."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from brains.anchors.comparing import view_of
 from brains.context import Context
+from brains.files.checkout import SourceFile
 from brains.files.paths import PathMatcher
 from brains.memory.explaining import LIST_WAIT_S
 from brains.memory.freshness import Assessment, assess_all
@@ -47,23 +51,22 @@ async def review_queue(context: Context, *, limit: int = 100, offset: int = 0) -
 async def backlog(
     context: Context, *, limit: int = 5, paths: Sequence[str] = (), unchecked: bool = False
 ) -> Page[Memory]:
-    """The next memories to check against the code: the refuted ones, then the touched.
+    """The next memories to check against the code, each with the lines that concern it.
 
-    Among each, those on `paths` lead, and then those used last. With `unchecked`, those that
-    nothing can check follow, the longest unconfirmed first. One with a proposal waits for a person.
+    Those on `paths` lead. Then the refuted come before the touched, and the most used first. With
+    `unchecked`, those that nothing can check follow, the longest unconfirmed first. One with a
+    proposal waits for a person, and a note is listed only if refuted, since nothing confirms one.
     """
-    await context.project()
-    index = await context.replica.sync()
-    roots = context.checkout.roots
-    in_play = PathMatcher.for_search(paths, roots)
+    memories, roots = await context.memories(), context.checkout.roots
+    in_play, uses = PathMatcher.for_search(paths, roots), context.replica.use_counts
     records = [
         record
-        for record in index.records.values()
+        for record in memories.all()
         if record.project_id == context.project_id
-        and is_current(record, context.now)
         and admits(context, record)
+        and is_current(record, context.now)
         and (unchecked or any(record.evidence()) or any(record.claims()))
-        and not any(each.status in WAITING for each in index.proposals_for(record.id))
+        and not has_proposal(context.replica.index, record)
     ]
     wanted = ("refuted", "touched", "unchecked") if unchecked else ("refuted", "touched")
 
@@ -71,15 +74,39 @@ async def backlog(
         record, assessed = pair
         places = [each.place for each in assessed.evidence]
         places += [place for claim, _ in assessed.claims for place in places_of(claim)]
-        elsewhere = not any(in_play.overlaps(place.key(roots)) for place in places)
-        used = None if assessed.support == "unchecked" else context.replica.last_used.get(record.id)
-        recency = -used.timestamp() if used else 0
-        return wanted.index(assessed.support), elsewhere, recency, record.updated_at, record.id
+        places += [each.place for each in assessed.verdicts if each.place]
+        places += [verdict.place for _, verdict in assessed.claims if verdict.place]
+        elsewhere = not (paths and any(in_play.overlaps(place.key(roots)) for place in places))
+        used = 0 if assessed.support == "unchecked" else uses[record.id]
+        return elsewhere, wanted.index(assessed.support), -used, record.updated_at, record.id
 
-    assessed = zip(records, await assess_all(context, records), strict=True)
-    due = [pair for pair in assessed if pair[1].support in wanted and not pair[1].other_branch]
-    page = await show_assessed(context, sorted(due, key=order)[:limit], LIST_WAIT_S)
+    due = [
+        (record, assessed)
+        for record, assessed in zip(records, await assess_all(context, records), strict=True)
+        if assessed.support in (("refuted",) if record.file else wanted)
+        and not assessed.other_branch
+    ]
+    first = sorted(due, key=order)[:limit]
+    shown = await show_assessed(context, first, LIST_WAIT_S)
+    lines = await asyncio.to_thread(lambda: [_lines(context, assessed) for _, assessed in first])
+    page = [replace(each, changed_lines=found) for each, found in zip(shown, lines, strict=True)]
     return Page(page, len(due))
+
+
+def has_proposal(index: MemoryIndex, record: Record) -> bool:
+    return any(each.status in WAITING for each in index.proposals_for(record.id))
+
+
+def _lines(context: Context, assessed: Assessment) -> str | None:
+    """As in a diff: what changed in the cited code, or else what stands where a claim failed."""
+    lines = [verdict.changed_lines for verdict in assessed.verdicts]
+    for _, verdict in () if any(lines) else assessed.failed:
+        if verdict.place and verdict.line:
+            file = context.checkout.file(verdict.place.key(context.checkout.roots))
+            if isinstance(file, SourceFile):
+                found = view_of(file).masked.text.split("\n")[verdict.line - 1 : verdict.line]
+                lines += [f"+{line.strip()}" for line in found]
+    return "\n".join(dict.fromkeys(filter(None, lines))) or None
 
 
 async def count_waiting(replica: Replica, project_id: str) -> Waiting:

@@ -1,4 +1,4 @@
-"""What the replica keeps on disk: vectors, and when each memory was last used. No text."""
+"""What the replica keeps on disk: vectors, and each memory's last use and count. No text."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -16,6 +16,7 @@ PRAGMA synchronous = OFF;
 PRAGMA cache_size = -256;
 CREATE TABLE IF NOT EXISTS vectors (text BLOB PRIMARY KEY, model TEXT, vector BLOB);
 CREATE TABLE IF NOT EXISTS uses (id TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS use_counts (id TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
 """
 
 
@@ -45,7 +46,11 @@ class VectorCache:
         found = self._database.run("SELECT id, at FROM uses")
         return {id: datetime.fromtimestamp(at, UTC) for id, at in found}
 
-    def keep_uses(self, uses: Mapping[str, datetime]) -> None:
+    def use_counts(self) -> dict[str, int]:
+        return dict(self._database.run("SELECT id, count FROM use_counts"))
+
+    def keep_uses(self, uses: Mapping[str, datetime], counts: Mapping[str, int]) -> None:
+        self._database.run_each("REPLACE INTO use_counts VALUES (?, ?)", list(counts.items()))
         rows = [(id, at.timestamp()) for id, at in uses.items()]
         self._database.run_each("REPLACE INTO uses VALUES (?, ?)", rows)
 

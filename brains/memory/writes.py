@@ -36,6 +36,7 @@ from brains.memory.reads import show_all
 from brains.memory.replica import MemoryIndex
 from brains.memory.review import linked_group
 from brains.memory.serving import refuse_note, visible
+from brains.memory.succession import offer_to_supersede
 from brains.memory.transaction import MemoryTransaction, transaction
 
 # Through the gate, for any caller
@@ -45,7 +46,12 @@ async def remember(context: Context, draft: Draft, *, dry_run: bool = False) -> 
     """Offer a new memory. Its status says whether it is served, waits, or was rejected."""
     if draft.supersedes:
         await refuse_note(context, draft.supersedes)
-    return await _admitted(context, await gate.admit(context, draft, dry_run=dry_run))
+    admission = await gate.admit(context, draft, dry_run=dry_run)
+    memory = await _admitted(context, admission)
+    if memory.status not in ("active", "pending") or memory.supersedes or admission.repeat:
+        return memory
+    offer = await offer_to_supersede(context, admission.record)
+    return replace(memory, note=" ".join(filter(None, (offer, memory.note))) or None)
 
 
 async def verify(
@@ -88,7 +94,7 @@ async def correct(
     context: Context,
     id: str,
     revision: int | None,
-    text: str,
+    text: str | None,
     *,
     anchors: Sequence[str] | None = None,
     seen: str | None = None,
@@ -96,7 +102,12 @@ async def correct(
     reason: str | None = None,
     evidence: Sequence[str] = (),
 ) -> Memory:
-    """Give a memory a new text. Without `anchors`, it cites what the old one did."""
+    """Give a memory a new text. Without `anchors`, it cites what the old one did.
+
+    Without a text, the old one is given the new anchors.
+    """
+    if text is None and anchors is None:
+        raise InvalidInput("A correction needs a text, or anchors.")
     record = await _active(context, id, state)
     assessed = await _reviewed(context, record, revision, seen)
     if anchors is None or record.project_id != context.project_id:
@@ -112,7 +123,7 @@ async def correct(
         state,
         retires=assessed.freshness not in STALE,
     )
-    draft = Draft(text, record.kind, refs, record.scope)
+    draft = Draft(assessed.revision.text if text is None else text, record.kind, refs, record.scope)
     return await _admitted(context, await gate.admit(context, draft, amendment))
 
 
@@ -134,7 +145,7 @@ async def retire(
     record = await _active(context, id, state)
     assessed = await _reviewed(context, record, revision, seen)
     hold = None
-    if not context.caller.is_operator and not record.protected and record.kind != "constraint":
+    if not context.caller.is_operator and not record.needs_person_to_retire:
         if assessed.support not in ("refuted", "touched"):
             hold = "It retires a memory that is neither refuted nor touched."
         elif assessed.other_branch:

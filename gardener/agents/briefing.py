@@ -52,7 +52,7 @@ _ENDINGS: dict[str | None, str] = {
     "archived": "has expired or was retired, or its note was removed",
     "active": "has expired",  # and is yet to be archived
 }
-_SETTLING = "`verify` confirms it if it still holds, or corrects it with a new `text`."
+_SETTLING = "`verify` confirms it, corrects it with a new `text`, or retires it."
 
 
 # The block
@@ -250,7 +250,7 @@ class Briefing:
             for memory in memories
             if memory.id not in self._marks
             and not self._is_served(memory)
-            and (self._changed_in(memory, paths) if edited else not memory.other_branch)
+            and not memory.other_branch
             and memory.support != "unknown"
         ]
         cited = "what you edited" if edited else "this file"
@@ -259,13 +259,11 @@ class Briefing:
             for each in stale[:_STALE_NAMED]
         ]
         facts = self._facts(await self._less_loaded(memories))
-        if edited:
-            return [*named, *facts]
-        if rest := stale[_STALE_NAMED:]:  # marked, so that the next edit is not blamed for them
+        if rest := stale[_STALE_NAMED:]:
             self.quiet_marks += [Mark(each.id, each.revision, "stale") for each in rest]
             more = first_few([each.id for each in rest])
-            named.append(ContextLine(f"Also stale: {more}. `recall` shows each by its id."))
-        return [*facts, *named]
+            named.append(ContextLine(f"Also stale: {more}. `review` says why."))
+        return [*named, *facts] if edited else [*facts, *named]
 
     async def _less_loaded(self, memories: Sequence[Memory]) -> Sequence[Memory]:
         """Without the notes whose files the client loads itself."""
@@ -369,7 +367,7 @@ def notice(
 ) -> ContextLine | None:
     """`own_edit`: the agent has this moment edited the file that the memory no longer matches."""
     memory = current.memory
-    if mark.standing == "stale":
+    if mark.standing in ("stale", "gone"):
         return None
     if memory is None:
         ending = _ENDINGS.get(current.status, "was withdrawn")

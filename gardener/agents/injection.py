@@ -118,7 +118,9 @@ class Injector:
             conversation = conversations.join(client, name)  # as the last call left it
             held = conversations.marks(conversation, where[0])
             briefing = Briefing(context, held | {m.id: m for m in output.shown if output.wrote})
-            lines, alerts = await briefing.notices(_PATIENCE_S), await briefing.alerts()
+            lines = await briefing.notices(_PATIENCE_S)
+            # Each write that settles a memory changes the count, which can wait for the next read.
+            alerts = conversation.alerts if output.wrote else await briefing.alerts()
             outdated = {line.mark.id for line in lines if line.mark}
             if alerts and alerts != conversation.alerts and tool != "wakeup":
                 lines = [ContextLine(alerts), *lines]

@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from brains.alerts import STALE_MEMORY
 from brains.anchors.evidence import STALE
 from brains.clock import utc_now
 from brains.markers import memory_label
-from brains.memory.model import Anchor, Memory
+from brains.memory.model import Anchor, CheckedClaim, Memory, Page
 from brains.recall.answer import Hit, Recall, RecallById
 from brains.recall.budget import fit, tokens_in
 from gardener.agents.conversations import Mark
@@ -21,9 +22,10 @@ from gardener.daemon.status import Status
 from gardener.wording import commit_name, first_few, plural, shortened, what_is_watched
 
 NOTES_TOKENS = 150  # of a budget, kept for saying what was left out
+REVIEW_ITEM_TOKENS = 280
 _LEAST_LINE_TOKENS = 5  # so that the largest budget stays within opencode's 2,000 lines
 _ON_SUPPORT = {
-    "refuted": "A refuted memory no longer matches the code; `verify` corrects or confirms it.",
+    "refuted": "A refuted memory no longer matches the code; `verify` corrects or retires it.",
     "touched": "A touched memory cites code that was edited; `verify` confirms or corrects it.",
 }
 
@@ -97,7 +99,10 @@ def why_stale(memory: Memory) -> str:
 
 def alerts_line(counts: Counter[str]) -> str | None:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
-    return f"Open alerts: {kinds}. `gardener alerts` lists them." if counts else None
+    if STALE_MEMORY not in counts:
+        return f"Open alerts: {kinds}. `gardener alerts` lists them." if counts else None
+    rest = ", and `gardener alerts` the rest" if len(counts) > 1 else ""
+    return f"Open alerts: {kinds}. The `review` tool lists the memories{rest}."
 
 
 def citation(anchor: Anchor) -> str:
@@ -187,6 +192,64 @@ def of_inspection(
     return _within(items, [], [*map(inert, notes)], budget)
 
 
+def of_backlog(page: Page[Memory], first_root: str, *, up_to_date: bool) -> ToolOutput:
+    notes = [] if up_to_date else ["The index is not up to date, so there may be others."]
+    if not page.items:
+        return ToolOutput("\n".join(["No memory needs a review.", *notes]))
+    lines = [
+        f"{len(page.items)} of {page.total:,} to review. With `verify`, confirm one that is true, "
+        "give `text` to correct it, or `holds`: false to retire it.",
+        *(_review_item(memory, first_root) for memory in page.items),
+    ]
+    return ToolOutput("\n".join([*lines, *notes]), [_mark(memory) for memory in page.items])
+
+
+def _review_item(memory: Memory, first_root: str) -> str:
+    """A memory, the doubt about it, where to look and the lines there, within its budget."""
+    kind = "" if memory.kind == "fact" else f"{memory.kind}: "
+    text = inert(kind + memory.text)
+    said = _cut(text, 130)
+    lines = [f"{_cut(label(memory), 35)} {said}"]
+    details = [_cut(inert(f"why: {memory.support_reason}"), 70)]
+    if memory.file:
+        details.append(_cut(inert(f"It is a note: edit {memory.file}."), 40))
+    elif places := _places_to_check(memory, first_root):
+        details.append(_cut(inert(f"see: {first_few(places, most=2)}"), 40))
+    if memory.suggestion:
+        details.append(inert(f"suggested text: {memory.suggestion}"))
+    details = [f"  {each}" for each in details]
+    code = [f"  {_cut(inert(line), 40)}" for line in (memory.changed_lines or "").splitlines()]
+    # A text is never given in part without saying so, as a correction would lose the rest.
+    rest = "  `recall` with its id shows all of it."
+    room = REVIEW_ITEM_TOKENS - tokens_in(f"{lines[0]}\n{rest}\n")
+    lines += fit([*details, *code], room, lambda line: tokens_in(f"{line}\n"))
+    is_whole = said == text and {*details} <= {*lines}
+    return "\n".join(lines if is_whole else [*lines, rest])
+
+
+def _places_to_check(memory: Memory, first_root: str) -> list[str]:
+    """One place in each file that has a failed claim or edited code, and still exists."""
+    found = [(c.root, c.path, c.line) for c in memory.claims if not c.holds and _is_there(c)]
+    found += [(a.root, a.path, a.start_line) for a in memory.anchors if a.freshness == "changed"]
+    places: dict[str, str] = {}
+    for root, path, line in found:
+        file = f"{path}" if root == first_root else f"@{root}/{path}"
+        places.setdefault(file, f"{file}:{line}" if line else file)
+    return list(places.values())
+
+
+def _is_there(claim: CheckedClaim) -> bool:
+    """Whether a failed claim's path is where something else stands now, and not where it was."""
+    return bool(claim.path) and (claim.line is not None or claim.kind in ("dependency", "set"))
+
+
+def _cut(text: str, tokens: int) -> str:
+    characters = min(len(text), 3 * tokens)
+    while tokens_in(shortened(text, characters)) > tokens:
+        characters -= 1
+    return shortened(text, characters)
+
+
 def of_write(memory: Memory, done: str, *, of_text: bool = True) -> ToolOutput:
     """It does not echo the text. `of_text`: the write stored or confirmed one."""
     outcomes = {
@@ -203,7 +266,10 @@ def of_write(memory: Memory, done: str, *, of_text: bool = True) -> ToolOutput:
     if "[redacted " in memory.text:
         lines.append("Secrets in it were redacted.")
     lines += [memory.note] if memory.note else []
-    return ToolOutput("\n".join([lines[0], *map(inert, lines[1:])]), _if_served(memory), wrote=True)
+    # What the agent has itself retired needs no retraction.
+    retired = [Mark(memory.id, memory.revision, "gone")] if memory.status == "archived" else []
+    marks = [*_if_served(memory), *retired]
+    return ToolOutput("\n".join([lines[0], *map(inert, lines[1:])]), marks, wrote=True)
 
 
 def of_status(status: Status) -> ToolOutput:

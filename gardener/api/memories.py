@@ -62,7 +62,7 @@ class Verification(ReasonedChange):
 
 
 class Correction(ReasonedChange):
-    text: str
+    text: str | None = Field(default=None, description="Left out: the same text, cited anew.")
     anchors: list[str] | None = Field(
         default=None, description="Left out: the same code as before."
     )

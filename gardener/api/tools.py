@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar, get_type_hints
 from pydantic import Field, ValidationError
 
 from brains.errors import InvalidInput, NotFound, Unavailable
+from brains.memory.review import backlog
 from brains.recall.answer import MAX_QUERY_CHARACTERS, Question, Recall
 from brains.recall.budget import fit, tokens_in
 from gardener.agents import rendering
@@ -34,7 +35,7 @@ _MAX_OUTPUT_TOKENS = MAX_RESULT_TOKENS - NEWS_TOKENS - 400  # and a line that na
 INSTRUCTIONS = (
     "Gardener searches this repository as it is now, and keeps memories that are checked against "
     "its code. Call `wakeup` for its rules, `recall` to search, and `remember` to keep a fact. "
-    "A memory labelled refuted is no longer true. "
+    "A memory labelled refuted is no longer true. `review` lists those, and `verify` settles one. "
     "A label is [id rN | author | state]. Touched means that cited code was edited, and nothing "
     "that the memory states was found false."
 )
@@ -158,27 +159,46 @@ async def remember(call: Call, asked: RememberArguments) -> ToolOutput:
     return rendering.of_write(memory, "Remembered")
 
 
+class ReviewArguments(Arguments):
+    limit: int = Field(8, ge=1, le=_MAX_OUTPUT_TOKENS // rendering.REVIEW_ITEM_TOKENS)
+    paths: list[str] = Field([], max_length=1000)
+
+
+@tool(paths="Memories on these come first")
+async def review(call: Call, asked: ReviewArguments) -> ToolOutput:
+    """The next memories that may no longer be true, with why. Settle each with `verify`."""
+    context = await call.open()
+    page = await backlog(context, limit=asked.limit, paths=asked.paths)
+    return rendering.of_backlog(page, context.checkout.roots[0].name, up_to_date=context.up_to_date)
+
+
 class VerifyArguments(Arguments):
     id: str
     revision: int | None = None
+    holds: bool = True
     text: str | None = None
     anchors: list[str] | None = None
+    reason: str | None = None
 
 
 @tool(
     read_only=False,
     revision="The N of its label's rN",
+    holds="False, with no text, retires it",
     text="The corrected text",
-    anchors="With text: new anchors",
+    anchors="New anchors",
 )
 async def verify(call: Call, asked: VerifyArguments) -> ToolOutput:
-    """After reading the code that a memory cites: confirm that it still holds, or correct it by
-    giving `text`."""
-    if asked.text is not None:
+    """After reading the code that a memory is about: confirm it, correct it, cite other code for
+    it, or retire it."""
+    if asked.text is None and not asked.holds:
+        if asked.anchors:
+            raise InvalidInput("A retired memory cites nothing.", "To correct it, give `text`.")
+        memory = await memories.retire(call, asked.id, asked.as_request(memories.Retirement))
+        return rendering.of_write(memory, "Retired", of_text=False)
+    if asked.text is not None or asked.anchors:
         memory = await memories.correct(call, asked.id, asked.as_request(memories.Correction))
-        return rendering.of_write(memory, "Corrected")
-    if asked.anchors:
-        raise InvalidInput("`anchors` belong to a correction.", "Give its `text` too.")
+        return rendering.of_write(memory, "Cited anew" if asked.text is None else "Corrected")
     memory = await memories.verify(call, asked.id, asked.as_request(memories.Verification))
     return rendering.of_write(memory, "Verified")
 

@@ -18,6 +18,7 @@ async def test_the_tool_list_is_small_and_says_what_only_reads(garden, shop):
     assert {tool.name: tool.annotations.read_only_hint for tool in listed} == {
         "recall": True,
         "remember": False,
+        "review": True,
         "verify": False,
         "feedback": False,
         "wakeup": True,

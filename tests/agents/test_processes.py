@@ -162,7 +162,7 @@ async def test_clients_start_one_daemon_unless_it_was_stopped_and_leave_nothing(
     assert "Brain shop" in await polite.call("status")
 
     launch.stop(shell.home)
-    assert len((await polite.ask("tools/list", {}))["tools"]) == 8
+    assert len((await polite.ask("tools/list", {}))["tools"]) == 9
     assert "`gardener down`" in await polite.call("status", fails=True)
     assert not lock.is_held(shell.home)
     shell.home.stopped.unlink()  # as after a crash

@@ -193,12 +193,15 @@ async def test_the_backlog_is_refuted_then_touched_with_files_in_play_and_used_o
     a, b, d = [await shop.say(ANN, f"`{n}_LIMIT` in {n.lower()}.py is 50.") for n in names]
     shop.save({f"{name.lower()}.py": f"{name}_LIMIT = 70\n" for name in names})
     shop.save({"net.py": FETCH + OTHER.replace("body.split()", "body.strip().split()")})
-    shop.world.replica.use([b.id], shop.world.clock())
+    for used in (b, b, d):
+        shop.world.replica.use([used.id], shop.world.clock())
+    await shop.world.restart()
 
     async def ids(**asked):
         return [each.id for each in (await backlog(shop.context(BOB), **asked)).items]
 
-    assert await ids() == [b.id, a.id, d.id, touched.id]
+    assert await ids() == [b.id, d.id, a.id, touched.id]
+    assert await ids(paths=["net.py"]) == [touched.id, b.id, d.id, a.id]
     assert await ids(paths=["delta.py"], unchecked=True) == [
         each.id for each in (d, b, a, touched, unchecked)
     ]

@@ -12,7 +12,6 @@ from brains.errors import Unavailable
 from brains.files.checkout import Checkout
 from brains.files.roots import FileKey, Place
 from brains.memory.model import Memory
-from brains.memory.reads import list_memories
 from brains.memory.review import backlog
 from brains.recall.answer import Question
 from brains.recall.recall import index_notes, recall
@@ -82,10 +81,10 @@ async def next_batch(
     """
     if not context.checkout.settled:
         raise Unavailable("Nothing can be reviewed now.", " ".join(index_notes(context)))
-    page = await backlog(context, limit=_MOST_CANDIDATES if skip else limit, unchecked=True)
-    found = [_of_memory(memory) for memory in page.items]
+    page = await backlog(context, limit=_MOST_CANDIDATES, unchecked=True)
+    found = [_of_memory(memory) for memory in page.items if not memory.file]
     if files:
-        found += map(_of_memory, await _refuted_notes(context))
+        found += [_of_memory(memory) for memory in page.items if memory.file]
         found += await asyncio.to_thread(_refuted_instructions, context)
     found.sort(key=lambda each: each.memory is not None and each.memory.support == "unchecked")
     chosen = [each for each in found if each.fingerprint not in skip]
@@ -108,11 +107,6 @@ def _of_memory(memory: Memory) -> Statement:
     return Statement(memory.id, memory.text, doubt, memory.suggestion, memory, file, line)
 
 
-async def _refuted_notes(context: Context) -> list[Memory]:
-    refuted = await list_memories(context, support=["refuted"], limit=_MOST_CANDIDATES)
-    return [memory for memory in refuted.items if memory.file]
-
-
 def _refuted_instructions(context: Context) -> list[Statement]:
     lines = {}
     for found in context.brain.instructions.findings(context.checkout, context.instructions):
@@ -127,9 +121,7 @@ def _refuted_instructions(context: Context) -> list[Statement]:
 async def _shown(context: Context, statement: Statement) -> dict[str, Any]:
     memory, roots = statement.memory, context.checkout.roots
     anchors = memory.anchors if memory else ()
-    changes = (memory and memory.changed_lines) or "\n".join(
-        filter(None, (a.diff for a in anchors))
-    )
+    changes = (memory and memory.changed_lines) or ""
     question = Question(statement.text[:2000], _HITS, ("code", "document"), budget=_HIT_TOKENS)
     hits = [
         {"place": f"{place}:{hit.start_line}" if hit.start_line else str(place), "text": hit.text}
