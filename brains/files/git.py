@@ -106,6 +106,13 @@ class Repository:
         """The commit that is checked out; None before the first."""
         return git_line(self.top, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
+    def on_default_branch(self) -> bool:
+        """Whether the branch is the one that `origin` calls its own, or else `main` or `master`."""
+        default = git_line(self.top, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+        names = [default.removeprefix("refs/remotes/origin/")] if default else ["main", "master"]
+        branch = git_line(self.top, "symbolic-ref", "--quiet", "HEAD")
+        return branch in [f"refs/heads/{name}" for name in names]
+
     def first_commit(self) -> str | None:
         """Where the checked-out branch began; in a shallow clone, the oldest commit that it has."""
         options = ("--max-parents=0", "--first-parent")

@@ -140,6 +140,7 @@ class Appraisals:
         self.freshness: Counter[Freshness] = Counter()
         self.support: Counter[Support] = Counter()
         self.refuted: dict[str, Assessment] = {}
+        self.touched: set[str] = set()
         self._appraisals: dict[str, Appraisal] = {}
         self._notable: dict[str, Appraisal] = {}  # the few with more to them than `files`
         self._citing: dict[FileKey, set[str]] = {}
@@ -206,6 +207,8 @@ class Appraisals:
             self.support[appraisal.support] += 1
         if appraisal.refuted:
             self.refuted[id] = appraisal.refuted
+        if appraisal.support == "touched":
+            self.touched.add(id)
         if appraisal.findings or appraisal.places or appraisal.any_file or appraisal.due_at:
             self._notable[id] = appraisal
         for key in appraisal.files:
@@ -221,6 +224,7 @@ class Appraisals:
             self.freshness[appraisal.freshness] -= 1
             self.support[appraisal.support] -= 1
         self.refuted.pop(id, None)
+        self.touched.discard(id)
         self._notable.pop(id, None)
         for key in appraisal.files:
             self._citing[key].remove(id)

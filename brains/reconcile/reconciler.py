@@ -27,6 +27,7 @@ from brains.context import Context
 from brains.files.roots import Place
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import memories
+from brains.memory.ageing import archive_long_refuted, record_touched
 from brains.memory.appraisal import Appraisals
 from brains.memory.backfill import backfill_claims
 from brains.memory.explaining import RECONCILE_WAIT_S, find_commits
@@ -142,8 +143,16 @@ class Reconciler:
                     "nothing. It runs again after the next change, or with `gardener reconcile`.",
                 )
             refuted, due_at = list(self._appraisals.refuted.values()), self._appraisals.due_at
+            if outcome.complete and outcome.outcome in ("applied", "unchanged"):
+                due_at = min(filter(None, (due_at, await self._age(context))), default=None)
         await find_commits(context, refuted, RECONCILE_WAIT_S)  # so that reads need not ask git
         return replace(outcome, due_at=due_at)
+
+    async def _age(self, context: Context) -> datetime | None:
+        known = self._appraisals
+        await record_touched(context, known.touched)
+        refuted = [known.records[id] for id, each in known.refuted.items() if not each.other_branch]
+        return await archive_long_refuted(context, refuted)
 
     async def _attempt(self, context: Context) -> Outcome:
         start = await self._read(context)

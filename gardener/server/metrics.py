@@ -26,6 +26,7 @@ from brains.callers import DAEMON
 from brains.clock import utc_now
 from brains.errors import GardenerError
 from brains.ledger import tables
+from brains.memory.ageing import oldest_touched
 from gardener.clients.missed import given_up
 from gardener.daemon.daemon import Daemon
 from gardener.daemon.review.tally import DECISIONS, Decider
@@ -209,6 +210,11 @@ async def _memories(daemon: Daemon) -> list[Metric]:
     meaning = "Active memories, as a warm brain sees them."
     by_freshness = GaugeMetricFamily("gardener_memories", meaning, labels=["brain", "freshness"])
     by_support = GaugeMetricFamily("gardener_memory_support", meaning, labels=["brain", "support"])
+    oldest = GaugeMetricFamily(
+        "gardener_oldest_touched_memory_timestamp_seconds",
+        "Since when the longest-waiting touched memory of a warm brain has been so, or 0.",
+        labels=["brain"],
+    )
     for brain in list(daemon.registry.supervisors.values()):
         with suppress(GardenerError):  # the ledger is away, or the brain was closed meanwhile
             if context := await brain.peek(DAEMON):
@@ -216,4 +222,5 @@ async def _memories(daemon: Daemon) -> list[Metric]:
                     by_freshness.add_metric([brain.name, freshness], count)
                 for support, count in (await brain.support(context)).items():
                     by_support.add_metric([brain.name, support], count)
-    return [by_freshness, by_support]
+                oldest.add_metric([brain.name], _timestamp(await oldest_touched(context)) or 0)
+    return [by_freshness, by_support, oldest]

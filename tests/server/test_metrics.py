@@ -84,6 +84,25 @@ async def test_they_show_the_backlogs_age_and_who_clears_it(garden, shop):
         assert found[oldest] == 0
 
 
+async def test_they_show_since_when_a_memory_has_been_touched(garden, shop):
+    async def since():
+        await garden.call("POST", "/v1/brains/shop/reconcile")
+        return (await scrape(garden))["gardener_oldest_touched_memory_timestamp_seconds shop"]
+
+    write(shop, {"pay.py": "def charge():\n    pass\n"})
+    await garden.start()
+    await garden.add("shop", shop)
+    memory = await garden.remember("shop", "Charging is safe to repeat.", "pay.py::charge")
+    assert await since() == 0
+    began = time.time()
+    write(shop, {"pay.py": "def charge():\n    audit()\n"})
+    assert began <= (first := await since()) <= time.time()
+    write(shop, {"pay.py": "def charge():\n    report()\n"})
+    assert await since() == first
+    await garden.call("POST", f"/v1/brains/shop/memories/{memory['id']}/verify")
+    assert await since() == 0
+
+
 async def test_a_scrape_warms_no_brain(garden, shop, tmp_path):
     await garden.start("[tending]\nmax_warm_brains = 1\n")
     await garden.add("shop", shop)
