@@ -5,25 +5,28 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.openapi.utils import get_openapi
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from gardener.agents.agents import Agents
 from gardener.api import OPERATIONS
-from gardener.api.errors import ErrorBody, answer_with_json, handle_errors
+from gardener.api.errors import answer_with_json, handle_errors
 from gardener.console import auth
 from gardener.daemon.daemon import Daemon
 from gardener.server.guard import Guard
 from gardener.server.mcp import McpEndpoint
 from gardener.server.metrics import scrape
-from gardener.server.routes import add_route, with_released_names
+from gardener.server.routes import (
+    ERRORS,
+    OperationEndpoint,
+    authenticated_router,
+    with_released_names,
+)
 
-_ERRORS: dict[int | str, dict[str, Any]] = {key: {"model": ErrorBody} for key in ("4XX", "5XX")}
-
-_health = APIRouter(tags=["health"], responses=_ERRORS)
+_health = APIRouter(tags=["health"], responses=ERRORS)
 
 
 @_health.get("/healthz")
@@ -37,17 +40,11 @@ async def metrics(request: Request) -> Response:
     return Response(await scrape(request.state.agents.daemon), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _version_one() -> APIRouter:
-    documented_token = Depends(HTTPBearer(auto_error=False))  # `Guard` is what checks it
-    router = APIRouter(dependencies=[documented_token], responses=_ERRORS)
-    for operation in OPERATIONS:
-        add_route(router, operation)
-    router.add_api_route("/v1/console/link", auth.sign_in_link, methods=["POST"], tags=["console"])
-    return router
+_sign_in = authenticated_router()
+_sign_in.add_api_route("/v1/console/link", auth.sign_in_link, methods=["POST"], tags=["console"])
 
-
-# Built once, since that is slow. A route finds its daemon in `request.state`.
-_ROUTES = [*_health.routes, *_version_one().routes]
+# Shared by every daemon of a process. A route finds its own in `request.state`.
+_ENDPOINTS = [OperationEndpoint(operation) for operation in OPERATIONS]
 
 
 def build_app(daemon: Daemon) -> FastAPI:
@@ -69,7 +66,10 @@ def build_app(daemon: Daemon) -> FastAPI:
     )
     app.add_middleware(Guard, daemon=daemon)
     handle_errors(app, answer_with_json)
-    app.router.routes += _ROUTES
+    app.router.routes += [*_health.routes, *_sign_in.routes]
+    app.router.routes += [
+        Route(each.operation.path, each, methods=[each.operation.method]) for each in _ENDPOINTS
+    ]
     app.router.routes += [Route(path, mcp) for path in ("/mcp", "/mcp/")]
     app.router.routes += [Route(path, _Console()) for path in ("/", "/console/{page:path}")]
     return app
@@ -77,7 +77,12 @@ def build_app(daemon: Daemon) -> FastAPI:
 
 class _Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        return with_released_names(super().openapi())
+        if self.openapi_schema is None:
+            routers = [_health, *(endpoint.router for endpoint in _ENDPOINTS), _sign_in]
+            routes = [route for router in routers for route in router.routes]
+            document = get_openapi(title=self.title, version=self.version, routes=routes)
+            self.openapi_schema = with_released_names(document)
+        return self.openapi_schema
 
 
 class _Console:

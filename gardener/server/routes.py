@@ -3,14 +3,19 @@
 import inspect
 import json
 import re
+from functools import cached_property
 from typing import Annotated, Any, get_origin
 
 from fastapi import APIRouter, Body, Depends, Header, Query, Request, Response
+from fastapi.security import HTTPBearer
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
 
+from gardener.api.errors import ErrorBody
 from gardener.api.operation import BRAIN, Call, Operation, Paging
 
 MAX_PAGE = 10_000
+ERRORS: dict[int | str, dict[str, Any]] = {key: {"model": ErrorBody} for key in ("4XX", "5XX")}
 
 # Generated clients use the names of schemas, so a class that is renamed keeps its released one.
 SCHEMA_NAMES = {
@@ -31,7 +36,28 @@ _Deadline = Annotated[
 ]
 
 
-def add_route(router: APIRouter, operation: Operation[..., Any]) -> None:
+class OperationEndpoint:
+    """An operation as an ASGI endpoint. Building every route would take a sixth of a restart."""
+
+    def __init__(self, operation: Operation[..., Any]) -> None:
+        self.operation = operation
+
+    @cached_property
+    def router(self) -> APIRouter:
+        router = authenticated_router()
+        _add_route(router, self.operation)
+        return router
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.router(scope, receive, send)
+
+
+def authenticated_router() -> APIRouter:
+    documented_token = Depends(HTTPBearer(auto_error=False))  # `Guard` is what checks it
+    return APIRouter(dependencies=[documented_token], responses=ERRORS)
+
+
+def _add_route(router: APIRouter, operation: Operation[..., Any]) -> None:
     """An operation's route. FastAPI reads parameters from a signature, so one is made here."""
     of_a_brain = operation.path.startswith(BRAIN)
 
