@@ -1,8 +1,15 @@
 import gc
+import sys
 
 import pytest
+import structlog
 
 pytest_plugins = ["tests.support.daemons", "tests.support.shops"]
+
+
+def pytest_configure():
+    """A daemon in the tests' own process logs to standard error, as a real one does."""
+    structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
 
 
 def pytest_collection_finish():

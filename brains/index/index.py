@@ -91,7 +91,6 @@ class Index:
                 self.store.set_fact("rules", rules)
             self.files = self.store.files()  # replaced, and never changed
             self.states = Counter(record.state for record in self.files.values())
-            self._written_since_compaction = self.store.retired_bytes > 0
             self._scanner = Scanner(
                 self.roots, [folder, *exclude], self.store, self._policy.max_files
             )
@@ -287,7 +286,6 @@ class Index:
             if worth_writing:
                 retired = [old.digest for key in changed if (old := before.get(key)) and old.digest]
                 self.store.commit(worth_writing, contents, retired)
-                self._written_since_compaction = True
             if records:
                 self._publish(records, changed)
             return changed
@@ -381,7 +379,6 @@ class Index:
                     found[key] = embedder.embed(text).tobytes()
         self.store.add_vectors(found)
         with self._lock:
-            self._written_since_compaction = True
             search = self.snapshot().search
             number = search.numbers.get(job.entry.key)
             if number is not None and search.entries[number] is job.entry:  # not changed meanwhile
@@ -403,10 +400,9 @@ class Index:
             with self._lock:
                 if self._image_is_mostly_dead:
                     self._load()  # reads go on with the old one meanwhile
-            if self._written_since_compaction:
+            if self.store.written_since_compaction:
                 self._scanner.set_known(self.files)
                 self.store.compact()
-                self._written_since_compaction = False
 
     def clear_cache(self) -> None:
         self.store.clear_cache()

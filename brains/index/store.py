@@ -6,7 +6,8 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -69,6 +70,7 @@ class Store:
             # Kept in the file, so that a brain that is often evicted is compacted too.
             retired = str(self.fact("retired"))
             self.retired_bytes = int(retired) if retired.isdecimal() else 0
+            self.written_since_compaction = self.retired_bytes > 0
             self._compact_at_bytes = self._compaction_threshold()
         except BaseException:
             self.close()
@@ -92,7 +94,7 @@ class Store:
 
     def set_fact(self, name: str, value: str) -> None:
         if self.fact(name) != value:
-            with self.database.writing() as connection:
+            with self._writing() as connection:
                 connection.execute("REPLACE INTO facts VALUES (?, ?)", [name, value])
 
     def files(self) -> dict[FileKey, FileRecord]:
@@ -104,7 +106,7 @@ class Store:
             raise self.database.damaged("a file's record is garbled") from error
 
     def distrust_stats(self) -> None:
-        with self.database.writing() as connection:
+        with self._writing() as connection:
             connection.execute("UPDATE files SET stat = NULL")
 
     def commit(
@@ -116,7 +118,7 @@ class Store:
         """Stores files (None deletes one) with their new contents, all or nothing."""
         kept = [_file_row(key, record) for key, record in records.items() if record]
         gone = [(key.root, os.fsencode(key.path)) for key, record in records.items() if not record]
-        with self.database.writing() as connection:
+        with self._writing() as connection:
             connection.executemany(
                 "INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_content_row(digest, content) for digest, content in contents.items()),
@@ -188,11 +190,11 @@ class Store:
         return found
 
     def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
-        with self.database.writing() as connection:
+        with self._writing() as connection:
             connection.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())
 
     def switch_model(self, identity: str) -> None:
-        with self.database.writing() as connection:
+        with self._writing() as connection:
             connection.execute("DELETE FROM vectors")
             connection.execute("REPLACE INTO facts VALUES ('model', ?)", [identity])
 
@@ -215,7 +217,14 @@ class Store:
             connection.executescript(
                 "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory;"
             )
+            self.written_since_compaction = False
         self._compact_at_bytes = self._compaction_threshold()
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self.database.writing() as connection:
+            self.written_since_compaction = True
+            yield connection
 
     def _compaction_threshold(self) -> float:
         """Compaction reads the whole file, so a larger one waits for more to be replaced."""

@@ -6,6 +6,7 @@ channel in step.
 
 import contextlib
 import fcntl
+import gc
 import os
 import pickle
 import resource
@@ -24,6 +25,7 @@ def main(channel: int, lifeline: int, memory_bytes: int, niceness: int) -> None:
     if memory_bytes:
         with contextlib.suppress(ValueError):  # a lower limit is already in force
             resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    gc.set_threshold(100_000)  # parsing makes an object for each node, and next to no cycles
     # A failure to start has reached the log by now. Libraries' chatter should not.
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
 
