@@ -1,8 +1,8 @@
 - id: gardener-check
-  name: stale citations in instruction files
-  description: Fails when AGENTS.md, CLAUDE.md or the like cites code that is gone, moved or different.
+  name: false lines in instruction files
+  description: Fails when a line of AGENTS.md, CLAUDE.md or their like is no longer true of the code.
   entry: gardener check
   language: python
-  # A citation goes stale when any other file changes or is deleted.
+  # A line can become false when any other file changes or is deleted.
   always_run: true
   pass_filenames: false

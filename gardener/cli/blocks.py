@@ -71,7 +71,7 @@ def show(run: Invocation, name: Name) -> None:
 @app.command()
 @as_caller
 def unmapped(run: Invocation) -> None:
-    """List the files that no ratified block claimed at the last reconcile."""
+    """List the files that no ratified block held at the last reconcile."""
     answer = run.brain.get("blocks")
     run.report({key: answer[key] for key in ("unmapped", "unmapped_total")}, _print_unmapped)
 
@@ -97,7 +97,7 @@ def ratify(
     names: Annotated[list[str], typer.Argument(help="The blocks' names.")],
     store_version: VersionOption = None,
 ) -> None:
-    """Sign blocks off. Only an operator may."""
+    """Approve blocks, so that recall names them. Only an operator may."""
     answer = {"store_version": _version(run.brain, store_version)}
     for name in names:
         answer = run.brain.post("blocks", name, "ratify", store_version=answer["store_version"])

@@ -58,7 +58,7 @@ def connect(
     yes: YesOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Give a client the MCP tools and the hooks, or bring its older wiring up to date."""
+    """Give a client the MCP tools and the hooks, or bring its entries up to date."""
     if systemd.system_unit_runs(Home.from_environment()):
         raise Conflict("A client belongs to a person, and this is the system unit.", _AS_YOURSELF)
     remote = RemoteBrain(operator_client(), brain)

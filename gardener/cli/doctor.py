@@ -355,7 +355,7 @@ def _check_client(home: Home, client: AgentClient, brain: str, root: Path) -> It
         message = f"The token {identity}, which {file} names, is gone or revoked."
         yield Diagnosis("clients", "problem", message, remedy)
     elif state == "older":
-        message = f"{client.name} has an older wiring. It works, but a new one does more."
+        message = f"{client.name} was connected by an older version. Connect it again for more."
         yield Diagnosis("clients", "note", message, remedy)
     else:
         yield Diagnosis("clients", "ok", f"{client.name} is connected, in {file}.")

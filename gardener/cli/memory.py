@@ -85,7 +85,7 @@ def list_memories(
     kind: Annotated[str | None, typer.Option(help="Such as constraint or decision.")] = None,
     support: Annotated[list[str] | None, typer.Option(help="Such as refuted or touched.")] = None,
 ) -> None:
-    """List memories, newest first. With --freshness, those that lost a fact lead."""
+    """List memories, newest first. With --freshness, the most likely false come first."""
     answer = run.brain.get_all(
         "memories", status=status, freshness=freshness, kind=kind, support=support
     )

@@ -38,7 +38,7 @@ def status(
     watch: Annotated[bool, typer.Option("--watch", help="Refresh every second.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each brain's observed state."""
+    """Show whether each brain is watched, and what waits."""
     client = operator_client()
 
     def ask() -> Any:
