@@ -1,4 +1,4 @@
-"""Real source trees for benchmarks, fetched from PyPI by name and version and then kept."""
+"""Real source trees for benchmarks, fetched from PyPI or GitHub and then kept."""
 
 import os
 import shutil
@@ -43,3 +43,17 @@ def unpack(archive: Path, *, has_top_folder: bool) -> Path:
     else:
         shutil.unpack_archive(archive, folder, "gztar", filter="data")
     return next(folder.iterdir()) if has_top_folder else folder
+
+
+def git_tree(repo: str, commit: str) -> Path:
+    """A GitHub repository at a commit, with its history up to that commit and none after it."""
+
+    def fetch(scratch: Path) -> Path:
+        git = ["git", "-C", scratch / "tree", "-c", "advice.detachedHead=false"]
+        subprocess.run(["git", "init", "--quiet", scratch / "tree"], check=True)
+        source = f"https://github.com/{repo}"
+        subprocess.run([*git, "fetch", "--quiet", "--no-tags", source, commit], check=True)
+        subprocess.run([*git, "checkout", "--quiet", commit], check=True)
+        return scratch / "tree"
+
+    return cached(f"{repo.replace('/', '-')}-{commit[:12]}", fetch)
