@@ -1,7 +1,9 @@
 """Keeping an answer within a budget of tokens, without losing what matched."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 from brains.index.terms import count_terms
@@ -70,7 +72,7 @@ def _shortened(hit: Hit, tokens: int, terms: Collection[int]) -> Hit:
     lines = hit.text.split("\n")
     first = last = _best(lines, terms)
     if _size(lines[first]) > room:
-        text = _around_match(lines[first], room, terms)
+        text = around_match(lines[first], room, terms)
     else:
         room -= _size(lines[first])
         while True:
@@ -85,18 +87,24 @@ def _shortened(hit: Hit, tokens: int, terms: Collection[int]) -> Hit:
     return replace(hit, text=text, start_line=start + first, end_line=start + last, shortened=True)
 
 
-def _around_match(line: str, room: int, terms: Collection[int]) -> str:
+def around_match(line: str, room: int, terms: Collection[int]) -> str:
+    """The part of a long line, of so many bytes, that holds most of the query."""
     width = max(2, room * len(line) // _size(line))
     windows = [line[at : at + width] for at in range(0, len(line), width // 2)]
     return windows[_best(windows, terms)].encode()[:room].decode(errors="ignore")
 
 
-def _best(pieces: Sequence[str], terms: Collection[int]) -> int:
-    """The first piece that holds the most of the terms, the rarer ones counting for more."""
+def match_scores(pieces: Sequence[str], terms: Collection[int]) -> list[float]:
+    """How many of the terms each piece holds, those that fewer pieces hold counting for more."""
     wanted = set(terms)
     held = [wanted.intersection(count_terms(piece)) for piece in pieces]
-    spread = {term: sum(term in each for each in held) for term in wanted}
-    return max(range(len(pieces)), key=lambda at: sum(1 / spread[term] for term in held[at]))
+    spread = Counter(chain.from_iterable(held))
+    return [sum(1 / spread[term] for term in each) if each else 0 for each in held]
+
+
+def _best(pieces: Sequence[str], terms: Collection[int]) -> int:
+    scores = match_scores(pieces, terms)
+    return scores.index(max(scores))
 
 
 def _size(text: str) -> int:

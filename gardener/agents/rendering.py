@@ -16,6 +16,7 @@ from brains.markers import memory_label
 from brains.memory.model import Anchor, CheckedClaim, Memory, Page
 from brains.recall.answer import Hit, Recall, RecallById
 from brains.recall.budget import fit, tokens_in
+from brains.recall.excerpts import Excerpt
 from gardener.agents.conversations import Mark
 from gardener.agents.episodes import Episode
 from gardener.daemon.status import Status
@@ -157,13 +158,24 @@ class ToolOutput:
 
 
 def of_recall(
-    answer: Recall, episodes: Sequence[Episode], limit: int, budget: int, first_root: str
+    answer: Recall,
+    excerpts: Sequence[Excerpt | None],
+    episodes: Sequence[Episode],
+    limit: int,
+    budget: int,
+    first_root: str,
 ) -> ToolOutput:
+    """`excerpts` stand in for the texts of the hits, unless the budget then has room for fewer."""
     if isinstance(answer, RecallById):
         return replace(_of_memory(answer.memory, budget), up_to_date=answer.up_to_date)
-    items = [_hit(hit, first_root) for hit in answer.hits] + [*map(_episode, episodes)]
+    items = [_hit(hit, first_root, each) for hit, each in zip(answer.hits, excerpts, strict=True)]
     notes = [inert(note) for note in answer.notes]
     notes += _on_support(answer.hits)
+    if any(each and each.form != "outline" for each in excerpts):
+        notes.append("Hits are shortened. Raise `budget` for their whole text.")
+    elif sum(map(_cost, items)) > budget - NOTES_TOKENS:
+        items = [_hit(hit, first_root, None) for hit in answer.hits]
+    items += map(_episode, episodes)
     if len(answer.hits) + answer.omitted >= limit:
         notes.append(f"Only the best {limit}: raise `limit`, or narrow with `paths`.")
     if items or answer.omitted:
@@ -331,14 +343,25 @@ def _cost(item: ToolOutput) -> int:
     return max(tokens_in(f"{item.text}\n"), _LEAST_LINE_TOKENS * (item.text.count("\n") + 1))
 
 
-def _hit(hit: Hit, first_root: str) -> ToolOutput:
+def _hit(hit: Hit, first_root: str, excerpt: Excerpt | None) -> ToolOutput:
     if hit.source == "memory":
         return ToolOutput(memory_line(hit), [_mark(hit)], hits=[hit])
     root = "" if hit.root == first_root else f"@{hit.root}/"
-    title = [f"{root}{hit.path}:{hit.start_line}-{hit.end_line}", hit.symbol]
+    title = [f"{root}{hit.path}:{hit.start_line}-{(excerpt or hit).end_line}", hit.symbol]
+    if excerpt and excerpt.form == "line":
+        title += [hit.block and f"(block {hit.block})", f"| {excerpt.lines[0].text}"]
+        return ToolOutput(inert(" ".join(filter(None, title))), hits=[hit])
     title += [hit.block and f"(block {hit.block}: {hit.block_purpose})"]
-    title += ["(shortened)"] * hit.shortened
-    return ToolOutput(f"{inert(' '.join(filter(None, title)))}\n{_fenced(hit.text)}", hits=[hit])
+    title += [f"({excerpt.form})"] if excerpt else ["(shortened)"] * hit.shortened
+    text = _numbered(excerpt) if excerpt else hit.text
+    return ToolOutput(f"{inert(' '.join(filter(None, title)))}\n{_fenced(text)}", hits=[hit])
+
+
+def _numbered(excerpt: Excerpt) -> str:
+    lines = [f"{number}: {text}" for number, text in excerpt.lines]
+    if excerpt.more_members:
+        lines.append(f"and {excerpt.more_members:,} more, which `inspect` lists")
+    return "\n".join(lines)
 
 
 def _episode(episode: Episode) -> ToolOutput:

@@ -5,6 +5,7 @@ the tools from gardener/clients/mcp_tools.json, which needs no heavy import. Aft
 write it anew with `python -m gardener.api`.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -17,6 +18,7 @@ from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.memory.review import backlog
 from brains.recall.answer import MAX_QUERY_CHARACTERS, Question, Recall
 from brains.recall.budget import fit, tokens_in
+from brains.recall.excerpts import Excerpt, excerpts
 from gardener.agents import rendering
 from gardener.agents.briefing import MAX_TOKENS, Briefing, compose
 from gardener.agents.conversations import AnnouncedCall, BrainSelector
@@ -129,16 +131,21 @@ async def recall(call: Call, asked: RecallArguments) -> ToolOutput:
     sources = [source for source in asked.sources if source != "episode"]
     most = min(asked.budget, _MAX_OUTPUT_TOKENS)
     budget = max(1, most // 2, most - rendering.NOTES_TOKENS)
+    brief = asked.model_fields_set.isdisjoint({"limit", "budget"})
     answer, episodes = Recall([], True, 0, []), []
+    shown: list[Excerpt | None] = []
     if sources or not asked.sources:
+        budget = MAX_BUDGET if brief else budget  # excerpts are taken from whole hits
         request = asked.as_request(index.RecallRequest, sources=sources, budget=budget)
         answer = await index.recall(call, request)
+        checkout = call.context.checkout
+        shown = await asyncio.to_thread(excerpts, checkout, asked.query, answer.hits, brief=brief)
     if "episode" in asked.sources:
         episodes = (await agents.list_episodes(call, Paging(asked.limit, 0), asked.query)).episodes
     first_root = (await call.supervisor()).roots[0].name
     if most < asked.budget:
         answer = replace(answer, notes=[*answer.notes, f"A `budget` counts up to {most:,} here."])
-    return rendering.of_recall(answer, episodes, asked.limit, most, first_root)
+    return rendering.of_recall(answer, shown, episodes, asked.limit, most, first_root)
 
 
 class RememberArguments(memories.NewMemory, Arguments):

@@ -149,7 +149,8 @@ async def try_recall(
             except (InvalidInput, NotFound) as error:
                 problem = error
         elif q.strip():
-            arguments = {"query": q, "sources": [source] if source else [], "budget": budget}
+            arguments: dict[str, object] = {"query": q, "sources": [source] if source else []}
+            arguments |= {"budget": budget} if budget != DEFAULT_BUDGET else {}  # as agents ask
             asked = ToolCall(brain=call.brain, arguments=arguments)
             answer = await call_tool(as_agent, "recall", asked)
     named = call.daemon.tokens.identities if caller.projects is None else []
