@@ -39,6 +39,7 @@ _MEANING_SHARE = 0.6
 _UNRELATED_COSINE = 0.15
 _PARAPHRASE = ((0.22, 0.55, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
 _LEAST_RELEVANCE = 0.11
+ABOUT_THE_QUERY = 0.31  # below it, a text has a word in common with the query, and little else
 
 _IN_THE_PERIOD = 0.5
 _SESSION = np.timedelta64(10, "m")
@@ -96,14 +97,16 @@ def most_relevant(
     vector: Vector | None,
     wanted: int,
     admit: Callable[[TextKey], bool],
+    least: float = 0,
 ) -> list[Relevant]:
-    """The best entries that `admit` lets through, best first."""
+    """The best entries that `admit` lets through, best first. Each earns `least` by itself."""
     found: list[Relevant] = []
     period = period_in(query)
     for scope, coverage in zip(scopes, _coverage(scopes, query_terms(query)), strict=True):
         for size in (max(_KEYWORD_POOL, wanted), len(coverage)):
             pool = highest(coverage, size)
-            taken = _take(scope, *_scored(scope, pool, coverage, vector, period), wanted, admit)
+            scored = _scored(scope, pool, coverage, vector, period, least)
+            taken = _take(scope, *scored, wanted, admit)
             if len(taken) == wanted or len(pool) < size:  # else a filter may have drained the pool
                 break
         found += taken
@@ -139,7 +142,12 @@ def _coverage(scopes: Sequence[ScopeIndex], terms: Sequence[int]) -> list[Scores
 
 
 def _scored(
-    scope: ScopeIndex, slots: Slots, coverage: Scores, vector: Vector | None, period: Period | None
+    scope: ScopeIndex,
+    slots: Slots,
+    coverage: Scores,
+    vector: Vector | None,
+    period: Period | None,
+    least: float,
 ) -> tuple[Slots, Scores]:
     """These slots and the vector's neighbours, less those that are not relevant to the query."""
     vectors = scope.vectors
@@ -155,7 +163,8 @@ def _scored(
     recorded = scope.recorded[slots]
     if period is not None:
         scores = (scores * (1 + _IN_THE_PERIOD * period.closeness(recorded))).astype(np.float32)
-    return slots, np.tanh(_in_context(slots, scores, recorded))
+    kept = scores >= least
+    return slots[kept], np.tanh(_in_context(slots[kept], scores[kept], recorded[kept]))
 
 
 def _fused(coverage: Scores, cosines: Scores) -> Scores:

@@ -21,7 +21,7 @@ from brains.memory.explaining import SEARCH_WAIT_S, find_commits
 from brains.memory.freshness import Assessment, assess_all
 from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text, places_of
 from brains.memory.reads import governing, show, show_assessed
-from brains.memory.relevance import content_terms, likeness, most_relevant
+from brains.memory.relevance import ABOUT_THE_QUERY, content_terms, likeness, most_relevant
 from brains.memory.replica import Memories, MemoryIndex, TextKey
 from brains.memory.serving import admits, in_scope
 
@@ -35,6 +35,7 @@ _HALF_FADED_AFTER = timedelta(days=90)
 _ALIKE = 0.6  # the share of terms from which two results count as saying the same
 _SAID_ALREADY = 0.6
 _RIVAL = 0.5  # less relevant than this, a conflicting memory disagrees on something else
+_NEAR_THE_BEST = 0.6  # of the best memory's relevance
 _USED = 0.3  # a memory that only trails in an answer keeps fading
 
 _WAIT_FOR_NOTES_S = 3  # a recall must not hold back code and other memories for them
@@ -63,14 +64,16 @@ async def search(
     paths: Sequence[str] = (),
     kinds: Collection[Kind] = (),
     within: _PlaceFilter | None = None,
+    strict: bool = False,
 ) -> list[Match]:
     """The memories that best answer a query. Every filter applies before the limit.
 
     `paths` keeps those whose code is in these files, folders or globs, or was when it was cited.
     `within` keeps those whose code is now in a place that it accepts.
+    `strict` keeps those that are plainly about the query, for places that files could have too.
     """
     memories = await context.memories(_WAIT_FOR_NOTES_S if context.patience else None)
-    matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within)
+    matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within, strict)
     context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
     return matches
 
@@ -154,6 +157,7 @@ async def _ranked(
     kinds: Collection[Kind],
     paths: Sequence[str] = (),
     within: _PlaceFilter | None = None,
+    strict: bool = False,
 ) -> list[Match]:
     scopes = [
         scope
@@ -186,7 +190,7 @@ async def _ranked(
     # Where code is now is known only once it is assessed, so a filter may need more candidates.
     enough = asked = 2 * limit + 5
     while True:
-        found = most_relevant(scopes, query, vector, asked, possible)
+        found = most_relevant(scopes, query, vector, asked, possible, ABOUT_THE_QUERY * strict)
         chosen = [records[each.entry.id] for each in found]
         assessments = await assess_all(context, chosen)
         candidates = [
@@ -197,6 +201,7 @@ async def _ranked(
         if not filters or len(found) < asked or len(candidates) >= enough:
             break
         asked *= 4
+    candidates = _near_the_best(candidates) if strict else candidates
     ordered = _with_conflicts(context, _diversified(candidates[:enough], limit))
     await find_commits(context, [each.assessed for each in ordered[:limit]], SEARCH_WAIT_S)
     # Assessing may have let a write in, so the predicate is asked again, of the present record.
@@ -303,6 +308,14 @@ def _weight(context: Context, record: Record, assessed: Assessment) -> float:
     used = max(record.updated_at, context.replica.last_used.get(record.id, record.updated_at))
     idle = max(context.now - used, timedelta()) / _HALF_FADED_AFTER
     return trust * (_FADED + (1 - _FADED) * float(0.5**idle))
+
+
+def _near_the_best(candidates: Sequence[_Candidate]) -> list[_Candidate]:
+    """Those nearly as relevant as the best, and whatever contradicts one of them."""
+    least = _NEAR_THE_BEST * max((each.relevance for each in candidates), default=0)
+    near = [each.record for each in candidates if each.relevance >= least]
+    kept = {id for record in near for id in (record.id, *record.linked("conflict"))}
+    return [each for each in candidates if each.record.id in kept]
 
 
 def _diversified(candidates: list[_Candidate], limit: int) -> list[_Candidate]:

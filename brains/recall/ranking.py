@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from brains.files.roots import FileKey
 from brains.index.postings import Scores
 from brains.index.snapshot import IndexCheckout, IndexedFile, Role, SearchIndex
-from brains.index.terms import STOP_WORDS, in_name, split_identifier, words
+from brains.index.terms import STOP_WORDS, in_name, query_terms, split_identifier, words
 from brains.index.vectors import Vector
 from brains.recall.answer import Hit, Question
 
@@ -64,7 +64,6 @@ _ANOTHER_FROM_THE_SAME_FILE = 0.75
 def search_files(
     checkout: IndexCheckout,
     question: Question,
-    terms: Sequence[int],
     vector: Vector | None,
     filters: Sequence[Callable[[FileKey], bool]],
 ) -> list[Hit]:
@@ -73,7 +72,7 @@ def search_files(
     admitted = np.where(search.is_document, question.wants("document"), question.wants("code"))
     for admits in filters:
         admitted &= np.fromiter((admits(entry.key) for entry in search.entries), np.bool_)
-    scores = chunk_scores(search, question.query, terms, vector, admitted)
+    scores = chunk_scores(search, question.query, query_terms(question.query), vector, admitted)
     hits: list[Hit] = []
     # Room for the files that turn out to have changed.
     most = question.limit * (5 if checkout.lag.behind else 1)

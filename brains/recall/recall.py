@@ -33,14 +33,14 @@ async def recall(context: Context, question: Question) -> Recall:
         with suppress(NotFound, Unavailable):
             return _by_id(context, question, await get_memory(context, id))
 
-    embedder = context.services.embedder
     vector = await query_vector(context, question.query)
     notes: list[Note] = []
-    blocks, hits = BlockMap(0, {}), []
+    blocks, memories, found = BlockMap(0, {}), [], None
     try:
         blocks = await block_map(context)
+        found = await _file_hits(context, question, vector, blocks)
         if question.wants("memory"):
-            hits = await _memory_hits(context, question, vector, blocks)
+            memories = await _memory_hits(context, question, vector, blocks, bool(found))
             if context.brain.notes.opening:
                 said = "Note files are still being read, and are left out. Ask again in a moment."
                 notes.append(Note("indexing", said))
@@ -50,16 +50,12 @@ async def recall(context: Context, question: Question) -> Recall:
         said = f"Memory is unavailable, so only files were searched. {error.message}"
         notes.append(Note("memory_unavailable", said))
 
-    terms, filters = query_terms(question.query), _file_filters(context, question, blocks)
-    if question.wants("code") or question.wants("document"):
-        same_model = embedder is not None and embedder.identity == context.checkout.snapshot.model
-        found = await asyncio.to_thread(
-            search_files, context.checkout, question, terms, vector if same_model else None, filters
-        )
-        if hits:  # as a document, a note would come a second time, and with no label
-            found = [hit for hit in found if not _is_of_notes(context, hit)]
-        hits = _merged(hits, [_with_block(context, hit, blocks) for hit in found], question.limit)
-    kept = within_budget(hits, question.budget, terms)
+    if found is None:
+        found = await _file_hits(context, question, vector, blocks)
+    if memories:  # as a document, a note would come a second time, and with no label
+        found = [hit for hit in found if not _is_of_notes(context, hit)]
+    hits = _merged(memories, found, question.limit)
+    kept = within_budget(hits, question.budget, query_terms(question.query))
     notes += _budget_notes(hits, kept)
     if vector is None or not vector.any():
         why = context.services.without_model if vector is None else "the model cannot read this"
@@ -85,8 +81,21 @@ def _by_id(context: Context, question: Question, memory: Memory) -> RecallById:
     )
 
 
-async def _memory_hits(
+async def _file_hits(
     context: Context, question: Question, vector: Vector | None, blocks: BlockMap
+) -> list[Hit]:
+    if not (question.wants("code") or question.wants("document")):
+        return []
+    embedder, checkout = context.services.embedder, context.checkout
+    if embedder is None or embedder.identity != checkout.snapshot.model:
+        vector = None
+    filters = _file_filters(context, question, blocks)
+    found = await asyncio.to_thread(search_files, checkout, question, vector, filters)
+    return [_with_block(context, hit, blocks) for hit in found] if blocks.ratified else found
+
+
+async def _memory_hits(
+    context: Context, question: Question, vector: Vector | None, blocks: BlockMap, strict: bool
 ) -> list[Hit]:
     matches = await search(
         replace(
@@ -100,6 +109,7 @@ async def _memory_hits(
         limit=question.limit,
         paths=question.paths,
         within=blocks.named(question.block).patterns.__contains__ if question.block else None,
+        strict=strict,
     )
     return [_memory_hit(memory, score) for memory, score in matches]
 

@@ -96,3 +96,14 @@ async def test_a_note_is_a_string_with_a_code(look):
     assert json.dumps(asdict(answer)["notes"]) == '["Ranked by keywords only: no model is loaded."]'
     assert copy.deepcopy(answer).noted("keywords_only")
     assert not answer.noted("memory_unavailable", "budget")
+
+
+async def test_beside_files_a_memory_must_be_about_the_query(look):
+    about = "A fetch that hits its timeout is retried"
+    for text in (about, FAINT):
+        await remember(look(), Draft(text))
+    query = "is a fetch retried after a timeout"
+    assert await memories(look(), query) == [about, FAINT]
+    hits = (await recall(look(), Question(query))).hits
+    assert [hit.text for hit in hits if hit.id] == [about]
+    assert "fetch" in [hit.symbol for hit in hits]
