@@ -22,13 +22,15 @@ _TIMES = {
 class Target(NamedTuple):
     what: str
     measured: float
-    limit: float
+    limit: float | None = None
     at_least: bool = False
 
     def row(self) -> str:
+        measured = f"{self.measured:,.0f}" if self.measured >= 100 else f"{self.measured:.3g}"
+        if self.limit is None:
+            return f"| {self.what} | {measured} | | |"
         met = self.measured >= self.limit if self.at_least else self.measured <= self.limit
         bound = f"{'at least' if self.at_least else 'at most'} {self.limit:,g}"
-        measured = f"{self.measured:,.0f}" if self.measured >= 100 else f"{self.measured:.3g}"
         return f"| {self.what} | {measured} | {bound} | {'met' if met else '**missed**'} |"
 
 
@@ -55,21 +57,24 @@ def _targets(results: Results) -> Iterator[Target]:
     ours, grep = results.get("Gardener"), results["ripgrep"]["pass"]
     if ours:
         for what, key, limit in (
-            ("Cold start", "cold", 90),
-            ("Recall while embedding, median", "recall", 0.15),
+            ("Cold start", "cold", 75),
+            ("Recall while embedding, median", "recall", 0.12),
             ("Recall while embedding, p99", "recall_p99", 1),
-            ("Save to answer", "save", 0.5),
-            ("Checkout", "checkout", 45),
-            ("Checkout back", "checkout_back", 20),
+            ("Save to answer", "save", 0.25),
+            ("Checkout", "checkout", 40),
+            ("Checkout back", "checkout_back", 12),
         ):
             yield Target(f"{what}, in ripgrep passes", ours[key] / grep, limit)
         yield Target("Saves that were in the first answer", ours["fresh_at_once"], 1000, True)
         for command in ("status", "recall"):
             ratio = ours[f"{command}_command"] / ours["python"]
             yield Target(f"`gardener {command}`, in starts of Python", ratio, 5)
+        first = ours["mcp_first_answer"] / ours["python"]
+        yield Target("First answer of `gardener mcp`, in starts of Python", first)
         yield Target("Peak memory, MB", ours["peak_mb"], 600)
     if ours and (semble := results.get("semble")):
         yield Target("Cold start, times faster than semble", semble["cold"] / ours["cold"], 2, True)
+        yield Target("Recall, as a share of semble's", ours["recall"] / semble["recall"], 1)
         yield Target("Restart, as a share of semble's", ours["restart"] / semble["restart"], 0.5)
         best = min(results[name]["save"] for name in _CONTENDERS[1:] if name in results)
         yield Target(
@@ -81,6 +86,7 @@ def _targets(results: Results) -> Iterator[Target]:
                 f"Ten copies against one: {_TIMES[key].lower()}", large[key] / ours[key], limit
             )
     if rest := results.get("at rest"):
+        yield Target("CPU time until the last vector, in seconds", rest["embedding_cpu"])
         yield Target("Memory at rest, MB", rest["rest_mb"], 300)
         yield Target("Idle, percent of a core", 100 * rest["idle_core_share"], 0.1)
         yield Target("Idle, index files written", rest["idle_writes"], 0)

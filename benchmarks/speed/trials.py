@@ -138,7 +138,8 @@ def at_rest(gardener: Gardener) -> Figures:
     """Waits for every vector, then watches for one whole patrol interval."""
     figures: Figures = {}
     with watching_memory(gardener, figures):
-        figures["embedding"] = timed(lambda: (start_s(gardener), _until_nothing_is_owed(gardener)))
+        figures["embedding"] = timed(lambda: (start_s(gardener), _until_settled(gardener)))
+        figures["embedding_cpu"] = _cpu_s(gardener)
         figures |= recalls(gardener, rounds=25)
         time.sleep(10)  # for its idle workers to end
         indexes = gardener.home.indexes.glob("[!_]*/*.db*")
@@ -158,6 +159,7 @@ def _while_embedding(gardener: Gardener, tree: Path) -> Figures:
     _until_embedding(gardener)
     figures = recalls(gardener, rounds=25)
     bridge = GardenerOverStdio(gardener, tree)
+    figures["mcp_first_answer"] = median(_first_answer_s(bridge) for _ in range(5))
     bridge.start()
     figures["recall_over_mcp"] = recalls(bridge, rounds=5)["recall"]
     figures["mcp_client_mb"] = bridge.resident_mb()
@@ -169,6 +171,14 @@ def _while_embedding(gardener: Gardener, tree: Path) -> Figures:
     return figures
 
 
+def _first_answer_s(bridge: GardenerOverStdio) -> float:
+    """From the start of the process, through the handshake, to the answer of a recall."""
+    try:
+        return start_s(bridge)
+    finally:
+        bridge.stop()
+
+
 def _until_embedding(gardener: Gardener) -> None:
     """Until the model has made some vectors, so that every query is embedded and compared."""
     most = 0
@@ -177,7 +187,7 @@ def _until_embedding(gardener: Gardener) -> None:
         time.sleep(0.2)
 
 
-def _until_nothing_is_owed(gardener: Gardener) -> None:
+def _until_settled(gardener: Gardener) -> None:
     while any(
         each["unembedded"] != 0 or each["reconcile"]["due_at"] for each in gardener.statuses()
     ):
