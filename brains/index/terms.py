@@ -32,6 +32,7 @@ _JOINT = re.compile(
     r"(?:_+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{2})(?=\d+$))"
 )
 _LONGEST_WORD = 200
+_IS_PLAIN = re.compile(rf"[A-Za-z][a-z]{{,{_LONGEST_WORD - 1}}}").fullmatch
 _CACHED_WORDS = 100_000
 _MOST_OCCURRENCES = 255
 
@@ -93,6 +94,8 @@ def reference_term(name: str) -> int:
 
 
 def _pieces(word: str, *, lone_characters: bool) -> list[str]:
+    if _IS_PLAIN(word):  # most words, in most languages
+        return [word.lower()]
     pieces: list[str] = []
     for position, run in enumerate(_UNSPACED_RUN.split(word)):
         if position % 2:
@@ -142,7 +145,7 @@ class TermCounts(NamedTuple):
         sizes, terms, counts = array("I"), array("I"), bytearray()
         for document in documents:
             sizes.append(len(document))
-            terms.extend(document)
+            terms.fromlist(list(document))
             try:
                 counts += bytes(document.values())
             except ValueError:

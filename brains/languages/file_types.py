@@ -4,6 +4,7 @@ The type chooses the file's reader and its normal form.
 """
 
 import re
+from functools import lru_cache
 
 from brains.files.parsed import Source
 from brains.languages.table import LANGUAGES, language_of, language_of_script
@@ -79,6 +80,7 @@ _PROJECT_FILE = re.compile(
 )
 
 
+@lru_cache(1024)  # several steps of one batch ask
 def file_type(path: str) -> str:
     """The type of the file at `path`, which is relative to its root."""
     path = path.lower()

@@ -24,8 +24,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from itertools import accumulate
+from functools import cache, lru_cache, partial
+from itertools import accumulate, filterfalse
 from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
@@ -71,13 +71,14 @@ def usages(
     """The references and the imports below `root`, in the order of the source."""
     query = _compiled(language)
     # Not the tree's rows: a repair may have joined lines.
-    line_at = partial(bisect_right, [0, *accumulate(len(line) + 1 for line in source.split(b"\n"))])
+    line_at = partial(bisect_right, [0, *accumulate(map(len, source.splitlines(keepends=True)))])
     nodes: _Captures = defaultdict(list)
     bindings: dict[int, _Captures] = {}
     imports: dict[tuple[int, str], Import] = {}
+    names = nodes["reference"]
     for pattern, captures in QueryCursor(query).matches(root):
-        if len(captures) == 1 and "reference" in captures:  # most of them, so first
-            nodes["reference"] += captures["reference"]
+        if "reference" in captures and len(captures) == 1:  # most of them, so first
+            names += captures["reference"]
         elif local := captures.get("local") or captures.get("local.data"):
             bindings.setdefault(local[0].start_byte, {}).update(captures)
         elif "import.module" in captures or "import.path" in captures or "import.name" in captures:
@@ -87,12 +88,11 @@ def usages(
         else:
             for capture, captured in captures.items():
                 nodes[capture] += captured
-    found = _references(nodes, bindings, source, defined)
-    references = [Reference(name, owner, kind, line_at(at), at) for name, owner, kind, at in found]
+    references = _references(nodes, bindings, source, defined, line_at)
     imported = [imports[key] for key in sorted(imports)]
     if not source.isascii():
         at = character_offsets(source, [r.offset for r in references] + [at for at, _ in imports])
-        references = [each._replace(offset=at[each.offset]) for each in references]
+        references = [Reference(*each[:-1], at[each.offset]) for each in references]
         imported = [each._replace(offset=at[each.offset]) for each in imported]
     return tuple(references), tuple(imported)
 
@@ -120,9 +120,13 @@ def _import(
 
 
 def _references(
-    nodes: _Captures, bindings: dict[int, _Captures], source: bytes, defined: Sequence[Definition]
-) -> Iterator[tuple[str, str, str, int]]:
-    """The name, qualifier, kind and offset of each."""
+    nodes: _Captures,
+    bindings: dict[int, _Captures],
+    source: bytes,
+    defined: Sequence[Definition],
+    line_at: Callable[[int], int],
+) -> list[Reference]:
+    """With offsets in bytes."""
     members = {node.start_byte: node for node in nodes["member"]}
     names = {node.start_byte: node for node in nodes["reference"]} | members
     starts = sorted(names)
@@ -139,11 +143,9 @@ def _references(
         scopes.bind(start, bindings[start])
     left_out.update(bindings)
     called = {node.end_byte for node in nodes["reference.call"]}
-    for start in starts:
-        if start in left_out:
-            continue
-        node = names[start]
-        end = node.end_byte
+    found = []
+    for start in filterfalse(left_out.__contains__, starts):
+        end = names[start].end_byte
         name, qualifier = source[start:end].decode(), ""
         if start in qualifiers:
             qualifier = _qualifier(qualifiers[start], source, scopes)
@@ -155,7 +157,8 @@ def _references(
             qualifier, _, name = name.rpartition(".")
         if name:
             kind = "call" if end in called else "reference"
-            yield name, qualifier, kind, start
+            found.append(Reference(name, qualifier, kind, line_at(start), start))
+    return found
 
 
 def _defining_names(
@@ -178,14 +181,21 @@ def _defining_names(
 
 
 def _qualifier(node: Node | None, source: bytes, scopes: "_Scopes") -> str:
-    if node is None or node.end_byte - node.start_byte > _LONGEST_QUALIFIER:
+    if node is None:
         return UNKNOWN
-    text = source[node.start_byte : node.end_byte].decode()
-    if not text.isidentifier():
-        text = _JOINT.sub(".", text).strip(".!?")
-        if not _IS_PATH(text):
-            text = _result_of(text)
-    return scopes.expand(text, node.start_byte)
+    start, end = node.byte_range
+    if end - start > _LONGEST_QUALIFIER:
+        return UNKNOWN
+    return scopes.expand(_as_qualifier(source[start:end]), start)
+
+
+@lru_cache(4096)
+def _as_qualifier(expression: bytes) -> str:
+    text = expression.decode()
+    if text.isidentifier():
+        return text
+    text = _JOINT.sub(".", text).strip(".!?")
+    return text if _IS_PATH(text) else _result_of(text)
 
 
 def _result_of(expression: str) -> str:
@@ -206,11 +216,12 @@ class _Scopes:
             self._starts.append(start)
             self._open.append((_Scope(-end, {}), *around))
 
-    def _around(self, at: int) -> Iterator[_Scope]:
-        return (s for s in self._open[bisect_right(self._starts, at) - 1] if s.end > at)
+    def _begun(self, at: int) -> tuple[_Scope, ...]:
+        """The scopes around an offset, after any that have just ended."""
+        return self._open[bisect_right(self._starts, at) - 1]
 
     def bind(self, at: int, captures: _Captures) -> None:
-        if (scope := next(self._around(at), None)) is None:
+        if (scope := next((each for each in self._begun(at) if each.end > at), None)) is None:
             return
         name = text_of((captures.get("local") or captures["local.data"])[0])
         (value,) = captures.get("local.value", [None])
@@ -227,14 +238,17 @@ class _Scopes:
 
     def find(self, name: str, at: int) -> _Local | None:
         """The last binding of a name before an offset."""
-        for scope in self._around(at) if name in self._bound else ():
-            for local in reversed(scope.names.get(name, ())):
-                if local.in_force_from <= at:
-                    return local
+        for end, names in self._begun(at) if name in self._bound else ():
+            if name in names and end > at:
+                for local in reversed(names[name]):
+                    if local.in_force_from <= at:
+                        return local
         return None
 
     def expand(self, qualifier: str, at: int) -> str:
         """With what is known of a local variable in place of its name."""
+        if qualifier in _SELF:  # most of them, so first
+            return qualifier
         first = qualifier.partition(".")[0].removesuffix("()")
         if first.lstrip("$") in _SELF:
             return qualifier.lstrip("$")
