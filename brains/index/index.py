@@ -23,6 +23,7 @@ from brains.index.snapshot import (
     IndexedFile,
     Lag,
     OutsideFiles,
+    Role,
     SearchIndex,
     Snapshot,
 )
@@ -341,6 +342,7 @@ class Index:
         jobs = [
             _EmbedJob(entry, dict(enumerate(memoryview(entry.passage_keys).cast("q"))))
             for entry in updated.entries[len(search.entries) :]
+            if entry.role != Role.BULK  # these are looked for by their words, and ranked last
         ]
         found = self.store.vectors([key for job in jobs for key in job.keys.values()])
         _add_vectors(updated.vectors, jobs, found, unembedded)

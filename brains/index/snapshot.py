@@ -30,7 +30,7 @@ _FEW_CHUNKS = 8
 
 
 class Role(IntEnum):
-    """What a file is to its project, judged by its path. Files are embedded in this order."""
+    """What a file is to its project, by its path. All but BULK are embedded, in this order."""
 
     SOURCE = 0
     DOCUMENT = 1

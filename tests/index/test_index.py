@@ -160,6 +160,23 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen(build, tmp_path):
     assert index.checkout().defining("gamma") == [FileKey("root", "a.py")]
 
 
+def test_translations_and_vendored_files_are_found_by_words_and_get_no_vector(build):
+    index = build(
+        {
+            "cart.py": "total = 'basket'\n",
+            "locale/de.po": 'msgid "basket"\n',
+            "vendor/lib.py": "other = 'basket'\n",
+        }
+    )
+    while index.embed_next(WordEmbedder()):
+        pass
+    search = index.snapshot().search
+    embedded = search.owners[search.vectors.near(WordEmbedder().embed("basket"))]
+    assert [search.entries[number].key.path for number in embedded] == ["cart.py"]
+    assert index.unembedded(WordEmbedder()) == 0
+    assert len(index.checkout().containing("basket")) == 3
+
+
 def test_the_index_stays_near_the_size_of_a_fresh_one(build, tmp_path):
     def files(round_number):
         body = "".join(f"def f{n}():\n    return 'round {round_number} {{}}'\n" for n in range(40))
