@@ -33,7 +33,7 @@ _LINKED: dict[LinkKind, Concern] = {"conflict": "conflicting", "duplicate": "dup
 async def review_queue(context: Context, *, limit: int = 100, offset: int = 0) -> Page[ReviewItem]:
     """A page of the queue, most urgent first."""
     context.caller.require_operator("review memories")
-    context = await context.inspect()
+    context = replace(await context.inspect(), patience=None)
     index = await context.replica.sync()
     waiting = sorted(_concerns(index, context.project_id), key=lambda each: _ORDER.index(each[0]))
     waiting += [("stale", record, []) for record in await _stale(context, index)]
@@ -57,6 +57,7 @@ async def backlog(
     `unchecked`, those that nothing can check follow, the longest unconfirmed first. One with a
     proposal waits for a person, and a note is listed only if refuted, since nothing confirms one.
     """
+    context = replace(context, patience=None)  # or one that is slow to check would go unlisted
     memories, roots = await context.memories(), context.checkout.roots
     in_play, uses = PathMatcher.for_search(paths, roots), context.replica.use_counts
     records = [
@@ -99,14 +100,14 @@ def has_proposal(index: MemoryIndex, record: Record) -> bool:
 
 def _lines(context: Context, assessed: Assessment) -> str | None:
     """As in a diff: what changed in the cited code, or else what stands where a claim failed."""
-    lines = [verdict.changed_lines for verdict in assessed.verdicts]
-    for _, verdict in () if any(lines) else assessed.failed:
+    lines = [line for each in assessed.verdicts for line in (each.changed_lines or "").splitlines()]
+    for _, verdict in () if lines else assessed.failed:
         if verdict.place and verdict.line:
             file = context.checkout.file(verdict.place.key(context.checkout.roots))
             if isinstance(file, SourceFile):
                 found = view_of(file).masked.text.split("\n")[verdict.line - 1 : verdict.line]
                 lines += [f"+{line.strip()}" for line in found]
-    return "\n".join(dict.fromkeys(filter(None, lines))) or None
+    return "\n".join(dict.fromkeys(lines)) or None
 
 
 async def count_waiting(replica: Replica, project_id: str) -> Waiting:

@@ -12,8 +12,10 @@ from dataclasses import dataclass, replace
 from brains.alerts import STALE_MEMORY
 from brains.anchors.evidence import STALE
 from brains.clock import utc_now
+from brains.files.checkout import Checkout
+from brains.files.roots import FileKey, Place
 from brains.markers import memory_label
-from brains.memory.model import Anchor, CheckedClaim, Memory, Page
+from brains.memory.model import Anchor, Memory, Page
 from brains.recall.answer import Hit, Recall, RecallById
 from brains.recall.budget import fit, tokens_in
 from brains.recall.excerpts import Excerpt
@@ -204,19 +206,19 @@ def of_inspection(
     return _within(items, [], [*map(inert, notes)], budget)
 
 
-def of_backlog(page: Page[Memory], first_root: str, *, up_to_date: bool) -> ToolOutput:
+def of_backlog(page: Page[Memory], checkout: Checkout, *, up_to_date: bool) -> ToolOutput:
     notes = [] if up_to_date else ["The index is not up to date, so there may be others."]
     if not page.items:
         return ToolOutput("\n".join(["No memory needs a review.", *notes]))
     lines = [
         f"{len(page.items)} of {page.total:,} to review. With `verify`, confirm one that is true, "
         "give `text` to correct it, or `holds`: false to retire it.",
-        *(_review_item(memory, first_root) for memory in page.items),
+        *(_review_item(memory, checkout) for memory in page.items),
     ]
     return ToolOutput("\n".join([*lines, *notes]), [_mark(memory) for memory in page.items])
 
 
-def _review_item(memory: Memory, first_root: str) -> str:
+def _review_item(memory: Memory, checkout: Checkout) -> str:
     """A memory, the doubt about it, where to look and the lines there, within its budget."""
     kind = "" if memory.kind == "fact" else f"{memory.kind}: "
     text = inert(kind + memory.text)
@@ -225,7 +227,7 @@ def _review_item(memory: Memory, first_root: str) -> str:
     details = [_cut(inert(f"why: {memory.support_reason}"), 70)]
     if memory.file:
         details.append(_cut(inert(f"It is a note: edit {memory.file}."), 40))
-    elif places := _places_to_check(memory, first_root):
+    elif places := _places_to_check(memory, checkout):
         details.append(_cut(inert(f"see: {first_few(places, most=2)}"), 40))
     if memory.suggestion:
         details.append(inert(f"suggested text: {memory.suggestion}"))
@@ -239,20 +241,15 @@ def _review_item(memory: Memory, first_root: str) -> str:
     return "\n".join(lines if is_whole else [*lines, rest])
 
 
-def _places_to_check(memory: Memory, first_root: str) -> list[str]:
+def _places_to_check(memory: Memory, checkout: Checkout) -> list[str]:
     """One place in each file that has a failed claim or edited code, and still exists."""
-    found = [(c.root, c.path, c.line) for c in memory.claims if not c.holds and _is_there(c)]
-    found += [(a.root, a.path, a.start_line) for a in memory.anchors if a.freshness == "changed"]
-    places: dict[str, str] = {}
+    found = [(c.root, c.path, c.line) for c in memory.claims if not c.holds]
+    found += [(a.root, a.path, a.start_line) for a in memory.anchors if a.freshness in STALE]
+    lines: dict[FileKey, int | None] = {}
     for root, path, line in found:
-        file = f"{path}" if root == first_root else f"@{root}/{path}"
-        places.setdefault(file, f"{file}:{line}" if line else file)
-    return list(places.values())
-
-
-def _is_there(claim: CheckedClaim) -> bool:
-    """Whether a failed claim's path is where something else stands now, and not where it was."""
-    return bool(claim.path) and (claim.line is not None or claim.kind in ("dependency", "set"))
+        if root and path and checkout.digest(key := FileKey(root, path)):
+            lines[key] = lines.get(key) or line
+    return [f"{Place.of(checkout.roots, key)}{f':{n}' if n else ''}" for key, n in lines.items()]
 
 
 def _cut(text: str, tokens: int) -> str:

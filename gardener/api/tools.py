@@ -176,7 +176,7 @@ async def review(call: Call, asked: ReviewArguments) -> ToolOutput:
     """The next memories that may no longer be true, with why. Settle each with `verify`."""
     context = await call.open()
     page = await backlog(context, limit=asked.limit, paths=asked.paths)
-    return rendering.of_backlog(page, context.checkout.roots[0].name, up_to_date=context.up_to_date)
+    return rendering.of_backlog(page, context.checkout, up_to_date=context.up_to_date)
 
 
 class VerifyArguments(Arguments):

@@ -85,6 +85,17 @@ async def test_a_long_item_is_cut_and_says_so(garden, shop, filler):
     assert item.endswith("`recall` with its id shows all of it.")
 
 
+async def test_an_item_sends_the_agent_to_no_file_that_is_gone(garden, shop):
+    write(shop, {"requirements.txt": "black==24.1\n"})
+    await remember(garden, "Formatting is done with black.")
+    write(shop, {"requirements.txt": "ruff==0.5\n", "web/requirements.txt": "flask==3.0\n"})
+    async with over_http(garden) as tools:
+        assert "see: requirements.txt" in await tools("review")
+        (shop / "requirements.txt").unlink()
+        [item] = items(await tools("review"))
+    assert "see: " not in item
+
+
 async def test_a_refuted_note_is_listed_with_the_line_to_edit(garden, shop):
     write(shop, {"web/pages.py": "PAGE_SIZE = 50\n", ".gardener/memories/pages.md": PAGES})
     async with over_http(garden) as tools:

@@ -1,13 +1,15 @@
 """Retiring, reasons, decisions on what was shown, and undoing them."""
 
+import time
 from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
 
 from brains.errors import Conflict, Forbidden, TooLarge
+from brains.files.patience import FileJobs, Patience
 from brains.ledger.tables import metadata
-from brains.memory.review import backlog
+from brains.memory.review import backlog, review_queue
 from tests.support.memories import ANN, BOB, FETCH, OTHER, PERSON
 
 RETRIES = "`fetch` in net.py passes retries=3."
@@ -182,6 +184,15 @@ async def test_a_change_to_another_memory_on_the_card_refuses_the_decision(shop,
     for only in (False, True):
         with pytest.raises(Conflict, match="has changed since it was shown"):
             await shop.keep(PERSON, item.memory.id, only=only, state=item.memory.state)
+
+
+@pytest.mark.parametrize("listing", [backlog, review_queue])
+async def test_a_memory_that_is_slow_to_check_is_listed_too(shop, monkeypatch, listing):
+    await refuted(shop)
+    checker = shop.open_brain.claim_checker
+    check = checker.check
+    monkeypatch.setattr(checker, "check", lambda *given: time.sleep(0.05) or check(*given))
+    assert (await listing(shop.context(patience=Patience(FileJobs(), 0)))).total == 1
 
 
 async def test_the_backlog_is_refuted_then_touched_with_files_in_play_and_used_ones_first(shop):
