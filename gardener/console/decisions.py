@@ -64,6 +64,10 @@ async def decide(call: TheCall, id: str, decision: Decision) -> Done:
     if verb == "correct" and text_digest(memory.text) != text_digest(decision.text):
         said = [each.reason for each in memory.judgements if each.judge == "safety"]
         message = " ".join(["Saved, but not as you typed it.", *said])
+    elif verb == "approve" and memory.status == "archived":
+        message = _DONE["retire"]
+    elif verb == "reject" and memory.proposal:
+        message = f"Rejected. {memory.proposal.id} stays as it was."
     elif verb == "restore" and memory.status in WAITING:
         message = "Restored. It waits in Review again."
     elif verb == "purge":

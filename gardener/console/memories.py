@@ -9,7 +9,7 @@ from brains.anchors.evidence import Freshness
 from brains.callers import Caller, qualified
 from brains.claims.model import Support
 from brains.errors import InvalidInput, NotFound
-from brains.memory.model import Kind, Memory, Status
+from brains.memory.model import Event, Kind, Memory, ReviewItem, Status
 from brains.recall.answer import HitSource
 from brains.recall.budget import tokens_in
 from gardener.api import agents, instructions, memories
@@ -33,6 +33,12 @@ class Card(NamedTuple):
     memory: Memory
     others: Sequence[Memory] = ()
     left: bool = False  # it has left the list, and stays for the sake of what was typed for it
+    why: Event | None = None  # of a proposal, the event that has its author's reason
+
+    @property
+    def keeps_the_text(self) -> bool:
+        """Whether it is a proposal that brings no text of its own."""
+        return self.memory.proposal is not None and self.memory.proposal.verb != "correct"
 
 
 @router.get("/memories")
@@ -108,7 +114,7 @@ async def review(
         total = found.total
     else:
         queue = await memories.review(call, paging)
-        cards, total = [Card(i.concern, i.memory, i.others) for i in queue.items], queue.total
+        cards, total = [await _card(call, item) for item in queue.items], queue.total
     listed = {f"{card.concern}-{card.memory.id}" for card in cards}
     for concern, _, id in (each.partition("-") for each in typing or () if each not in listed):
         if concern in CONCERNS:
@@ -164,6 +170,11 @@ async def try_recall(
         asked={"q": q, "source": source, "agent": agent, "budget": budget, "verbatim": verbatim},
         agents=["agent", *(each.name for each in named if each.role == "agent" and each.digest)],
     )
+
+
+async def _card(call: Call, item: ReviewItem) -> Card:
+    events = (await memories.history(call, item.memory.id)).events if item.memory.proposal else []
+    return Card(item.concern, item.memory, item.others, why=next(iter(events), None))
 
 
 def _says(memory: Memory, words: list[str]) -> bool:

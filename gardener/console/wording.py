@@ -48,13 +48,19 @@ SUPPORT = {
     "unchecked": StateLabel("unchecked", "quiet", "It states nothing that can be checked."),
 }
 CONCERNS = {
-    "quarantined": StateLabel("Quarantined", "bad", "No agent gets it unless you approve it."),
-    "pending": StateLabel("Pending", "info", "No agent gets it until you approve it."),
-    "disputed": StateLabel("Disputed", "odd", "An agent has doubted it."),
-    "conflicting": StateLabel("Conflicting", "odd", "Agents get both sides until you choose."),
-    "duplicate": StateLabel("Duplicate", "quiet", "Another memory says nearly the same."),
-    "stale": StateLabel("Stale", "warn", "It no longer matches the code."),
-    "touched": StateLabel("Touched", "warn", "Its code was edited, and no claim of it fails."),
+    "quarantined": StateLabel("quarantined", "bad", "No agent gets it unless you approve it."),
+    "pending": StateLabel("pending", "info", "No agent gets it until you approve it."),
+    "disputed": StateLabel("disputed", "odd", "An agent has doubted it."),
+    "conflicting": StateLabel("conflicting", "odd", "Agents get both sides until you choose."),
+    "duplicate": StateLabel("duplicate", "quiet", "Another memory says nearly the same."),
+    "stale": StateLabel("stale", "warn", "It no longer matches the code."),
+    "touched": SUPPORT["touched"],
+}
+# What a proposal asks for, as it stands before its text.
+PROPOSALS = {
+    "correct": "correct a memory to",
+    "verify": "confirm, against the present code, the memory",
+    "retire": "retire the memory",
 }
 # The audit chain's actions on a memory, as they stand before "by".
 ACTIONS = {

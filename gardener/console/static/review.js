@@ -47,7 +47,7 @@ export async function decideSelected(button) {
   const buttons = buttonsFor(button.dataset.bulk);
   const label = `${button.firstChild.data.trim()} ${buttons.length} ${buttons.length > 1 ? "memories" : "memory"}`;
   const refuses = ["reject", "forget"].includes(button.dataset.bulk);
-  if (refuses && !(await confirmed(label, "No agent gets them, and their texts are refused from now on.", buttons))) return;
+  if (refuses && !(await confirmed(label, "No agent gets them, and their texts are refused from now on. If one is a proposal, the memory that it would change stays as it is.", buttons))) return;
   await press(buttons);
 }
 
