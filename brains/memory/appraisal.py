@@ -181,6 +181,12 @@ class Appraisals:
         return {topic: found for each in notable for topic, found in each.findings.items()}
 
     @property
+    def stale(self) -> list[Record]:
+        """Those that call for a `stale_memory` alert."""
+        alerts = filter(None, self.findings.values())
+        return [self.records[each.subject] for each in alerts if each.kind == STALE_MEMORY]
+
+    @property
     def places(self) -> Mapping[Place, Place | None]:
         """Where memories disagree, as two ranges of one file can, the same one always wins."""
         places: dict[Place, Place | None] = {}

@@ -121,7 +121,7 @@ async def _stale(context: Context, index: MemoryIndex) -> list[Record]:
     checked = [
         record
         for record in index.records.values()
-        if record.status == "active"
+        if is_current(record, context.now)
         and admits(context, record)
         and (any(record.evidence()) or any(record.claims()))
     ]

@@ -31,6 +31,7 @@ from brains.memory.ageing import archive_long_refuted, record_touched
 from brains.memory.appraisal import Appraisals
 from brains.memory.backfill import backfill_claims
 from brains.memory.explaining import RECONCILE_WAIT_S, find_commits
+from brains.memory.model import Record
 from brains.memory.replica import Cursor
 from brains.reconcile.plan import CONFLICT, ReconcilePlan, Seen, plan
 from brains.reconcile.record import Recorded, read_recorded, read_sequence, write_recorded
@@ -125,6 +126,13 @@ class Reconciler:
         async with self._busy:
             await self._appraise(context)
             return {support: self._appraisals.support[support] for support in get_args(Support)}
+
+    async def stale(self, context: Context) -> list[Record]:
+        """The memories and notes that call for an alert here, whether or not it is open yet."""
+        await context.project()
+        async with self._busy:
+            await self._appraise(context)
+            return self._appraisals.stale
 
     async def run(self, context: Context) -> Outcome:
         """One pass, which is tried again once if what it read has changed by its commit."""

@@ -12,11 +12,8 @@ from brains.alerts import STALE_MEMORY, count_alerts
 from brains.callers import Caller
 from brains.claims.model import Support
 from brains.clock import utc_now
-from brains.context import Context
 from brains.errors import Unavailable
-from brains.memory.freshness import assess_all
-from brains.memory.review import count_waiting, review_queue
-from brains.memory.serving import admits
+from brains.memory.review import count_waiting
 from brains.services import Services
 from gardener.console.wording import STATES, SUPPORT
 from gardener.daemon.stats import PastTick
@@ -38,7 +35,7 @@ class Health:
     stale: int  # for a cold brain, as of its last reconcile
     alerts: Counter[str]
     history: SupportHistory
-    refuted_notes: int  # they are corrected in their files, and so are not in the review
+    stale_notes: int  # they are corrected in their files, and so are not in the review
 
     @property
     def name(self) -> str:
@@ -92,23 +89,14 @@ async def health_of(supervisor: Supervisor, services: Services, caller: Caller) 
         alerts = (await count_alerts(services.ledger, [brain_id], caller))[brain_id]
         stale = alerts[STALE_MEMORY] if status.enabled else 0
         if context := await supervisor.peek(caller):
-            support, stale = await supervisor.support(context), 0
+            support = await supervisor.support(context)
             history = {**await support_history(context), context.now.date(): support}
-            notes = await _refuted_notes(context) if support["refuted"] else 0
-            # The queue knows which need review: not those of another branch, nor most touched ones.
-            if (support["refuted"] or support["touched"]) and status.waiting:
-                queue = await review_queue(context, limit=0)
-                stale = max(0, queue.total - sum(astuple(status.waiting)))
+            found = await supervisor.stale(context)
+            notes = sum(each.file is not None for each in found)
+            stale = len(found) - notes
     return Health(
         status, list(supervisor.stats.recent_ticks), support, stale, alerts, history, notes
     )
-
-
-async def _refuted_notes(context: Context) -> int:
-    notes = (await context.memories()).notes.records.values()
-    served = [note for note in notes if note.status == "active" and admits(context, note)]
-    assessed = await assess_all(context, served)
-    return sum(each.support == "refuted" and not each.other_branch for each in assessed)
 
 
 async def waiting_everywhere(services: Services) -> int:
@@ -154,8 +142,8 @@ def _wanting_a_person(brains: Sequence[Health], everywhere: int) -> Headline | N
         title = f"{plural(total, 'memory needs', 'memories need')} your review"
         action = (f"Review {worst.name}", worst.name, "review")
         return Headline("warn", title, " ".join(part for part in parts if part), action)
-    if notes := sum(brain.refuted_notes for brain in brains):
-        worst = max(brains, key=lambda brain: brain.refuted_notes)
+    if notes := sum(brain.stale_notes for brain in brains):
+        worst = max(brains, key=lambda brain: brain.stale_notes)
         title = f"{plural(notes, 'note no longer matches', 'notes no longer match')} the code"
         action = (f"See the notes of {worst.name}", worst.name, "notes")
         return Headline("warn", title, "A note is corrected in its file.", action)

@@ -23,6 +23,7 @@ from brains.files.patience import FileJobs, Patience
 from brains.files.roots import FileKey, Root, obstacle_to, out_of_reach
 from brains.index.index import INDEX_FILE, Applied, Index
 from brains.ledger.identity import has_entries
+from brains.memory.model import Record
 from brains.project_link import ProjectLink
 from brains.reconcile.reconciler import Outcome, Reconciler
 from brains.services import Services
@@ -347,6 +348,9 @@ class Supervisor:
     async def support(self, context: Context) -> dict[Support, int]:
         """The same, by support."""
         return await self._reconciler_for(context).support(replace(context, patience=None))
+
+    async def stale(self, context: Context) -> list[Record]:
+        return await self._reconciler_for(context).stale(replace(context, patience=None))
 
     def _reconciler_for(self, context: Context) -> Reconciler:
         """A reconciler remembers its last pass over one open index, and goes when that closes."""

@@ -383,7 +383,7 @@ async def test_instructions_and_notes_are_shown_with_their_refuted_lines(shop, c
     [file] = file.xpath("//*[@aria-label='memory-bank/feed.md']")
     assert "1 refuted of 1 note" in words(file)
     assert "1 note no longer matches the code" in await headline(console)
-    assert "1 refuted note" in await console.reads("/console/brains/blog/review")
+    assert "1 stale note" in await console.reads("/console/brains/blog/review")
     note = (await console.page(file.xpath(".//a/@href")[0])).get_element_by_id("memory")
     assert "To change it, edit memory-bank/feed.md:1" in words(note)
     assert not note.xpath(".//button")
