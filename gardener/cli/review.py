@@ -95,10 +95,16 @@ add_decisions(app)
 
 def _print_queue(queue: Json) -> None:
     rows = [
-        [item["memory"]["id"], item["concern"], item["memory"]["author"], item["memory"]["text"]]
+        [item["memory"]["id"], _concern(item), item["memory"]["author"], item["memory"]["text"]]
         for item in queue["items"]
     ]
     print(table(("ID", "CONCERN", "AUTHOR", "TEXT"), rows) if rows else _NOTHING)
+
+
+def _concern(item: Json) -> str:
+    """A proposal to retire has the text of its target, and must not read as an offer of it."""
+    proposal = item["memory"]["proposal"]
+    return f"{item['concern']}: {proposal['verb']}" if proposal else str(item["concern"])
 
 
 def _walk(brain: RemoteBrain) -> None:
@@ -162,7 +168,9 @@ def _read_key() -> str:
 
 
 def _print_item(item: Json, left: int) -> None:
-    say(f"\n{_HEADLINES[item['concern']]} ({left:,} to go)", "bold")
+    proposal = item["memory"]["proposal"]
+    asks = f": a proposal to {proposal['verb']} {proposal['id']}" if proposal else ""
+    say(f"\n{_HEADLINES[item['concern']]}{asks} ({left:,} to go)", "bold")
     for memory in (item["memory"], *item["others"]):
         print_memory(memory)
     if note := item["memory"]["note"]:

@@ -39,6 +39,10 @@ def test_an_agent_remembers_and_a_person_reviews(shell, tmp_path):
     assert "r1 by agent" in shown
     assert "operator  correct" in shown
 
+    run("memory", "retire", newer["id"])
+    assert "pending: retire" in run("review", "list", "--operator").stdout
+    assert f"a proposal to retire {newer['id']}" in run("review", "--operator", input="q").stdout
+
     assert "sound" in run("audit", "verify").stdout
     with closing(sqlite3.connect(shell.home.ledger)) as ledger, ledger:
         ledger.execute("UPDATE audit SET actor = 'nobody' WHERE sequence = 3")
