@@ -206,10 +206,11 @@ def of_inspection(
     return _within(items, [], [*map(inert, notes)], budget)
 
 
-def of_backlog(page: Page[Memory], checkout: Checkout, *, up_to_date: bool) -> ToolOutput:
-    notes = [] if up_to_date else ["The index is not up to date, so there may be others."]
+def of_backlog(page: Page[Memory], checkout: Checkout, lags: Sequence[str]) -> ToolOutput:
+    """`lags` say why some memories cannot be checked now."""
+    notes = ["Not every memory can be checked now.", *map(inert, lags)] if lags else []
     if not page.items:
-        return ToolOutput("\n".join(["No memory needs a review.", *notes]))
+        return ToolOutput("\n".join(notes) or "No memory needs a review.")
     lines = [
         f"{len(page.items)} of {page.total:,} to review. With `verify`, confirm one that is true, "
         "give `text` to correct it, or `holds`: false to retire it.",

@@ -19,6 +19,7 @@ from brains.memory.review import backlog
 from brains.recall.answer import MAX_QUERY_CHARACTERS, Question, Recall
 from brains.recall.budget import fit, tokens_in
 from brains.recall.excerpts import Excerpt, excerpts
+from brains.recall.recall import index_notes
 from gardener.agents import rendering
 from gardener.agents.briefing import MAX_TOKENS, Briefing, compose
 from gardener.agents.conversations import AnnouncedCall, BrainSelector
@@ -176,7 +177,8 @@ async def review(call: Call, asked: ReviewArguments) -> ToolOutput:
     """The next memories that may no longer be true, with why. Settle each with `verify`."""
     context = await call.open()
     page = await backlog(context, limit=asked.limit, paths=asked.paths)
-    return rendering.of_backlog(page, context.checkout, up_to_date=context.up_to_date)
+    lags = [] if context.up_to_date else list(index_notes(context))
+    return rendering.of_backlog(page, context.checkout, lags)
 
 
 class VerifyArguments(Arguments):

@@ -96,6 +96,13 @@ async def test_an_item_sends_the_agent_to_no_file_that_is_gone(garden, shop):
     assert "see: " not in item
 
 
+async def test_a_brain_that_is_off_does_not_pass_for_one_with_no_backlog(garden, shop, fact):
+    await garden.call("PATCH", B, {"enabled": False})
+    async with over_http(garden) as tools:
+        said = await tools("review")
+    assert said.startswith("Not every memory can be checked now.\nThis brain is off")
+
+
 async def test_a_refuted_note_is_listed_with_the_line_to_edit(garden, shop):
     write(shop, {"web/pages.py": "PAGE_SIZE = 50\n", ".gardener/memories/pages.md": PAGES})
     async with over_http(garden) as tools:
