@@ -1,4 +1,5 @@
 import os
+import threading
 
 import pytest
 
@@ -116,8 +117,12 @@ async def test_a_note_that_the_ledger_also_says_is_served_once(noted):
     assert sum((await Reconciler().support(noted.context())).values()) == 2
 
 
-async def test_the_first_reading_goes_on_for_one_who_does_not_wait(noted):
+async def test_the_first_reading_goes_on_for_one_who_does_not_wait(noted, monkeypatch):
+    notes, may_read = noted.open_brain.notes, threading.Event()
+    scan = notes._scan
+    monkeypatch.setattr(notes, "_scan", lambda *given: may_read.wait(60) and scan(*given))
     assert (await noted.context().memories(wait_s=0)).all() == []
+    may_read.set()
     assert len(await listed(noted)) == 2
     assert (noted.open_brain.notes.files_read, noted.open_brain.notes.opening) == (1, False)
 
