@@ -1,15 +1,17 @@
 """How the times of recall and of a write grow with the memories, and what a team's writers get.
 
     python -m benchmarks.memory_scale size DATA/locomo [--postgres URL]
+    python -m benchmarks.memory_scale start DATA/locomo [--anchored]
     python -m benchmarks.memory_scale writers DATA/locomo --postgres URL
 
 URL is a server on which databases may be made and dropped. The memories are runs of the
-conversations' words, all in one project.
+conversations' words, all in one project. `start` keeps its ledger among the benchmarks' downloads.
 """
 
 import argparse
 import asyncio
 import random
+import shutil
 import statistics
 import tempfile
 import time
@@ -24,6 +26,8 @@ import numpy as np
 import psutil
 
 from benchmarks.memory_search import read, said
+from benchmarks.speed.contenders import Gardener
+from benchmarks.trees import cached
 from brains.callers import Caller
 from brains.context import Context, OpenBrain
 from brains.files.roots import named_roots
@@ -40,9 +44,19 @@ from brains.project_link import ProjectLink
 from brains.recall.answer import Question
 from brains.recall.recall import recall
 from brains.services import Services
+from gardener.clients.http import Client, brain_path
 
 AGENT = Caller("agent")
 SIZES = (10_000, 100_000)
+CODE = """PAGE_SIZE = 50
+
+
+def fetch_page(client, number):
+    '''One page of orders, oldest first.'''
+    response = client.get("/orders", params={"page": number, "size": PAGE_SIZE})
+    response.raise_for_status()
+    return sorted(response.json()["orders"], key=lambda order: order["created_at"])
+"""
 
 
 class RandomEmbedder:
@@ -80,9 +94,9 @@ class Bench:
         self._stack.push_async_callback(self._administer, f"DROP DATABASE {name} WITH (FORCE)")
         return urlsplit(self._server)._replace(path=f"/{name}").geturl()
 
-    async def daemon(self, location):
-        """What one daemon holds for a brain with no files, whose time is therefore memory's."""
-        state, root = self.folder(), self.folder()
+    async def daemon(self, location, root=None):
+        """What one daemon holds for a brain. With no files, its time is memory's."""
+        state, root = self.folder(), root or self.folder()
         services = Services(Ledger(location), state, state.name)
         self._stack.push_async_callback(services.close)
         index = Index(state / "brain", named_roots([root]), services.readers)
@@ -93,9 +107,9 @@ class Bench:
     async def write(self, context):
         return await remember(context, Draft(self.text()))
 
-    async def stock(self, context, size):
+    async def stock(self, context, size, first=None):
         """Copies of one stored memory with other texts, which spares 100,000 passes of the gate."""
-        assert (await self.write(context)).status == "active"
+        assert (await remember(context, first or Draft(self.text()))).status == "active"
         [model] = (await context.replica.changes(context.project_id)).records
         for _ in range(size // 1000):
             async with context.ledger.writing(AGENT) as tx:
@@ -165,7 +179,7 @@ async def size(bench):
             pass
         grown = (psutil.Process().memory_info().rss - before) / 1e6
         print(
-            f"{count:,} memories: first read after a start {first_read.wall[0] / 1000:.1f} s "
+            f"{count:,} memories: loaded in {first_read.wall[0] / 1000:.1f} s "
             f"({first_read.cpu[0] / 1000:.1f} s of CPU), {grown:.0f} MB held"
         )
 
@@ -191,6 +205,65 @@ async def size(bench):
             small, large = (getattr(each, clock) for each in times[name])
             ratio = statistics.median(large) / statistics.median(small)
             print(f"{name:<36}{clock:<5}{spread(small):>16}{spread(large):>16}{ratio:>8.2f}")
+
+
+def start(data, anchored, runs=3):
+    """A real daemon, started on the largest ledger and on none, and asked until it has answered."""
+
+    def shop(folder):
+        (folder / "shop").mkdir()
+        (folder / "shop/orders.py").write_text(CODE)
+        return folder / "shop"
+
+    async def stock(folder):
+        cites = Draft("`fetch_page` uses PAGE_SIZE = 50.", anchors=["orders.py::fetch_page"])
+        async with AsyncExitStack() as stack:
+            bench = Bench(data, None, stack)
+            context = await bench.daemon(folder / "kept/ledger.db", shop(folder))
+            await bench.stock(context, SIZES[-1], cites if anchored else None)
+        return folder / "kept"
+
+    name = f"memories-{SIZES[-1]}{'-anchored' * anchored}"
+    ledger = cached(name, lambda folder: asyncio.run(stock(folder))) / "ledger.db"
+    print("From the start of the process, median seconds (and of the daemon's CPU)")
+    with tempfile.TemporaryDirectory() as scratch:
+        tree, times = shop(Path(scratch)), defaultdict(list)
+        daemons = {count: Gardener(Path(scratch, str(count)), tree) for count in (0, SIZES[-1])}
+        shutil.copy(ledger, daemons[SIZES[-1]].home.ledger)
+        for daemon in daemons.values():
+            with daemon.home.settings.open("a") as settings:
+                settings.write('project = "project"\n[embedding]\nenabled = false\n')
+        for run in range(1 + runs):  # the first builds the index, and is not counted
+            for count, daemon in daemons.items():
+                for event, taken in first_answers(daemon, has_memories=bool(count)).items():
+                    times[f"{count:,} memories: {event}"] += [taken] * bool(run)
+        for event, taken in times.items():
+            wall, cpu = map(statistics.median, zip(*taken, strict=True))
+            print(f"{event:<44}{wall:>6.2f} ({cpu:.2f})")
+
+
+def first_answers(daemon, *, has_memories):
+    began, times = time.perf_counter(), {}
+
+    def note(event):
+        cpu = sum(daemon.family()[0].cpu_times()[:2])
+        times.setdefault(event, (time.perf_counter() - began, cpu))
+
+    try:
+        daemon.start()
+        note("it listens")
+        sources, question = set(), {"query": "fetch_page for the weekend"}
+        while not sources >= ({"code", "memory"} if has_memories else {"code"}):
+            answer = daemon.client.call("POST", brain_path("shop", "recall"), question)
+            sources = {hit["source"] for hit in answer["hits"]}
+            for source in sorted(sources):
+                note(f"a recall has {source}")
+            time.sleep(0.1)
+        Client(daemon.home, "operator").call("GET", brain_path("shop"))
+        note("every record is loaded")
+    finally:
+        daemon.stop()
+    return times
 
 
 async def writers(bench, seconds=10):
@@ -225,18 +298,26 @@ async def writers(bench, seconds=10):
             await context.ledger.close()
 
 
-async def main():
+async def in_process(measure, data, server):
+    async with AsyncExitStack() as stack:
+        await measure(Bench(data, server, stack))
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["size", "writers"])
+    parser.add_argument("measure", choices=["size", "start", "writers"])
     parser.add_argument("data", type=Path, help="the folder of turns.jsonl and queries.jsonl")
     parser.add_argument("--postgres", metavar="URL", help="in place of SQLite")
+    parser.add_argument("--anchored", action="store_true", help="with evidence and claims")
     arguments = parser.parse_args()
     if arguments.measure == "writers" and not arguments.postgres:
         parser.error("writers needs --postgres")
-    async with AsyncExitStack() as stack:
-        bench = Bench(arguments.data, arguments.postgres, stack)
-        await (size if arguments.measure == "size" else writers)(bench)
+    if arguments.measure == "start":
+        start(arguments.data, arguments.anchored)
+    else:
+        measure = size if arguments.measure == "size" else writers
+        asyncio.run(in_process(measure, arguments.data, arguments.postgres))
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

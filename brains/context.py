@@ -1,7 +1,7 @@
 """The context of a request: who asks, of which brain, at what moment. Every verb takes one."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -125,14 +125,18 @@ class Context:
             )
         return registration
 
-    async def memories(self, wait_s: float | None = None) -> Memories:
+    async def memories(
+        self, wait_s: float | None = None, *, only: Collection[str] | None = None
+    ) -> Memories:
         """The ledger's memories and the brain's notes, with all that was written before now.
 
         With `wait_s`, it has no notes if a brain that just opened takes longer to read them.
+        With `only`, it may lack all but the records of those ids while a large ledger is loaded.
         """
         project_id = (await self.project()).project_id
         await self.brain.notes.sync(self.checkout, self.notes, project_id, self.now, wait_s)
-        return Memories(await self.replica.sync(), self.brain.notes.index)
+        stored = await (self.replica.sync() if only is None else self.replica.sync_only(only))
+        return Memories(stored, self.brain.notes.index)
 
     async def inspect(self) -> Self:
         """The context for a read by id or by status, once `project` has let the caller in.

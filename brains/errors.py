@@ -62,6 +62,13 @@ class Unavailable(GardenerError):
     code = "unavailable"
 
 
+class StillLoading(Unavailable):
+    """For a caller who would rather go without the memories than wait for them."""
+
+    def __init__(self) -> None:
+        super().__init__("Memories are still being loaded.", "Ask again in a moment.")
+
+
 class DiskFull(Unavailable):
     """There is no room to write. Reads go on."""
 

@@ -66,9 +66,13 @@ def split_identifier(word: str) -> list[str]:
     return [part.casefold() for part in _JOINT.split(word) if part]
 
 
+def terms_in(text: str) -> Iterable[int]:
+    """With repeats. An identifier gives a term as a whole, and one for each of its parts."""
+    return chain.from_iterable(map(_terms_of_word.__getitem__, words(text)))
+
+
 def count_terms(text: str) -> Counter[int]:
-    """How often each term occurs. An identifier counts whole, and once for each of its parts."""
-    return Counter(chain.from_iterable(map(_terms_of_word.__getitem__, words(text))))
+    return Counter(terms_in(text))
 
 
 def query_terms(text: str) -> list[int]:

@@ -15,7 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from brains.callers import Caller
 from brains.clock import Clock, utc_now
-from brains.errors import GardenerError, InvalidInput, Unavailable
+from brains.errors import GardenerError, InvalidInput, StillLoading, Unavailable
 from brains.ledger import schema
 from brains.ledger.backup import BackupFolder
 from brains.ledger.sqlite import Sqlite
@@ -127,6 +127,11 @@ class Ledger:
                 with self._explained():
                     await self._database.prepare()
                 self._id = await self._bring_up_to_date()
+
+    def refuse_long_wait(self) -> None:
+        """Raises `StillLoading` while a large file is looked over, as it is at each opening."""
+        if isinstance(self._database, Sqlite) and self._database.in_long_check:
+            raise StillLoading
 
     async def close(self) -> None:
         self._id = None

@@ -19,6 +19,7 @@ from brains.ledger.backup import integrity_fault
 from brains.ledger.tables import REMEDY, Garbled, decoding
 
 _BUSY_TIMEOUT_S = 30
+_SLOW_TO_CHECK_BYTES = 20_000_000  # about a tenth of a second
 _PRAGMAS = (
     "PRAGMA synchronous = FULL",
     "PRAGMA fullfsync = ON",  # on macOS, a plain fsync leaves the write in the drive's cache
@@ -38,6 +39,7 @@ class Sqlite:
         self._clock = clock
         self._head_reader: sqlite3.Connection | None = None  # for `sequence`
         self._inode: int | None = None
+        self.in_long_check = False
         self.engine = create_async_engine(
             URL.create("sqlite+aiosqlite", database=str(path)),
             connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
@@ -116,7 +118,12 @@ class Sqlite:
                 self._path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
             on_failure.callback(connection.close)
-            if fault := integrity_fault(connection, may_be_empty=True):
+            self.in_long_check = self._path.stat().st_size > _SLOW_TO_CHECK_BYTES
+            try:
+                fault = integrity_fault(connection, may_be_empty=True)
+            finally:
+                self.in_long_check = False
+            if fault:
                 raise self._damaged(fault)
             _switch_to_wal(connection)
             self._inode = self._path.stat().st_ino

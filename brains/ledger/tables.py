@@ -80,13 +80,18 @@ class UtcDateTime(TypeDecorator[datetime]):
         return value.astimezone(UTC)
 
     def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], Any] | None:
-        process = super().result_processor(dialect, coltype)
-        return process and decoding(process)
+        return _moment
 
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        if value is None:
-            return None
-        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+def _moment(stored: str | datetime | None) -> datetime | None:
+    """SQLite gives text. One flat function, as a large ledger's load calls it a million times."""
+    if stored is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(f"{stored}Z") if isinstance(stored, str) else stored
+        return moment.astimezone(UTC)
+    except (AttributeError, ValueError) as error:
+        raise Garbled(error) from None
 
 
 # The ledger's identity, its audit chain, and the projects and brains that it knows.

@@ -9,10 +9,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from datetime import datetime
+from functools import cache, lru_cache
 from itertools import groupby
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -42,6 +43,7 @@ from brains.memory.model import (
     Record,
     Refusal,
     Revision,
+    ScopeKey,
 )
 
 Names = dict[str, str]  # from a stored name to the attribute that holds its value
@@ -149,12 +151,92 @@ class Fetched:
         ]
 
 
+class SearchText(NamedTuple):
+    """What a search indexes of one revision."""
+
+    id: str
+    revision: int
+    text: str
+    recorded_at: datetime
+    cited: Sequence[tuple[str, str | None]]  # the path and symbol of each anchor that was given
+
+    @classmethod
+    def of(cls, record: Record, number: int) -> "SearchText":
+        revision = record.revision(number)
+        first = (citation.evidence[0] for citation in revision.citations)
+        cited = [(each.path, each.symbol) for each in first if each.given]
+        return cls(record.id, number, revision.text, revision.recorded_at, cited)
+
+
+@dataclass(frozen=True, slots=True)
+class FetchedTexts:
+    """Raw rows of only what a search indexes, which is a small part of the records."""
+
+    revisions: Sequence[Any]
+    evidence: Sequence[Any]
+
+    def texts(self) -> list[tuple[ScopeKey, SearchText]]:
+        return decoding(FetchedTexts._texts)(self)
+
+    def _texts(self) -> list[tuple[ScopeKey, SearchText]]:
+        cited, scope_key = defaultdict(list), cache(ScopeKey.of)
+        for id, number, text in self.evidence:
+            if (piece := json.loads(text))["given"]:
+                cited[id, number].append((piece["path"], piece["symbol"]))
+        return [
+            (
+                scope_key(scope, project, owner),
+                SearchText(id, number, text, at, cited.get((id, number), ())),
+            )
+            for scope, project, owner, id, number, text, at in self.revisions
+        ]
+
+
+class Page(NamedTuple):
+    """The memories that these audit rows made, and those between them."""
+
+    first: int
+    last: int
+
+
 async def changed_after(connection: AsyncConnection, seq: int) -> Fetched:
     return await _fetch(connection, tables.memories.c.seq > seq)
 
 
-async def created_between(connection: AsyncConnection, first: int, last: int) -> Fetched:
-    return await _fetch(connection, tables.memories.c.first_seq.between(first, last))
+async def created_in(connection: AsyncConnection, page: Page) -> Fetched:
+    return await _fetch(connection, memories.c.first_seq.between(*page))
+
+
+async def with_ids(connection: AsyncConnection, ids: Sequence[str]) -> Fetched:
+    return await _fetch(connection, memories.c.id.in_(ids))
+
+
+async def creation_order(connection: AsyncConnection) -> Sequence[int]:
+    """For each memory, the audit row that made it."""
+    query = select(memories.c.first_seq).order_by(memories.c.first_seq)
+    return (await connection.scalars(query)).all()
+
+
+async def governing_ids(connection: AsyncConnection) -> Sequence[str]:
+    query = select(memories.c.id).where(memories.c.pinned | (memories.c.kind == "constraint"))
+    return (await connection.scalars(query)).all()
+
+
+async def current_texts(connection: AsyncConnection, page: Page) -> FetchedTexts:
+    """The standing texts of active memories, in the order in which they were written."""
+    m, r, e = memories.c, revisions.c, evidence.c
+    in_page = m.first_seq.between(*page)
+    texts = (
+        select(m.scope, m.project_id, m.owner, m.id, r.number, r.text, r.recorded_at)
+        .join_from(memories, revisions)
+        .where(in_page, m.status == "active", m.served_from.is_not(None))
+        .where(r.retired_at.is_(None), r.text != "", ~r.withdrawn)
+        .order_by(m.first_seq, r.number)
+    )
+    cited = select(e.memory_id, e.revision, e.evidence).where(
+        e.memory_id.in_(select(m.id).where(in_page)), e.number == 0
+    )
+    return FetchedTexts(*[(await connection.execute(query)).all() for query in (texts, cited)])
 
 
 async def _fetch(connection: AsyncConnection, chosen: ColumnElement[bool]) -> Fetched:

@@ -363,6 +363,12 @@ class ScopeKey(NamedTuple):
     project_id: str | None = None
     owner: str | None = None
 
+    @classmethod
+    def of(cls, scope: Scope, project_id: str, owner: str) -> "ScopeKey":
+        if scope == "global":
+            return cls()
+        return cls(project_id, owner if scope == "private" else None)
+
 
 @dataclass(frozen=True, slots=True)
 class Citation:
@@ -472,9 +478,7 @@ class Record:
 
     @property
     def scope_key(self) -> ScopeKey:
-        if self.scope == "global":
-            return ScopeKey()
-        return ScopeKey(self.project_id, self.owner if self.scope == "private" else None)
+        return ScopeKey.of(self.scope, self.project_id, self.owner)
 
     @property
     def rank(self) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import get_args
@@ -120,14 +120,16 @@ def urgency(assessed: Assessment) -> tuple[bool, bool]:
 async def governing(context: Context) -> list[Memory]:
     """The pinned memories, then the constraints, by authority."""
     await context.project()
-    index = await context.replica.sync()
-    records = [record for record in index.governing() if admits(context, record)]
+    records = [record for record in await context.replica.governing() if admits(context, record)]
     return await show_all(context, sorted(records, key=lambda record: -record.rank))
 
 
-async def current_statuses(context: Context, ids: Iterable[str]) -> list[CurrentStatus]:
+async def current_statuses(context: Context, ids: Collection[str]) -> list[CurrentStatus]:
     """What became of memories that the caller was given earlier."""
-    held = await context.memories()
+    if not ids:
+        await context.project()
+        return []
+    held = await context.memories(only=ids)
     known = {
         id: record if record and in_scope(context, record.scope_key) else None
         for id in ids

@@ -1,32 +1,42 @@
 """The replica: this process's copy of the ledger's memories, indexed for search.
 
 Every read is served from it, once it has caught up with the ledger. It can always be rebuilt.
+
+A large ledger is loaded in two passes, a page at a time. The first indexes the current texts, which
+is all that a search needs. The second, several times slower, reads the records; those that a search
+finds meanwhile are read out of turn. Each page is read at the ledger's present position.
 """
 
 import asyncio
 import threading
 import weakref
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import AsyncIterator, Container, Hashable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from brains.errors import StillLoading
 from brains.index.embedder import Embedder, EmbedQueue, as_words
 from brains.index.postings import Postings, Scores, Slots
-from brains.index.terms import TermCounts, count_terms
-from brains.index.vectors import Vectors
+from brains.index.terms import TermCounts, terms_in
+from brains.index.vectors import Vector, Vectors
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables import audit, head
 from brains.memory import codec
-from brains.memory.model import LIVE, WAITING, Record, Revision, ScopeKey, places_of
+from brains.memory.codec import Page, SearchText
+from brains.memory.model import LIVE, WAITING, Record, ScopeKey, places_of
 from brains.memory.vector_cache import VectorCache
 
-_PAGE = 5000  # audit rows; bounds the memory that a rebuild takes beside its result
+_RECORDS_A_PAGE = 1000  # a read may have to wait for one page
+_TEXTS_A_PAGE = 5000  # a ledger with no more memories than this is loaded in one pass
 _EMBEDDED_AT_ONCE = 8
 _LOADED_AT_ONCE = 1000
 
@@ -36,6 +46,22 @@ class TextKey(NamedTuple):
 
     id: str
     revision: int
+
+
+class _Counted(NamedTuple):
+    """Some texts as a `ScopeIndex` takes them. Making this is most of the work of indexing."""
+
+    entries: list[TextKey]
+    terms: TermCounts
+    recorded: NDArray[np.datetime64]
+
+    @classmethod
+    def of(cls, texts: Sequence[SearchText]) -> "_Counted":
+        return cls(
+            [TextKey(each.id, each.revision) for each in texts],
+            _term_counts(map(_keywords, texts)),
+            np.array([int(each.recorded_at.timestamp()) for each in texts]).astype("datetime64[s]"),
+        )
 
 
 class ScopeIndex:
@@ -49,16 +75,12 @@ class ScopeIndex:
         self.mean_length = 1.0
         self.recorded = np.zeros(0, "datetime64[s]")  # by slot
 
-    def update(self, added: Sequence[tuple[Record, Revision]], removed: Iterable[TextKey]) -> None:
+    def update(self, added: _Counted, removed: Iterable[TextKey] = ()) -> None:
         gone = [self.slots.pop(entry) for entry in removed]
-        for record, revision in added:
-            entry = TextKey(record.id, revision.number)
-            self.slots[entry] = len(self.entries)
-            self.entries.append(entry)
-        counts = TermCounts.of(count_terms(_keywords(revision)) for _, revision in added)
-        self.postings = self.postings.updated(counts, gone)
-        times = np.array([int(each.recorded_at.timestamp()) for _, each in added], "datetime64[s]")
-        self.recorded = np.concatenate([self.recorded, times])
+        self.slots.update(zip(added.entries, count(len(self.entries))))
+        self.entries += added.entries
+        self.postings = self.postings.updated(added.terms, gone)
+        self.recorded = np.concatenate([self.recorded, added.recorded])
         lengths = self.postings.lengths[self.postings.alive]
         self.mean_length = max(float(lengths.mean()), 1.0) if len(lengths) else 1.0
 
@@ -74,11 +96,26 @@ def highest(scores: Scores, limit: int) -> Slots:
     return slots[np.argpartition(scores[slots], -limit)[-limit:]]
 
 
-def _keywords(revision: Revision) -> str:
+def _term_counts(texts: Iterable[str]) -> TermCounts:
+    """For short texts, one sort of all their terms takes half the time of a `Counter` for each."""
+    terms: list[int] = []
+    ends = [0]
+    for text in texts:
+        terms += terms_in(text)
+        ends.append(len(terms))
+    owners = np.repeat(np.arange(len(ends) - 1), np.diff(ends))
+    pairs, counts = np.unique(owners << 32 | np.array(terms, np.int64), return_counts=True)
+    return TermCounts(
+        np.bincount(pairs >> 32, minlength=len(ends) - 1).astype(np.uint32).tobytes(),
+        pairs.astype(np.uint32).tobytes(),
+        counts.clip(max=255).astype(np.uint8).tobytes(),
+    )
+
+
+def _keywords(text: SearchText) -> str:
     """A memory is also found by the names of what it cites."""
-    cited = (citation.evidence[0] for citation in revision.citations)
-    names = (f"{each.path.rpartition('/')[2]} {each.symbol or ''}" for each in cited if each.given)
-    return " ".join([revision.text, *names])
+    names = [f"{path.rpartition('/')[2]} {symbol or ''}" for path, symbol in text.cited]
+    return " ".join([text.text, *names])
 
 
 class IndexKey(NamedTuple):
@@ -104,7 +141,10 @@ class MemoryIndex:
         self.identity = object()  # tells it from a rebuilt copy, without keeping it alive
         self.model: str | None = None  # the embedder that made its vectors
         self.records: dict[str, Record] = {}  # in the order of their last change
-        self.scopes: dict[IndexKey, ScopeIndex] = {}
+        self.scopes: dict[IndexKey, ScopeIndex] = defaultdict(ScopeIndex)
+        # While it loads: the pages whose texts are not indexed yet, and whose records are not read.
+        self.unindexed: deque[Page] = deque()
+        self.unread: deque[Page] = deque()
         self.unembedded: EmbedQueue[tuple[ScopeIndex, TextKey], PendingText] = EmbedQueue()
         self.cited_paths: dict[str, Counter[tuple[str | None, str]]] = defaultdict(Counter)
         self._tagged: dict[Hashable, set[str]] = {}
@@ -112,32 +152,41 @@ class MemoryIndex:
 
     def apply(self, changed: Sequence[Record]) -> None:
         """Texts are indexed in the order given."""
-        added: dict[IndexKey, list[tuple[Record, Revision]]] = defaultdict(list)
+        added: dict[IndexKey, list[SearchText]] = defaultdict(list)
         removed: dict[IndexKey, list[TextKey]] = defaultdict(list)
+        new: list[tuple[IndexKey, int, Record]] = []
         for record in changed:
             before = self.records.get(record.id)
             was, now = set(_searchable(before)), set(_searchable(record))
-            for key, number in was - now:
+            indexed = was if before else set(self._indexed_ahead(record))
+            for key, number in indexed - now:
                 removed[key].append(TextKey(record.id, number))
             for key, number in sorted(now - was, key=lambda place: place[1]):
-                added[key].append((record, record.revision(number)))
+                new.append((key, number, record))
+                if (key, number) not in indexed:
+                    added[key].append(SearchText.of(record, number))
             self._tag(before, record)
         for record in sorted(changed, key=lambda record: record.seq):
             self.records.pop(record.id, None)
             self.records[record.id] = record
         for key in added.keys() | removed.keys():
-            scope = self.scopes.get(key) or ScopeIndex()
-            scope.update(added[key], removed[key])
-            self.scopes[key] = scope
+            scope = self.scopes[key]
+            scope.update(_Counted.of(added[key]), removed[key])
             for entry in removed[key]:
                 self.unembedded.discard((scope, entry))
-            self._queue(scope, (TextKey(record.id, each.number) for record, each in added[key]))
+        for key, number, record in new:
+            self._queue(self.scopes[key], TextKey(record.id, number))
+
+    @property
+    def lacks_many_vectors(self) -> bool:
+        return bool(self.unread) or len(self.unembedded) > _TEXTS_A_PAGE
 
     def drop_vectors(self) -> None:
         """Queue every text again, so that the vectors of two models never meet."""
         for scope in list(self.scopes.values()):
             scope.vectors = Vectors(sketched=True)
-            self._queue(scope, list(scope.slots))
+            for entry in list(scope.slots):
+                self._queue(scope, entry)
 
     def restore_order(self) -> None:
         """After records were applied in batches that did not follow their last changes."""
@@ -174,10 +223,18 @@ class MemoryIndex:
                 return
             yield record
 
-    def _queue(self, scope: ScopeIndex, entries: Iterable[TextKey]) -> None:
-        for entry in entries:
-            text = self.records[entry.id].revision(entry.revision).text
-            self.unembedded.put((scope, entry), PendingText(scope, entry, text))
+    def _indexed_ahead(self, record: Record) -> Iterator[tuple[IndexKey, int]]:
+        """The texts that the first pass took of a record, which may have changed since."""
+        key = IndexKey(record.scope_key, current=True)
+        if scope := self.scopes.get(key):
+            for revision in record.revisions:
+                if (record.id, revision.number) in scope.slots:
+                    yield key, revision.number
+
+    def _queue(self, scope: ScopeIndex, entry: TextKey) -> None:
+        entry = scope.entries[scope.slots[entry]]  # so that it takes room once
+        text = self.records[entry.id].revision(entry.revision).text
+        self.unembedded.put((scope, entry), PendingText(scope, entry, text))
 
     def _with_tag(self, tag: Hashable) -> list[Record]:
         return sorted((self.records[id] for id in self._tagged.get(tag, ())), key=_age)
@@ -288,23 +345,75 @@ class Replica:
         self.ledger = ledger
         self._cache = VectorCache(cache_path)
         self._syncing = asyncio.Lock()
+        self._paging = asyncio.Lock()  # so that however many wait for the load, it takes one turn
+        self._is_large = False
+        self._loading: asyncio.Task[MemoryIndex] | None = None  # for those who do not wait
         self._note_indexes: list[weakref.ref[MemoryIndex]] = []  # of the open brains
         self._vector_lock = threading.Lock()  # so that no vector is kept after its text is gone
 
     async def sync(self) -> MemoryIndex:
         """The index, with every change that was committed before this call."""
-        sequence = await self.ledger.sequence()
-        if self.position is None or sequence != self.position.sequence:
-            async with self._syncing, self.ledger.reading() as connection:
-                end = await connection.execute(select(head.c.sequence, head.c.hash))
-                await self._reach(connection, Position(*end.one()))
+        await self._catch_up()
+        while self.index.unread:
+            await self._load_next_page()
         return self.index
+
+    async def sync_only(self, ids: Iterable[str]) -> MemoryIndex:
+        """As `sync`, but of a large ledger that is being loaded it waits only for these records."""
+        await self._catch_up()
+        if not (self.index.unread and self._is_large):
+            return await self.sync()
+        last = self._loading
+        if last is None or last.done():
+            self._loading = asyncio.create_task(self.sync())
+            if last and (failure := last.exception()):  # or damage would pass for a long load
+                raise failure
+        await self.fill(index := self.index, ids)
+        return index
+
+    async def make_searchable(self, index: MemoryIndex, *, whole: bool, at_once: bool) -> None:
+        """After `sync_only`: wait for the first pass or, with `whole`, for both."""
+        pages = index.unread if whole else index.unindexed
+        while pages and not at_once and index is self.index:
+            await self._load_next_page()
+        if pages:
+            raise StillLoading
+
+    async def governing(self) -> list[Record]:
+        """The memories that are pinned or are constraints. This waits for no others."""
+        index = await self.sync_only(())
+        if index.unread:
+            async with self.ledger.reading() as connection:
+                ids = await codec.governing_ids(connection)
+            await self.fill(index, ids)
+        return index.governing()
+
+    async def fill(self, index: MemoryIndex, ids: Iterable[str]) -> bool:
+        """Read these records out of turn, and those linked to them. False if it lacked none."""
+        records, wanted, filled = index.records, set(ids), False
+        asked: set[str] = set()
+        while index.unread:
+            wanted |= {
+                link.other_id for id in wanted if id in records for link in records[id].links
+            }
+            lacking = [id for id in wanted - asked if id not in records][:_RECORDS_A_PAGE]
+            if not lacking:
+                break
+            async with self._caught_up() as connection:
+                if index is not self.index:  # the ledger was replaced
+                    raise StillLoading
+                await self._take_in(index, await codec.with_ids(connection, lacking))
+            asked.update(lacking)
+            filled |= any(id in records for id in lacking)
+        return filled
 
     async def sync_to(self, connection: AsyncConnection, end: Position) -> MemoryIndex:
         """For a writer, which has locked the ledger at `end` and has written nothing yet."""
-        if end != self.position:
+        if end != self.position or self.index.unread:
             async with self._syncing:
                 await self._reach(connection, end)
+                while self.index.unread:
+                    await self._load_page(connection)
         return self.index
 
     def take(self, start: Position, end: Position, written: Sequence[Record]) -> None:
@@ -335,6 +444,9 @@ class Replica:
         await asyncio.to_thread(self._cache.keep_uses, uses, counts)
 
     async def close(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+            await asyncio.gather(self._loading, return_exceptions=True)
         await self.save_uses()
         self._cache.close()
 
@@ -349,10 +461,14 @@ class Replica:
     def embed_next(self, embedder: Embedder) -> bool:
         """For one thread: embed a few texts that lack this model's vector. True if more do."""
         indexes = self._indexes()
+        if indexes[0].unread:
+            return False
         for each in indexes:
-            if each.model not in (None, embedder.identity):
-                each.drop_vectors()
-            each.model = embedder.identity
+            if each.model != embedder.identity:
+                if each.model:
+                    each.drop_vectors()
+                self._take_cached_vectors(each, embedder.identity)
+                each.model = embedder.identity
         index = next((each for each in indexes if each.unembedded), self.index)
         embedded = 0
         for _ in range(_LOADED_AT_ONCE):
@@ -366,12 +482,26 @@ class Replica:
     def _indexes(self) -> list[MemoryIndex]:
         return [self.index, *filter(None, (each() for each in self._note_indexes))]
 
+    def _take_cached_vectors(self, index: MemoryIndex, model: str) -> None:
+        """All at once, which is ten times as fast as in the queue's turns."""
+        jobs = index.unembedded.jobs()
+        for start in range(0, len(jobs), _LOADED_AT_ONCE):
+            batch = jobs[start : start + _LOADED_AT_ONCE]
+            cached = self._cache.vectors(model, [job.text for job in batch])
+            found: dict[ScopeIndex, dict[int, Vector]] = defaultdict(dict)
+            for job in batch:
+                if job.text in cached and (slot := job.scope.slots.get(job.entry)) is not None:
+                    found[job.scope][slot] = cached[job.text]
+                    index.unembedded.discard((job.scope, job.entry), job)
+            for scope, vectors in found.items():
+                scope.vectors.add(list(vectors), list(vectors.values()))
+
     def _embed(self, embedder: Embedder, job: PendingText) -> bool:
         """True if the model had to run."""
         scope, entry, text = job
         if entry not in scope.slots:
             return False
-        cached = self._cache.vector(embedder.identity, text)
+        cached = self._cache.vectors(embedder.identity, [text]).get(text)
         vector = embedder.embed(as_words(text)) if cached is None else cached
         with self._vector_lock:
             if (slot := scope.slots.get(entry)) is not None:
@@ -380,6 +510,20 @@ class Replica:
                     self._cache.keep_vector(embedder.identity, text, vector)
         return cached is None
 
+    async def _catch_up(self) -> None:
+        sequence = await self.ledger.sequence()
+        if self.position is None or sequence != self.position.sequence:
+            async with self._caught_up():
+                pass
+
+    @asynccontextmanager
+    async def _caught_up(self) -> AsyncIterator[AsyncConnection]:
+        """A snapshot of the ledger, at whose position the index stays meanwhile."""
+        async with self._syncing, self.ledger.reading() as connection:
+            end = await connection.execute(select(head.c.sequence, head.c.hash))
+            await self._reach(connection, Position(*end.one()))
+            yield connection
+
     async def _reach(self, connection: AsyncConnection, end: Position) -> None:
         if end == self.position:
             return
@@ -387,24 +531,43 @@ class Replica:
             changed = await codec.changed_after(connection, self.position.sequence)
             self._apply(await asyncio.to_thread(changed.records))
         else:
-            await self._rebuild(connection, end)
+            await self._start_afresh(connection)
         self.position = end
 
-    async def _rebuild(self, connection: AsyncConnection, end: Position) -> None:
-        index = MemoryIndex()
-
-        def take_in(page: codec.Fetched) -> None:
-            index.apply(page.records())
-
-        for after in range(0, end.sequence, _PAGE):
-            page = await codec.created_between(connection, after + 1, after + _PAGE)
-            await asyncio.to_thread(take_in, page)
-        index.restore_order()
-        texts = [each.text for each in index.unembedded.jobs()]
-        await asyncio.to_thread(self._cache.drop_vectors_except, texts)
+    async def _start_afresh(self, connection: AsyncConnection) -> None:
+        index, order = MemoryIndex(), await codec.creation_order(connection)
         self.last_used = await asyncio.to_thread(self._cache.uses) | self.last_used
         self.use_counts |= Counter(await asyncio.to_thread(self._cache.use_counts))
+        self._is_large = len(order) > _TEXTS_A_PAGE
+        index.unindexed += _pages(order, _TEXTS_A_PAGE) if self._is_large else ()
+        index.unread += _pages(order, _RECORDS_A_PAGE) or [Page(0, 0)]
         self.index = index
+
+    async def _load_next_page(self) -> None:
+        async with self._paging:
+            if self.index.unread:
+                async with self._caught_up() as connection:
+                    await self._load_page(connection)
+
+    async def _load_page(self, connection: AsyncConnection) -> None:
+        """A page is struck off last, so that a failure or a cancellation leaves it to be redone."""
+        index = self.index
+        if index.unindexed:
+            fetched = await codec.current_texts(connection, index.unindexed[0])
+            for scope_key, counted in await asyncio.to_thread(_by_scope, fetched, index.records):
+                index.scopes[IndexKey(scope_key, current=True)].update(counted)
+            index.unindexed.popleft()
+        elif index.unread:
+            await self._take_in(index, await codec.created_in(connection, index.unread[0]))
+            if len(index.unread) == 1:
+                index.restore_order()
+                texts = [each.text for each in index.unembedded.jobs()]
+                await asyncio.to_thread(self._cache.drop_vectors_except, texts)
+            index.unread.popleft()
+
+    async def _take_in(self, index: MemoryIndex, fetched: codec.Fetched) -> None:
+        records = await asyncio.to_thread(fetched.records)
+        index.apply([record for record in records if record.id not in index.records])
 
     def _apply(self, changed: Sequence[Record]) -> None:
         withdrawn = [
@@ -418,6 +581,19 @@ class Replica:
         if withdrawn:
             with self._vector_lock:
                 self._cache.drop_vectors(withdrawn)
+
+
+def _pages(order: Sequence[int], size: int) -> list[Page]:
+    parts = (order[start : start + size] for start in range(0, len(order), size))
+    return [Page(part[0], part[-1]) for part in parts]
+
+
+def _by_scope(fetched: codec.FetchedTexts, held: Container[str]) -> list[tuple[ScopeKey, _Counted]]:
+    texts: dict[ScopeKey, list[SearchText]] = defaultdict(list)
+    for scope_key, text in fetched.texts():
+        if text.id not in held:
+            texts[scope_key].append(text)
+    return [(scope_key, _Counted.of(each)) for scope_key, each in texts.items()]
 
 
 async def _leads_to(connection: AsyncConnection, position: Position) -> bool:

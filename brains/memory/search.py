@@ -65,14 +65,18 @@ async def search(
     kinds: Collection[Kind] = (),
     within: _PlaceFilter | None = None,
     strict: bool = False,
+    at_once: bool = False,
 ) -> list[Match]:
     """The memories that best answer a query. Every filter applies before the limit.
 
     `paths` keeps those whose code is in these files, folders or globs, or was when it was cited.
     `within` keeps those whose code is now in a place that it accepts.
     `strict` keeps those that are plainly about the query, for places that files could have too.
+    `at_once` raises `StillLoading` rather than wait for a large ledger to be loaded.
     """
-    memories = await context.memories(_WAIT_FOR_NOTES_S if context.patience else None)
+    memories = await context.memories(_WAIT_FOR_NOTES_S if context.patience else None, only=())
+    whole = bool(paths or kinds or within or context.historical)
+    await context.replica.make_searchable(memories.stored, whole=whole, at_once=at_once)
     matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within, strict)
     context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
     return matches
@@ -175,8 +179,8 @@ async def _ranked(
         return (not kinds or record.kind in kinds) and admits(context, record)
 
     def possible(entry: TextKey) -> bool:
-        record = records[entry.id]
-        return (
+        record = records.get(entry.id)  # None until it has been loaded
+        return record is None or (
             wanted(record)
             and any(each.number == entry.revision for each in record.standing(context.known_at))
             and all(_may_cite(context, record, each) for each in filters)
@@ -191,6 +195,8 @@ async def _ranked(
     enough = asked = 2 * limit + 5
     while True:
         found = most_relevant(scopes, query, vector, asked, possible, ABOUT_THE_QUERY * strict)
+        if await context.replica.fill(memories.stored, (each.entry.id for each in found)):
+            continue
         chosen = [records[each.entry.id] for each in found]
         assessments = await assess_all(context, chosen)
         candidates = [

@@ -26,10 +26,13 @@ class VectorCache:
     def __init__(self, path: Path) -> None:
         self._database = BestEffortDatabase(path, _SCHEMA, failure_event="memory_cache_failed")
 
-    def vector(self, model: str, text: str) -> Vector | None:
-        query = "SELECT vector FROM vectors WHERE text = ? AND model = ?"
-        found = self._database.run(query, _key(text), model)
-        return np.frombuffer(found[0][0], np.int8) if found else None
+    def vectors(self, model: str, texts: Collection[str]) -> dict[str, Vector]:
+        """Of those texts that have one."""
+        keys = {_key(text): text for text in texts}
+        marks = ", ".join("?" * len(keys))
+        query = f"SELECT text, vector FROM vectors WHERE model = ? AND text IN ({marks})"
+        found = self._database.run(query, model, *keys)
+        return {keys[key]: np.frombuffer(vector, np.int8) for key, vector in found}
 
     def keep_vector(self, model: str, text: str, vector: Vector) -> None:
         row = _key(text), model, vector.tobytes()

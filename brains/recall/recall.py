@@ -8,7 +8,7 @@ from dataclasses import replace
 from brains.blocks.model import BlockMap
 from brains.blocks.store import block_map
 from brains.context import Context
-from brains.errors import NotFound, Unavailable
+from brains.errors import NotFound, StillLoading, Unavailable
 from brains.files.paths import PathMatcher
 from brains.files.roots import FileKey, Place
 from brains.index.terms import query_terms
@@ -37,6 +37,8 @@ async def recall(context: Context, question: Question) -> Recall:
     notes: list[Note] = []
     blocks, memories, found = BlockMap(0, {}), [], None
     try:
+        if _is_urgent(context, question) and not question.block:
+            context.ledger.refuse_long_wait()
         blocks = await block_map(context)
         found = await _file_hits(context, question, vector, blocks)
         if question.wants("memory"):
@@ -44,6 +46,12 @@ async def recall(context: Context, question: Question) -> Recall:
             if context.brain.notes.opening:
                 said = "Note files are still being read, and are left out. Ask again in a moment."
                 notes.append(Note("indexing", said))
+            if vector is not None and context.replica.index.lacks_many_vectors:
+                said = "Many memories have no vector yet, and are found by keywords only."
+                notes.append(Note("keywords_only", said))
+    except StillLoading:
+        said = "Memories are still being loaded, and are left out. Ask again in a moment."
+        notes.append(Note("memory_unavailable", said))
     except Unavailable as error:
         if question.block:
             raise
@@ -67,6 +75,11 @@ async def recall(context: Context, question: Question) -> Recall:
         [*index_notes(context), *notes],
         omitted=len(hits) - len(kept),
     )
+
+
+def _is_urgent(context: Context, question: Question) -> bool:
+    """Whether there are files to give, which must not wait for a large ledger to be loaded."""
+    return bool(context.patience) and (question.wants("code") or question.wants("document"))
 
 
 def _by_id(context: Context, question: Question, memory: Memory) -> RecallById:
@@ -110,6 +123,7 @@ async def _memory_hits(
         paths=question.paths,
         within=blocks.named(question.block).patterns.__contains__ if question.block else None,
         strict=strict,
+        at_once=_is_urgent(context, question),
     )
     return [_memory_hit(memory, score) for memory, score in matches]
 

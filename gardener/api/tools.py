@@ -302,6 +302,7 @@ async def call_tool(call: Call, name: str, body: ToolCall) -> ToolOutput:
         if body.conversation:
             with suppress(Unavailable):  # the output stands, and the news can wait
                 context = await on_brain.open()
+                context.ledger.refuse_long_wait()
                 news = await agents.injector.news(
                     context, supervisor.name, body.conversation, name, output
                 )

@@ -71,7 +71,7 @@ class Daemon:
             asyncio.create_task(contained(name, job))
             for name, job in (
                 ("warming", self.registry.start),
-                ("memories", self.services.replica.sync),
+                ("memories", self._load_memories),
                 ("schedules", self.schedules.run),
                 ("settings", self._follow_settings),
                 ("backups", self.backups.run),
@@ -122,6 +122,10 @@ class Daemon:
         await self.curator.curate(now)
         if await ledger.sequence() != before:
             self._request_reconciles()
+
+    async def _load_memories(self) -> None:
+        await self.services.replica.sync()
+        self.registry.background.wake()  # to give them their vectors
 
     def _request_reconciles(self) -> None:
         for supervisor in self.registry.supervisors.values():

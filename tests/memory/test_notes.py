@@ -124,7 +124,7 @@ async def test_the_first_reading_goes_on_for_one_who_does_not_wait(noted, monkey
     assert (await noted.context().memories(wait_s=0)).all() == []
     may_read.set()
     assert len(await listed(noted)) == 2
-    assert (noted.open_brain.notes.files_read, noted.open_brain.notes.opening) == (1, False)
+    assert (notes.files_read, notes.opening) == (1, False)
 
 
 async def test_notes_are_embedded(noted):
