@@ -14,12 +14,13 @@ from brains.index.embedder import Embedder, OnnxEmbedder
 from brains.index.index import Index
 from brains.services import Services
 from gardener import heap
-from gardener.daemon.schedules import retry_delay
+from gardener.daemon.schedules import contained, retry_delay
 from gardener.logs import explained
 from gardener.settings import EmbeddingSettings
 
 _LOAD_DEFERRED_S = 30.0  # at most, for a first scan to have both the cores and the memory
-_REST_AFTER_S = 5.0
+_REST_AFTER_S = 5.0  # of quiet
+_REST_WITHIN_S = 30.0  # or constant traffic would keep what a burst took
 _SLEEP_AFTER_S = 300.0
 _STOP_TIMEOUT_S = 2.0
 _NICENESS = 10
@@ -137,10 +138,13 @@ class Background:
         self._embedding = WorkerThread("embed", self._embed)
         self._converting = WorkerThread("convert", self._convert, self._next_retry_s)
         self._resting: asyncio.Task[None] | None = None
+        self._has_worked = asyncio.Event()  # since the last rest
+        self._worked_at = 0.0
 
     def start(self) -> None:
         self._embedding.start()
         self._converting.start()
+        self._resting = asyncio.create_task(self._rest_when_due())
 
     def configure(self, settings: EmbeddingSettings) -> None:
         if settings != self._settings:
@@ -157,10 +161,9 @@ class Background:
         self.rest_soon()
 
     def rest_soon(self) -> None:
-        """Memory is given back once nothing has happened for a while."""
-        if self._resting:
-            self._resting.cancel()
-        self._resting = asyncio.create_task(self._rest())
+        """Memory is given back once nothing has happened for a while, or at last in any case."""
+        self._worked_at = self._loop.time()
+        self._has_worked.set()
 
     async def stop(self) -> None:
         if self._resting:
@@ -221,11 +224,24 @@ class Background:
             raise failure
         return None
 
+    async def _rest_when_due(self) -> None:
+        now = self._loop.time
+        while True:
+            await self._has_worked.wait()
+            latest = now() + _REST_WITHIN_S
+            while (due := min(self._worked_at + _REST_AFTER_S, latest)) > now():
+                left_s = due - now()
+                await asyncio.sleep(left_s)
+            self._has_worked.clear()
+            await contained("resting", self._rest)
+            try:
+                async with asyncio.timeout(_SLEEP_AFTER_S):
+                    await self._has_worked.wait()
+            except TimeoutError:
+                await contained("resting", lambda: asyncio.to_thread(self._services.readers.sleep))
+
     async def _rest(self) -> None:
-        await asyncio.sleep(_REST_AFTER_S)
         for index in self._indexes():
             index.clear_cache()
         await asyncio.to_thread(self._services.readers.rest)
         await asyncio.to_thread(heap.give_back)
-        await asyncio.sleep(_SLEEP_AFTER_S)
-        await asyncio.to_thread(self._services.readers.sleep)
