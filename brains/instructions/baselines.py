@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -28,11 +28,9 @@ from brains.errors import GardenerError
 from brains.files.checkout import Checkout
 from brains.files.git import Repository, git, git_line
 from brains.files.roots import FileKey, Root
-from brains.files.text import decode
+from brains.instructions.blame import Blame, blames
 from brains.instructions.saved import LineClaims, SavedClaims
 
-_LONE_RETURN = re.compile(rb"\r(?!\0?\Z)")
-_HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.MULTILINE)
 _INSIDE = re.compile(r"::[\w.:#-]*\w(?:\(\))?|#[\w-]+|:\d+[-–]\d+")
 _LINES_KEPT = 50_000
 _PATHS_PER_WALK = 1000
@@ -61,7 +59,7 @@ class Baselines:
         self.head: str | None = None  # as of the last call of `lines`
         self._root = root
         self._saved = saved
-        self._blames: LRUCache[tuple[str, str], dict[str, str]] = LRUCache(500)
+        self._blames: LRUCache[tuple[str, str], Blame] = LRUCache(500)
         self._searched: LRUCache[Hashable, LineClaims] = LRUCache(_LINES_KEPT)
         self._deletions: LRUCache[tuple[str | None, str], str | None] = LRUCache(_LINES_KEPT)
 
@@ -75,7 +73,11 @@ class Baselines:
         repository = Repository.containing(self._root.path) if texts else None
         self.head = repository.head() if repository else None
         cut_off = _cut_off_commits(repository) if repository else frozenset()
-        lines = {path: list(self._dated(path, text, cut_off)) for path, text in texts.items()}
+        blamed = self._blamed([path for path in texts if not os.path.isabs(path)])
+        lines = {
+            path: list(self._dated(path, text, blamed.get(path, {}), cut_off))
+            for path, text in texts.items()
+        }
         by_commit = defaultdict(list)
         for path, listed in lines.items():
             for position, line in enumerate(listed):
@@ -151,16 +153,23 @@ class Baselines:
                 self._saved.add(key, found, readings.lacking)
         return found
 
-    def _dated(self, path: str, text: str, cut_off: frozenset[str]) -> Iterator[DatedLine]:
+    def _blamed(self, paths: Sequence[str]) -> dict[str, Blame]:
+        if (head := self.head) is None:
+            return {}
+        known = {path: self._blames[head, path] for path in paths if (head, path) in self._blames}
+        new = blames(self._root.path, head, [path for path in paths if path not in known])
+        self._blames.update({(head, path): blame for path, blame in new.items()})
+        return known | new
+
+    def _dated(
+        self, path: str, text: str, touched: Blame, cut_off: frozenset[str]
+    ) -> Iterator[DatedLine]:
         head, folder = self.head, self._root.path
-        touched = self._blames.get((head, path)) if head and not os.path.isabs(path) else {}
-        if head and touched is None:
-            touched = self._blames[head, path] = _last_touched(folder, head, path)
         saved_at = _current_when_saved(folder, head, path) if head and not touched else None
         written = text.split("\n")
         for number, _, statement in statements(text):
             line = written[number - 1]
-            commit = (touched or {}).get(line.strip(), saved_at)
+            commit = touched.get(line.strip(), saved_at)
             no_history = None
             if commit is None:
                 no_history = "the line is not committed" if head else "there is no git history"
@@ -212,24 +221,6 @@ def _references(search: ClaimSearch) -> Iterator[tuple[str, FileKey]]:
         if inside and claim.kind == "path" and claim.test != "glob" and claim.place:
             root = claim.place.key(search.lookup.roots).root
             yield claim.quote + inside[0], FileKey(root, meant(claim))
-
-
-def _last_touched(folder: Path, head: str, path: str) -> dict[str, str]:
-    """For the text of each committed line, the commit that last changed more than its spacing.
-
-    The file on disk is matched by text, since blaming it would run the repository's filters.
-    """
-    options = ("--incremental", "-w", "-M", "--no-textconv", "--no-ignore-revs-file")
-    blame = git(folder, "blame", *options, head, "--", path) or b""
-    data = git(folder, "cat-file", "blob", f"{head}:./{path}") or b""
-    lines = decode(data).split("\n")
-    # Git does not end a line at a lone carriage return, so one of its lines may be several here.
-    starts = [0, *accumulate(1 + len(_LONE_RETURN.findall(line)) for line in data.split(b"\n"))]
-    return {
-        line.strip(): commit.decode()
-        for commit, first, count in reversed(_HUNK.findall(blame))  # the newest comes first
-        for line in lines[starts[int(first) - 1] : starts[int(first) - 1 + int(count)]]
-    }
 
 
 def _current_when_saved(folder: Path, head: str, path: str) -> str | None:
