@@ -6,7 +6,7 @@ This is a scan and not a parse, so it works in any language and takes linear tim
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from string import ascii_letters, digits
@@ -76,6 +76,7 @@ class Code:
         self.key = file.key
         self.is_source = is_source_code(file.key.path)
         self._strings: list[tuple[int, int]] = []
+        self._found: dict[str, list[str]] = {}
 
     @cached_property
     def text(self) -> str:
@@ -86,6 +87,12 @@ class Code:
     def occurrences(self, words: str, start: int = 0, end: int | None = None) -> Iterator[int]:
         """The offsets at which `words` stands whole."""
         return whole_words(self.text, words, start, end)
+
+    def all_of(self, pattern: str) -> Sequence[str]:
+        """Each match. They are kept, since many texts ask the same of the same files."""
+        if pattern not in self._found:
+            self._found[pattern] = re.findall(pattern, self.text)
+        return self._found[pattern]
 
     def first(self, words: str, start: int = 0, end: int | None = None) -> int | None:
         return next(self.occurrences(words, start, end), None)

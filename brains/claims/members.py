@@ -82,7 +82,7 @@ def _named_for(lookup: Lookup, scope: Place, noun: str) -> Members:
             for c in codes
             if c.key.path.startswith(path) and any(sign in c.file.text for sign in signs)
         )
-        found[way] = [each for code in inside for each in re.findall(pattern, code.text)]
+        found[way] = [each for code in inside for each in code.all_of(pattern)]
     return found
 
 
