@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +56,14 @@ class _Segment:
         if at == len(self.terms) or self.terms[at] != term:
             return None
         return slice(self.starts[at], self.starts[at + 1])
+
+
+class Matches(NamedTuple):
+    """The living documents that hold each of some terms, by term and then by slot."""
+
+    terms: NDArray[np.intp]  # each one's place in the list that was asked for
+    slots: Slots
+    counts: Scores
 
 
 @dataclass(frozen=True)
@@ -110,17 +119,36 @@ class Postings:
         alive = self.alive.take(slots)
         return slots[alive], counts[alive]
 
-    def weights(self, slots: Slots, counts: Scores) -> Scores:
-        """What one term adds to the BM25 score of each of its `matches`."""
-        return bm25(counts, self.lengths.take(slots), self._average_length, self.living)
+    def all_matches(self, terms: Iterable[int]) -> Matches:
+        """As `matches`, in a few array operations for any number of terms."""
+        wanted = np.fromiter(terms, np.uint32)
+        spans: list[tuple[int, int, int, int]] = []
+        for number, part in enumerate(self.segments):
+            at = part.terms.searchsorted(wanted)
+            held = (part.terms.take(at, mode="clip") == wanted).nonzero()[0]
+            at = at.take(held)
+            starts, stops = part.starts.take(at).tolist(), part.starts.take(at + 1).tolist()
+            spans += zip(held.tolist(), [number] * len(held), starts, stops, strict=True)
+        if not spans:
+            return Matches(np.zeros(0, np.intp), np.zeros(0, np.int32), np.zeros(0, np.float32))
+        spans.sort()
+        parts = [(self.segments[number], slice(start, stop)) for _, number, start, stop in spans]
+        found = Matches(
+            np.array([span[0] for span in spans]).repeat([span[3] - span[2] for span in spans]),
+            np.concatenate([part.slots[span] for part, span in parts]),
+            np.concatenate([part.counts[span] for part, span in parts], dtype=np.float32),
+        )
+        if self.living == len(self):
+            return found
+        alive = self.alive.take(found.slots)
+        return Matches(found.terms[alive], found.slots[alive], found.counts[alive])
 
     def scores(self, terms: Iterable[int]) -> Scores:
         """The BM25 score of every slot; zero where nothing matches."""
-        scores = np.zeros(len(self), np.float32)
-        for term in terms:
-            slots, counts = self.matches(term)
-            np.add.at(scores, slots, self.weights(slots, counts))
-        return scores
+        return self.scores_of(self.all_matches(terms))
+
+    def scores_of(self, found: Matches) -> Scores:
+        return bm25(found, self.lengths, self._average_length, self.living)
 
     @cached_property
     def _average_length(self) -> float:
@@ -137,13 +165,18 @@ def average(lengths: Scores, alive: NDArray[np.bool_]) -> float:
     return total / np.count_nonzero(alive) if total else 1.0
 
 
-def bm25(counts: Scores, lengths: Scores, average_length: float, documents: int) -> Scores:
-    """One term's weight in each document that holds it."""
-    ceiling = np.float32(rarity(len(counts), documents) * (_SATURATION + 1))
-    damping = lengths * np.float32(_SATURATION * _LENGTH_EFFECT / average_length)
-    damping += np.float32(_SATURATION * (1 - _LENGTH_EFFECT))
-    weights: Scores = ceiling * counts / (counts + damping)
-    return weights
+def bm25(found: Matches, lengths: Scores, average_length: float, documents: int) -> Scores:
+    """The score of each document that has one of these `lengths`."""
+    terms, slots, counts = found
+    scores = np.zeros(len(lengths), np.float32)
+    if len(slots):
+        matching = np.diff(terms.searchsorted(np.arange(terms[-1] + 2))).tolist()
+        ceilings = [rarity(each, documents) * (_SATURATION + 1) for each in matching]
+        damping = lengths.take(slots) * np.float32(_SATURATION * _LENGTH_EFFECT / average_length)
+        damping += np.float32(_SATURATION * (1 - _LENGTH_EFFECT))
+        damping += counts
+        np.add.at(scores, slots, np.array(ceilings, np.float32).repeat(matching) * counts / damping)
+    return scores
 
 
 def _worth_merging(older: int, newer: int) -> bool:

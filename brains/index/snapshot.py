@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from brains.files.checkout import OUTSIDE_SPARSE, Parser, SourceFile, Unchecked
 from brains.files.parsed import Parsed, Source
 from brains.files.roots import FileKey, Root, Stat
-from brains.index.postings import Postings, Scores, Slots, average, bm25
+from brains.index.postings import Matches, Postings, Scores, Slots, average, bm25
 from brains.index.scan import FileRecord
 from brains.index.terms import TermCounts, count_terms, definition_term, query_terms
 from brains.index.vectors import Vectors
@@ -147,20 +147,16 @@ class SearchIndex:
 
     def keyword_scores(self, terms: Sequence[int]) -> tuple[Scores, Scores]:
         """The BM25 score of each chunk, and of each file taken whole."""
-        of_chunks = np.zeros(len(self.chunks), np.float32)
-        of_files = np.zeros(len(self.entries), np.float32)
-        for term in terms:
-            slots, counts = self.chunks.matches(term)
-            if not len(slots):
-                continue
-            np.add.at(of_chunks, slots, self.chunks.weights(slots, counts))
-            owners = self.owners.take(slots)  # in order, since slots are
-            firsts = np.flatnonzero(np.r_[True, owners[1:] != owners[:-1]])
-            files = owners.take(firsts)
-            totals = np.add.reduceat(counts, firsts)
-            lengths = self.file_lengths.take(files)
-            of_files[files] += bm25(totals, lengths, self._average_length, self.paths.living)
-        return of_chunks, of_files
+        terms_at, slots, counts = found = self.chunks.all_matches(terms)
+        owners = self.owners.take(slots)  # in order for each term, since slots are
+        is_first = np.ones(len(slots), np.bool_)
+        is_first[1:] = (owners[1:] != owners[:-1]) | (terms_at[1:] != terms_at[:-1])
+        firsts = is_first.nonzero()[0]
+        by_file = Matches(
+            terms_at.take(firsts), owners.take(firsts), np.add.reduceat(counts, firsts)
+        )
+        of_files = bm25(by_file, self.file_lengths, self._average_length, self.paths.living)
+        return self.chunks.scores_of(found), of_files
 
     def holding(self, terms: Iterable[int]) -> list[FileKey]:
         """The files that have the rarest few of these terms, in order. With no terms, all."""
