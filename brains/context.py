@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, NamedTuple, Protocol, Self, TypeVar
 
 from cachetools import LRUCache
@@ -20,6 +20,7 @@ from brains.errors import Forbidden
 from brains.files.notes import NOTE_FOLDERS
 from brains.files.patience import Patience
 from brains.files.roots import Place
+from brains.index.commits import History
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
 from brains.instructions.check import Instructions
@@ -74,6 +75,11 @@ class OpenBrain:
         self.explaining: asyncio.Task[None] | None = None
         # Where cited code was last found, if it has moved. Each reconcile replaces it.
         self.hints: Mapping[Place, Place] | None = None
+
+    @cached_property
+    def histories(self) -> Mapping[str, History]:
+        """By the name of each root."""
+        return {root.name: History(root) for root in self.index.roots}
 
     async def registration(self) -> Registration:
         """Only the first call reads the ledger."""

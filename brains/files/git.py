@@ -3,13 +3,16 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from brains.errors import Unavailable
+from brains.files.roots import Stat
 
 _TIMEOUT_S = 60
+_CONTROL_FILE_BYTES = 65_536
 
 # A repository's own configuration must not be able to name a program for git to run.
 _SAFE_OPTIONS = (
@@ -113,6 +116,24 @@ class Repository:
         branch = git_line(self.top, "symbolic-ref", "--quiet", "HEAD")
         return branch in [f"refs/heads/{name}" for name in names]
 
+    def signs_of_head(self) -> tuple[object, ...]:
+        """Values that differ once HEAD, or how much history it has, does. This runs no program."""
+        head = _contents(f"{self.git_dir}/HEAD")
+        branch = os.fsdecode(head.partition(b"ref: ")[2].strip())
+        tip = _contents(f"{self.common_dir}/{branch}") if branch else head
+        signs: list[object] = [head, tip, _contents(f"{self.common_dir}/shallow")]
+        if not tip:  # the branch is packed, or in a reftable
+            signs += [
+                _contents(f"{d}/reftable/tables.list") for d in (self.git_dir, self.common_dir)
+            ]
+            with suppress(OSError):
+                signs.append(Stat.of(os.stat(self.common_dir / "packed-refs")))
+        return tuple(signs)
+
+    def shallow_commits(self) -> set[str]:
+        """Those whose parents a shallow clone lacks."""
+        return set(os.fsdecode(_contents(f"{self.common_dir}/shallow")).split())
+
     def first_commit(self) -> str | None:
         """Where the checked-out branch began; in a shallow clone, the oldest commit that it has."""
         options = ("--max-parents=0", "--first-parent")
@@ -139,6 +160,15 @@ class Repository:
     def busy(self) -> bool:
         """Whether git is in the middle of changing the index, as during a checkout."""
         return os.path.exists(self.git_dir / "index.lock")
+
+
+def _contents(file: str) -> bytes:
+    """The start of one of git's own files, or nothing if it is absent or no regular file."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(file):
+            with open(file, "rb", buffering=0) as opened:
+                return opened.read(_CONTROL_FILE_BYTES)
+    return b""
 
 
 def _normal_address(address: str, top: Path) -> str:

@@ -39,7 +39,6 @@ _MEANING_SHARE = 0.6
 _UNRELATED_COSINE = 0.15
 _PARAPHRASE = ((0.22, 0.55, 1.0), (0.0, 0.5, 1.2))  # cosines, and what they are worth alone
 _LEAST_RELEVANCE = 0.11
-ABOUT_THE_QUERY = 0.31  # below it, a text has a word in common with the query, and little else
 
 _IN_THE_PERIOD = 0.5
 _SESSION = np.timedelta64(10, "m")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from brains.anchors.evidence import Evidence
 from brains.claims.model import Claim, Support
@@ -21,7 +22,7 @@ from brains.memory.explaining import SEARCH_WAIT_S, find_commits
 from brains.memory.freshness import Assessment, assess_all
 from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text, places_of
 from brains.memory.reads import governing, show, show_assessed
-from brains.memory.relevance import ABOUT_THE_QUERY, content_terms, likeness, most_relevant
+from brains.memory.relevance import content_terms, likeness, most_relevant
 from brains.memory.replica import Memories, MemoryIndex, TextKey
 from brains.memory.serving import admits, in_scope
 
@@ -35,7 +36,6 @@ _HALF_FADED_AFTER = timedelta(days=90)
 _ALIKE = 0.6  # the share of terms from which two results count as saying the same
 _SAID_ALREADY = 0.6
 _RIVAL = 0.5  # less relevant than this, a conflicting memory disagrees on something else
-_NEAR_THE_BEST = 0.6  # of the best memory's relevance
 _USED = 0.3  # a memory that only trails in an answer keeps fading
 
 _WAIT_FOR_NOTES_S = 3  # a recall must not hold back code and other memories for them
@@ -45,6 +45,19 @@ _LONGEST_PLAN = 50_000
 _RELEVANT_TO_A_PLAN = 0.2
 _CITES_THE_PATH = 0.8
 _CITED_THE_PATH = 0.5
+
+
+class Bar(NamedTuple):
+    """How relevant memories must be. One word in common with a task scores about 0.2."""
+
+    each: float = 0
+    best: float = 0  # or none is given
+    share_of_best: float = 0
+
+
+NO_BAR = Bar()
+BESIDE_FILES = Bar(each=0.25, share_of_best=0.7)  # for places that files could have too
+BY_THEMSELVES = Bar(best=0.3)  # weaker ones cost nothing, and several may make up an answer
 
 
 @dataclass(slots=True)
@@ -64,20 +77,19 @@ async def search(
     paths: Sequence[str] = (),
     kinds: Collection[Kind] = (),
     within: _PlaceFilter | None = None,
-    strict: bool = False,
+    bar: Bar = NO_BAR,
     at_once: bool = False,
 ) -> list[Match]:
     """The memories that best answer a query. Every filter applies before the limit.
 
     `paths` keeps those whose code is in these files, folders or globs, or was when it was cited.
     `within` keeps those whose code is now in a place that it accepts.
-    `strict` keeps those that are plainly about the query, for places that files could have too.
     `at_once` raises `StillLoading` rather than wait for a large ledger to be loaded.
     """
     memories = await context.memories(_WAIT_FOR_NOTES_S if context.patience else None, only=())
     whole = bool(paths or kinds or within or context.historical)
     await context.replica.make_searchable(memories.stored, whole=whole, at_once=at_once)
-    matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within, strict)
+    matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within, bar)
     context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
     return matches
 
@@ -161,7 +173,7 @@ async def _ranked(
     kinds: Collection[Kind],
     paths: Sequence[str] = (),
     within: _PlaceFilter | None = None,
-    strict: bool = False,
+    bar: Bar = NO_BAR,
 ) -> list[Match]:
     scopes = [
         scope
@@ -194,7 +206,7 @@ async def _ranked(
     # Where code is now is known only once it is assessed, so a filter may need more candidates.
     enough = asked = 2 * limit + 5
     while True:
-        found = most_relevant(scopes, query, vector, asked, possible, ABOUT_THE_QUERY * strict)
+        found = most_relevant(scopes, query, vector, asked, possible, bar.each)
         if await context.replica.fill(memories.stored, (each.entry.id for each in found)):
             continue
         chosen = [records[each.entry.id] for each in found]
@@ -207,7 +219,7 @@ async def _ranked(
         if not filters or len(found) < asked or len(candidates) >= enough:
             break
         asked *= 4
-    candidates = _near_the_best(candidates) if strict else candidates
+    candidates = _above(bar, candidates)
     ordered = _with_conflicts(context, _diversified(candidates[:enough], limit))
     await find_commits(context, [each.assessed for each in ordered[:limit]], SEARCH_WAIT_S)
     # Assessing may have let a write in, so the predicate is asked again, of the present record.
@@ -316,9 +328,12 @@ def _weight(context: Context, record: Record, assessed: Assessment) -> float:
     return trust * (_FADED + (1 - _FADED) * float(0.5**idle))
 
 
-def _near_the_best(candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _above(bar: Bar, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     """Those nearly as relevant as the best, and whatever contradicts one of them."""
-    least = _NEAR_THE_BEST * max((each.relevance for each in candidates), default=0)
+    best = max((each.relevance for each in candidates), default=0)
+    if best < bar.best:
+        return []
+    least = bar.share_of_best * best
     near = [each.record for each in candidates if each.relevance >= least]
     kept = {id for record in near for id in (record.id, *record.linked("conflict"))}
     return [each for each in candidates if each.record.id in kept]

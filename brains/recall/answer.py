@@ -27,6 +27,7 @@ NoteCode = Literal[
     "ambiguous",
     "cut",
     "no_grammar",
+    "history",
 ]
 
 MAX_QUERY_CHARACTERS = 20_000

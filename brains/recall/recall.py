@@ -15,9 +15,10 @@ from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.model import MEMORY_ID, Memory, in_utc
 from brains.memory.reads import get_memory
-from brains.memory.search import query_vector, search
+from brains.memory.search import BESIDE_FILES, BY_THEMSELVES, NO_BAR, Bar, query_vector, search
 from brains.recall.answer import Hit, Note, Question, Recall, RecallById
 from brains.recall.budget import within_budget
+from brains.recall.evidence import Wording, wording_of
 from brains.recall.ranking import search_files
 
 # A clearly relevant memory scores 0.5, and should stand with the best code.
@@ -33,16 +34,22 @@ async def recall(context: Context, question: Question) -> Recall:
         with suppress(NotFound, Unavailable):
             return _by_id(context, question, await get_memory(context, id))
 
-    vector = await query_vector(context, question.query)
+    vector, wording = await asyncio.gather(
+        query_vector(context, question.query), _wording(context, question)
+    )
+    has_meaning = vector is not None and bool(vector.any())
     notes: list[Note] = []
+    if wording and not wording.whole_history:
+        notes.append(Note("history", "Ranked without the commits that are still to be read."))
     blocks, memories, found = BlockMap(0, {}), [], None
     try:
         if _is_urgent(context, question) and not question.block:
             context.ledger.refuse_long_wait()
         blocks = await block_map(context)
-        found = await _file_hits(context, question, vector, blocks)
+        found = await _file_hits(context, question, wording, vector, blocks)
         if question.wants("memory"):
-            memories = await _memory_hits(context, question, vector, blocks, bool(found))
+            bar = BESIDE_FILES if found else BY_THEMSELVES if has_meaning else NO_BAR
+            memories = await _memory_hits(context, question, vector, blocks, bar)
             if context.brain.notes.opening:
                 said = "Note files are still being read, and are left out. Ask again in a moment."
                 notes.append(Note("indexing", said))
@@ -59,13 +66,13 @@ async def recall(context: Context, question: Question) -> Recall:
         notes.append(Note("memory_unavailable", said))
 
     if found is None:
-        found = await _file_hits(context, question, vector, blocks)
+        found = await _file_hits(context, question, wording, vector, blocks)
     if memories:  # as a document, a note would come a second time, and with no label
         found = [hit for hit in found if not _is_of_notes(context, hit)]
     hits = _merged(memories, found, question.limit)
     kept = within_budget(hits, question.budget, query_terms(question.query))
     notes += _budget_notes(hits, kept)
-    if vector is None or not vector.any():
+    if not has_meaning:
         why = context.services.without_model if vector is None else "the model cannot read this"
         notes.append(Note("keywords_only", f"Ranked by keywords only: {why}."))
     return Recall(
@@ -94,21 +101,33 @@ def _by_id(context: Context, question: Question, memory: Memory) -> RecallById:
     )
 
 
-async def _file_hits(
-    context: Context, question: Question, vector: Vector | None, blocks: BlockMap
-) -> list[Hit]:
+async def _wording(context: Context, question: Question) -> Wording | None:
     if not (question.wants("code") or question.wants("document")):
+        return None
+    search, histories = context.checkout.snapshot.search, context.brain.histories
+    hurried = context.patience is not None
+    return await asyncio.to_thread(wording_of, search, histories, question.query, hurried=hurried)
+
+
+async def _file_hits(
+    context: Context,
+    question: Question,
+    wording: Wording | None,
+    vector: Vector | None,
+    blocks: BlockMap,
+) -> list[Hit]:
+    if wording is None:
         return []
     embedder, checkout = context.services.embedder, context.checkout
     if embedder is None or embedder.identity != checkout.snapshot.model:
         vector = None
     filters = _file_filters(context, question, blocks)
-    found = await asyncio.to_thread(search_files, checkout, question, vector, filters)
+    found = await asyncio.to_thread(search_files, checkout, question, wording, vector, filters)
     return [_with_block(context, hit, blocks) for hit in found] if blocks.ratified else found
 
 
 async def _memory_hits(
-    context: Context, question: Question, vector: Vector | None, blocks: BlockMap, strict: bool
+    context: Context, question: Question, vector: Vector | None, blocks: BlockMap, bar: Bar
 ) -> list[Hit]:
     matches = await search(
         replace(
@@ -122,7 +141,7 @@ async def _memory_hits(
         limit=question.limit,
         paths=question.paths,
         within=blocks.named(question.block).patterns.__contains__ if question.block else None,
-        strict=strict,
+        bar=bar,
         at_once=_is_urgent(context, question),
     )
     return [_memory_hit(memory, score) for memory, score in matches]

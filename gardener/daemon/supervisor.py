@@ -495,6 +495,8 @@ class Supervisor:
                 index, ticker, lambda: self._timing.quiet_window_s, self._on_restless_read
             )
             self.live = LiveIndex(OpenBrain(self._services, self.project, index), ticker, restless)
+            for history in self.live.brain.histories.values():
+                history.start()
             self._move("open")
 
     async def _close(self) -> None:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.conversations import over_http
-from tests.support.repos import write
+from tests.support.repos import commit, write
 
 FILLER = "    value = compute(value)\n" * 28
 WORK = f"def work(value):\n    raise Needle()\n{FILLER * 2}    thread(value)\n"
@@ -78,3 +78,11 @@ async def test_a_long_line_is_cut_around_its_match_and_passes_for_no_label(garde
     assert "Needle" in last
     assert len(last.encode()) < 130
     assert "[m_" not in last
+
+
+async def test_a_commit_is_seen_by_the_next_recall_though_no_watcher_reports_it(garden, shop):
+    write(shop, {"tape.py": "def rewind():\n    pass\n"})
+    async with over_http(garden) as tools:
+        assert (await tools("recall", query="billing twice")).startswith("Nothing found.")
+        commit(shop, message="Stop billing twice")
+        assert "tape.py:1-2 rewind" in await tools("recall", query="billing twice")

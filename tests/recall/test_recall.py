@@ -161,6 +161,30 @@ async def test_one_file_does_not_crowd_out_the_rest(brain, root):
     assert "small.py" in await paths(brain, "widget", limit=5)
 
 
+async def test_stray_words_make_no_answer_and_weak_hits_are_left_out(brain, root):
+    write(root, {"misc.py": "def noop():\n    pass  # a purple one\n"})
+    assert await paths(brain, "purple") == ["misc.py"]
+    assert await paths(brain, "purple elephants dance tango") == []
+    write(root, {"fruit.py": "def ripe_purple_plum(basket):\n    return basket\n"})
+    assert await paths(brain, "ripe purple plum basket") == ["fruit.py"]
+    assert await paths(brain, "purple") == ["fruit.py", "misc.py"]
+
+
+async def test_a_file_that_uses_a_name_comes_before_one_that_mentions_it(brain, root):
+    write(root, {"a.py": "def go():\n    'rewind'\n", "b.py": "def go():\n    rewind()\n"})
+    assert await paths(brain, "rewind") == ["b.py", "a.py"]
+
+
+async def test_neighbouring_words_find_their_identifier(brain, root):
+    write(root, {"a.py": "x = time_sheet\n", "b.py": "x = sheet_time\n"})
+    assert await paths(brain, "sheet time") == ["b.py", "a.py"]
+
+
+async def test_a_class_comes_before_its_constructor(brain, root):
+    write(root, {"Tape.java": "class Tape {\n  Tape(Tape tape) {\n    this.tape = tape;\n  }\n}\n"})
+    assert [hit.symbol for hit in (await brain.recall("Tape")).hits] == ["Tape", "Tape.Tape"]
+
+
 async def test_the_watched_tree_is_never_written(own_brain, root):
     def stamps():
         return {file: file.stat().st_mtime_ns for file in root.rglob("*")}
@@ -177,7 +201,16 @@ async def test_the_real_model_finds_by_meaning_and_invents_nothing(root, tmp_pat
         await brain.ingest()
         answer = await brain.recall("reimbursement policy")
         assert (answer.hits[0].symbol, answer.notes) == ("Refunds", [])
-        assert (await brain.recall("volcanic eruptions")).hits == []
+        await brain.remember("Gift wrapping costs extra.")
+        await brain.ingest()
+        assert (await brain.recall("price of packing a present")).hits[0].id
+        for nonsense in (
+            "volcanic eruptions",
+            "xqzvk wplmr",
+            "asdfghjkl",
+            "zebras have extra legs",
+        ):
+            assert (await brain.recall(nonsense)).hits == []
 
 
 async def test_a_model_that_is_cut_short_is_refused(tmp_path):
