@@ -36,6 +36,7 @@ _HALF_FADED_AFTER = timedelta(days=90)
 _ALIKE = 0.6  # the share of terms from which two results count as saying the same
 _SAID_ALREADY = 0.6
 _RIVAL = 0.5  # less relevant than this, a conflicting memory disagrees on something else
+_PLAINLY_RELEVANT = 0.5  # however much better the best is
 _USED = 0.3  # a memory that only trails in an answer keeps fading
 
 _WAIT_FOR_NOTES_S = 3  # a recall must not hold back code and other memories for them
@@ -56,7 +57,7 @@ class Bar(NamedTuple):
 
 
 NO_BAR = Bar()
-BESIDE_FILES = Bar(each=0.25, share_of_best=0.7)  # for places that files could have too
+BESIDE_FILES = Bar(each=0.23, share_of_best=0.75)  # for places that files could have too
 BY_THEMSELVES = Bar(best=0.3)  # weaker ones cost nothing, and several may make up an answer
 
 
@@ -333,7 +334,7 @@ def _above(bar: Bar, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     best = max((each.relevance for each in candidates), default=0)
     if best < bar.best:
         return []
-    least = bar.share_of_best * best
+    least = min(bar.share_of_best * best, _PLAINLY_RELEVANT)
     near = [each.record for each in candidates if each.relevance >= least]
     kept = {id for record in near for id in (record.id, *record.linked("conflict"))}
     return [each for each in candidates if each.record.id in kept]
