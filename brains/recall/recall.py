@@ -48,14 +48,10 @@ async def recall(context: Context, question: Question) -> Recall:
         blocks = await block_map(context)
         found = await _file_hits(context, question, wording, vector, blocks)
         if question.wants("memory"):
-            bar = BESIDE_FILES if found else BY_THEMSELVES if has_meaning else NO_BAR
+            contested = not all(_is_of_notes(context, hit) for hit in found)
+            bar = BESIDE_FILES if contested else BY_THEMSELVES if has_meaning else NO_BAR
             memories = await _memory_hits(context, question, vector, blocks, bar)
-            if context.brain.notes.opening:
-                said = "Note files are still being read, and are left out. Ask again in a moment."
-                notes.append(Note("indexing", said))
-            if vector is not None and context.replica.index.lacks_many_vectors:
-                said = "Many memories have no vector yet, and are found by keywords only."
-                notes.append(Note("keywords_only", said))
+            notes += _memory_notes(context, vector)
     except StillLoading:
         said = "Memories are still being loaded, and are left out. Ask again in a moment."
         notes.append(Note("memory_unavailable", said))
@@ -67,7 +63,8 @@ async def recall(context: Context, question: Question) -> Recall:
 
     if found is None:
         found = await _file_hits(context, question, wording, vector, blocks)
-    if memories:  # as a document, a note would come a second time, and with no label
+    # As a document, a note would come with no label.
+    if memories or (question.wants("memory") and not question.paths):
         found = [hit for hit in found if not _is_of_notes(context, hit)]
     hits = _merged(memories, found, question.limit)
     kept = within_budget(hits, question.budget, query_terms(question.query))
@@ -246,6 +243,15 @@ def index_notes(context: Context) -> Iterator[Note]:
         )
     if converting := index.states["pending"]:
         yield Note("converting", f"Documents still being converted, and left out: {converting:,}.")
+
+
+def _memory_notes(context: Context, vector: Vector | None) -> Iterator[Note]:
+    if context.brain.notes.opening:
+        said = "Note files are still being read, and are left out. Ask again in a moment."
+        yield Note("indexing", said)
+    if vector is not None and context.replica.index.lacks_many_vectors:
+        said = "Many memories have no vector yet, and are found by keywords only."
+        yield Note("keywords_only", said)
 
 
 def _budget_notes(hits: Sequence[Hit], kept: Sequence[Hit]) -> Iterator[Note]:
