@@ -113,6 +113,11 @@ def unpacked(outline: str, text: str) -> StoredFile:
     )
 
 
+def unpacked_chunk(outline: str, place: int) -> Chunk:
+    """One chunk, for a fraction of what all chunks and symbols cost."""
+    return Chunk(*json.JSONDecoder().raw_decode(outline, 1)[0][place])
+
+
 def passage(parsed: Parsed, chunk: Chunk) -> str:
     """What a chunk's vector is made from."""
     end = min(chunk.end, chunk.start + _PASSAGE_CHARACTERS)

@@ -320,7 +320,13 @@ class Index:
         model = self.store.fact("model")
         self._unembedded = unembedded
         self._snapshot = Snapshot(
-            self.roots, self.files, search, model, self.store.parsed, self._readers.parser
+            self.roots,
+            self.files,
+            search,
+            model,
+            self.store.parsed,
+            self.store.chunk,
+            self._readers.parser,
         )
         return self._snapshot
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brains.files.checkout import OUTSIDE_SPARSE, Parser, SourceFile, Unchecked
-from brains.files.parsed import Parsed, Source
+from brains.files.parsed import Chunk, Parsed, Source
 from brains.files.roots import FileKey, Root, Stat
 from brains.index.postings import Matches, Postings, Scores, Slots, average, bm25
 from brains.index.scan import FileRecord
@@ -104,7 +104,7 @@ class SearchIndex:
     roles: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
     is_document: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     file_lengths: Scores = field(default_factory=lambda: np.zeros(0, np.float32))
-    vectors: Vectors = field(default_factory=Vectors)
+    vectors: Vectors = field(default_factory=lambda: Vectors(sketched=True))
 
     def updated(self, added: Sequence[Addition], removed: Collection[FileKey]) -> "SearchIndex":
         numbers = self.numbers.copy()
@@ -208,6 +208,7 @@ class Snapshot:
     search: SearchIndex
     model: str | None  # the identity of the embedder that made the vectors
     parsed: Callable[[str], Parsed | None]  # by digest
+    chunk: Callable[[str, int], tuple[Chunk, str] | None]  # and by its place in the file
     parser: Parser
     version: Hashable = field(default_factory=object)
 

@@ -14,9 +14,9 @@ from typing import Any, get_args
 from cachetools import LRUCache
 
 from brains.database import Damaged, Database, Layout, copy
-from brains.files.parsed import Parsed
+from brains.files.parsed import Chunk, Parsed
 from brains.files.roots import FileKey, Stat
-from brains.index.content import Content, unpacked
+from brains.index.content import Content, unpacked, unpacked_chunk
 from brains.index.scan import FileRecord, FileState
 from brains.index.terms import TermCounts
 
@@ -159,18 +159,36 @@ class Store:
             if parsed := self._cache.get(digest):
                 return parsed
             try:
-                parsed = self._read_parsed(digest)
+                row = self._read_text(digest)
             except Damaged:
                 return None
+            parsed = unpacked(*row) if row else None
             if parsed and _cache_size(parsed) <= _CACHED_CHARACTERS:
                 self._cache[digest] = parsed
             return parsed
+
+    def chunk(self, digest: str, place: int) -> tuple[Chunk, str] | None:
+        """A chunk and its text. Hits come from all over, so their files are not cached."""
+        with self._cache_lock:
+            parsed = self._cache.get(digest)
+        if parsed:
+            chunk, text = parsed.chunks[place], parsed.text
+        else:
+            try:
+                row = self._read_text(digest)
+            except Damaged:
+                return None
+            if row is None:
+                return None
+            chunk, text = unpacked_chunk(row[0], place), row[1]
+        return chunk, text[chunk.start : chunk.end]
 
     def clear_cache(self) -> None:
         with self._cache_lock:
             self._cache.clear()
 
-    def _read_parsed(self, digest: str) -> Parsed | None:
+    def _read_text(self, digest: str) -> tuple[str, str] | None:
+        """The outline and the text."""
         with self.database.reading() as connection:
             query = "SELECT text_crc, outline, text FROM contents WHERE digest = ?"
             row = connection.execute(query, [digest]).fetchone()
@@ -178,7 +196,7 @@ class Store:
             return None
         if not _intact(digest, *row):
             raise self.database.damaged("a file's text is garbled")
-        return unpacked(row[1].decode(), row[2].decode())
+        return row[1].decode(), row[2].decode()
 
     def vectors(self, keys: Collection[int]) -> dict[int, bytes]:
         with self.database.reading() as connection:

@@ -12,6 +12,7 @@ from brains.index.postings import Scores, Slots
 Vector = NDArray[np.int8]
 
 _COMPARED_IN_FULL = 1024
+_FURTHEST = np.iinfo(np.uint16).max
 _NO_ROW = np.iinfo(np.int32).max
 
 
@@ -89,12 +90,6 @@ class Vectors:
         self._row_of_slot[new.slots] = np.arange(start, end)
         self._rows = self._room.first(end)
 
-    def cosines(self, query: Vector, size: int) -> tuple[Slots, Scores]:
-        """The slots below `size` that have a vector, and the cosine of each with the query."""
-        slots, norms, matrix, _ = self._rows
-        known = slots < size
-        return slots[known], _cosines(query, matrix, norms)[known]
-
     def cosines_at(self, query: Vector, slots: Slots) -> Scores:
         """The cosine of each of these slots with the query; NaN where there is no vector yet."""
         _, norms, matrix, _ = self._rows
@@ -107,16 +102,27 @@ class Vectors:
         cosines[known] = _cosines(query, matrix.take(rows[known], axis=0), norms.take(rows[known]))
         return cosines
 
-    def near(self, query: Vector) -> Slots:
-        """The slots most likely to be nearest, in no order. Without sketches, that is all."""
+    def held(self, size: int) -> NDArray[np.bool_]:
+        """Whether each slot below `size` has a vector."""
+        held, rows = np.zeros(size, np.bool_), self._row_of_slot[:size]
+        held[: len(rows)] = rows < len(self)
+        return held
+
+    def near(self, query: Vector, among: NDArray[np.bool_] | None = None) -> Slots:
+        """The slots most likely to be nearest, in no order. Without sketches, that is all.
+
+        Those that `among` leaves out take no other's place, though some may be given.
+        """
         slots, _, _, sketches = self._rows
         if len(slots) <= _COMPARED_IN_FULL:
             return slots
         distances = np.zeros(len(slots), np.uint16)
         for row, word in zip(sketches, self._sketches(query[None]), strict=True):
             distances += np.bitwise_count(row ^ word)
+        if among is not None:
+            distances[~among.take(slots, mode="clip") | (slots >= len(among))] = _FURTHEST
         furthest = np.partition(distances, _COMPARED_IN_FULL)[_COMPARED_IN_FULL]
-        nearest: Slots = slots[distances <= furthest]
+        nearest: Slots = slots[distances <= min(furthest, _FURTHEST - 1)]
         return nearest
 
     def _sketches(self, matrix: Vector) -> NDArray[np.uint64]:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from brains.files.roots import FileKey
 from brains.index.commits import CommitLog, History
@@ -51,6 +52,8 @@ _FULL_REFERENCES = 2  # names that no other file uses
 _BEST_COMMITS = 15
 _HALF_FADED_AFTER = 500  # commits; the oldest still count half
 
+_COMPARED_IN_FULL = 10_000  # vectors
+_LEADING_FILES = 60
 _UNRELATED = 0.1  # the cosine of texts that have nothing to do with each other
 RELATED = 0.3  # below it, meaning alone makes no hit
 MOST_OF_A_QUERY = 0.45  # of its words, the rarer ones counting for more
@@ -112,14 +115,14 @@ def wording_of(
     )
 
 
-def meaning_of(search: SearchIndex, vector: Vector | None, in_words: Scores) -> Meaning:
+def meaning_of(
+    search: SearchIndex, vector: Vector | None, wording: Wording, priors: Scores
+) -> Meaning:
     """Words stand in for a vector that is still to come, or an edit would sink its own chunk."""
-    close, cosines = in_words, None
+    in_words = close = wording.in_words
+    cosines = None
     if vector is not None and vector.any():  # all zeros: the model cannot read the query
-        cosines = np.full(len(in_words), np.nan, np.float32)
-        cosines.put(*search.vectors.cosines(vector, len(in_words)))
-        if search.chunks.living < len(cosines):
-            cosines[~search.chunks.alive] = np.nan
+        cosines = _cosines(search, vector, wording.of_files * priors, priors > 0)
         best = float(np.fmax.reduce(cosines, initial=RELATED))
         close = np.maximum(cosines - _UNRELATED, 0) / (best - _UNRELATED)
         np.copyto(close, in_words, where=np.isnan(close))
@@ -144,6 +147,27 @@ def rarities(postings: Postings, terms: Sequence[int]) -> Scores:
 
 def qualified(name: str) -> str:
     return name.replace("::", ".").replace("#", ".")
+
+
+def _cosines(
+    search: SearchIndex, vector: Vector, by_words: Scores, admitted: NDArray[np.bool_]
+) -> Scores:
+    """In a large index, only chunks that may matter are compared, and the rest count as unrelated.
+
+    Those are the nearest by their sketches, and all of the files that lead by their words.
+    """
+    vectors, alive = search.vectors, search.chunks.alive
+    compared = held = vectors.held(len(alive)) & alive
+    if np.count_nonzero(held) > _COMPARED_IN_FULL and len(by_words) > _LEADING_FILES:
+        sizes = np.diff(search.starts)
+        leading = by_words > np.partition(by_words, -_LEADING_FILES)[-_LEADING_FILES]
+        compared = leading.repeat(sizes)
+        compared[vectors.near(vector, admitted.repeat(sizes))] = True
+        compared &= held
+    cosines = np.where(held, np.float32(0), np.float32(np.nan))
+    slots = compared.nonzero()[0].astype(np.int32)
+    cosines[slots] = vectors.cosines_at(vector, slots)
+    return cosines
 
 
 def _in_history(

@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from brains.files.roots import FileKey
 from brains.index.postings import Scores, Slots
@@ -43,7 +42,7 @@ _ASKED_FOR = {
 _PRIOR_WHEN_ASKED_FOR = 0.9
 
 _DEFINITIONS_FROM = 0.85  # where a query is just a name, only its definitions score above this
-_ANOTHER_FROM_THE_SAME_FILE = 0.75
+_ANOTHER_FROM_THE_SAME_FILE = 0.7
 _WEAK = 0.3  # of the best score
 # The more chunks there are, the closer the nearest comes to any query by chance.
 _FEW_CHUNKS = 100
@@ -59,26 +58,29 @@ def search_files(
 ) -> list[Hit]:
     """Best first. A file that is known to have changed since it was read gives none."""
     search = checkout.snapshot.search
-    meaning = meaning_of(search, vector, wording.in_words)
-    if not _has_an_answer(search, question.query, wording, meaning):
-        return []
     admitted = np.where(search.is_document, question.wants("document"), question.wants("code"))
     for admits in filters:
         admitted &= np.fromiter((admits(entry.key) for entry in search.entries), np.bool_)
-    scores = _chunk_scores(search, question.query, wording, meaning, admitted)
+    priors = _priors(question.query).take(search.roles) * admitted * search.paths.alive
+    meaning = meaning_of(search, vector, wording, priors)
+    if not _has_an_answer(search, question.query, wording, meaning):
+        return []
+    scores = _chunk_scores(search, question.query, wording, meaning, priors)
     # Room for the files that turn out to have changed.
     most = question.limit * (5 if checkout.lag.behind else 1)
     slots = _without_weak(search, wording, scores, _leading(search, scores, most))
     hits: list[Hit] = []
     for score, entry, place in _spread(search, scores, slots):
-        parsed = None if checkout.outdated(entry.key) else checkout.snapshot.parsed(entry.digest)
-        if parsed is None:
+        read = (
+            None if checkout.outdated(entry.key) else checkout.snapshot.chunk(entry.digest, place)
+        )
+        if read is None:
             continue
-        chunk = parsed.chunks[place]
+        chunk, text = read
         hits.append(
             Hit(
                 source=entry.source,
-                text=parsed.text[chunk.start : chunk.end].removesuffix("\n"),
+                text=text.removesuffix("\n"),
                 score=round(score, 4),
                 root=entry.key.root,
                 path=entry.key.path,
@@ -117,14 +119,14 @@ def _has_an_answer(search: SearchIndex, query: str, wording: Wording, meaning: M
 
 
 def _chunk_scores(
-    search: SearchIndex, query: str, wording: Wording, meaning: Meaning, admitted: NDArray[np.bool_]
+    search: SearchIndex, query: str, wording: Wording, meaning: Meaning, priors: Scores
 ) -> Scores:
-    """In (0, 1] for a hit, and 0 for any other slot. `admitted` says which files may answer."""
+    """In (0, 1] for a hit, and 0 for any other slot. A file with a prior of 0 may not answer."""
     sizes = np.diff(search.starts)
     total: Scores = (wording.of_files + WEIGHTS.file_meaning * meaning.of_files).repeat(sizes)
     total += wording.of_chunks
     total += WEIGHTS.meaning * meaning.of_chunks
-    total *= (_priors(query).take(search.roles) * admitted * search.paths.alive).repeat(sizes)
+    total *= priors.repeat(sizes)
 
     found = wording.in_words > 0
     if meaning.cosines is not None:

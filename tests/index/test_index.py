@@ -250,7 +250,8 @@ def test_similarities_are_cosines_as_the_store_grows():
             range(start + 1, start + 4501), [row.tobytes() for row in matrix[start:][:4500]]
         )
     units = matrix / np.linalg.norm(matrix.astype(float), axis=1, keepdims=True)
-    slots, cosines = vectors.cosines(matrix[8500], 8800)
+    slots = np.flatnonzero(vectors.held(8800))
+    cosines = vectors.cosines_at(matrix[8500], slots)
     assert slots.tolist() == list(range(1, 8800))
     assert np.allclose(cosines, (units @ units[8500])[:8799], atol=1e-5)
 

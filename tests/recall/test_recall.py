@@ -5,7 +5,9 @@ import pytest_asyncio
 
 from brains import Brain, GardenerError
 from brains.index.embedder import DEFAULT_MODEL, OnnxEmbedder
+from brains.recall import evidence
 from brains.recall.budget import tokens_in
+from tests.support.memories import WordEmbedder
 from tests.support.repos import git, make_repo, write
 
 SHOP = {
@@ -211,6 +213,25 @@ async def test_the_real_model_finds_by_meaning_and_invents_nothing(root, tmp_pat
             "zebras have extra legs",
         ):
             assert (await brain.recall(nonsense)).hits == []
+
+
+async def test_a_large_index_finds_by_meaning_alone_also_under_a_filter(tmp_path, monkeypatch):
+    monkeypatch.setattr(evidence, "_COMPARED_IN_FULL", 1000)
+    embedder = WordEmbedder(synonyms={"reimbursement": "refund"})
+    monkeypatch.setattr("brains.brain.OnnxEmbedder", lambda _: embedder)
+    files = {
+        f"{word}/{number}.md": "".join(
+            f"# {word} {number}x{each}\n\n{word}\n\n" for each in range(30)
+        )
+        for word in ("refund", "parcel")
+        for number in range(45)
+    }
+    root = write(tmp_path / "big", files | {"faint.md": "refund within one week\n"})
+    async with Brain.open(root, state=tmp_path / "state", model="words") as brain:
+        await brain.ingest()
+        found = await paths(brain, "reimbursement")
+        assert [path.partition("/")[0] for path in found] == ["refund"] * 10
+        assert await paths(brain, "reimbursement", paths=["faint.md"]) == ["faint.md"]
 
 
 async def test_a_model_that_is_cut_short_is_refused(tmp_path):
