@@ -2,6 +2,7 @@
 
 `subject` is the task, subcommand or flag. `stated` is the command as written before it, and for a
 task also its runner. A flag is a "negation" if its parser makes `--no-color` from `color`.
+For a `manager`, `subject` is the package manager whose lock file the project has.
 """
 
 import posixpath
@@ -16,6 +17,7 @@ from brains.claims.manifests import PROGRAM
 from brains.claims.model import Claim, ClaimVerdict, failed
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import Words
+from brains.files.roots import FileKey, Place
 from brains.languages.table import is_source_code
 
 # The group of `manifests` whose tasks each command runs.
@@ -33,10 +35,25 @@ _RUNNERS = {
 }
 # What a runner does by itself, whether or not a task has that name too.
 _BUILT_IN = {
-    "npm": {"install", "ci", "add", "publish", "version", "exec", "run", "update", "audit", "pack"},
+    "npm": set("install ci add publish version exec run update audit pack link".split()),  # noqa: SIM905
     "cargo": set("build test run bench check doc install fmt clippy default".split()),  # noqa: SIM905
     "composer": {"install", "update", "require", "run"},
 }
+# The package managers that replace one another, each with its lock files.
+_MANAGERS = (
+    {
+        "npm": ("package-lock.json",),
+        "pnpm": ("pnpm-lock.yaml",),
+        "yarn": ("yarn.lock",),
+        "bun": ("bun.lock", "bun.lockb"),
+    },
+    {
+        "uv": ("uv.lock",),
+        "poetry": ("poetry.lock",),
+        "pdm": ("pdm.lock",),
+        "pipenv": ("Pipfile.lock",),
+    },
+)
 _ARGUMENT = re.compile(r"""[ \t]+(?:"[^"\n]*"|'[^'\n]*'|[^\s`|&;#，。、]+)""")
 _COMMAND = re.compile(r"(?<![\w.-])(?<!\w/)(?:[\w.~-]*/)*(?P<name>[\w.-]+)(?=[ \t])", re.ASCII)
 _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z\d]*(?:-[a-z\d]+)*(?![\w-])", re.ASCII)
@@ -62,6 +79,7 @@ def find(search: ClaimSearch) -> None:
         arguments = list(_arguments(search, command.end()))
         if name in _RUNNERS:
             _offer_tasks(search, command.start("name"), _RUNNERS[name], arguments)
+            _offer_manager(search, Words(name, command.start("name")), arguments)
             continue
         programs = _programs(search) if programs is None else programs
         is_script = any(c.kind == "path" and c.end == command.end() for c in search.claims)
@@ -121,6 +139,23 @@ def _offer_tasks(search: ClaimSearch, start: int, runner: str, arguments: list[W
                     return
 
 
+def _offer_manager(search: ClaimSearch, name: Words, arguments: list[Words]) -> None:
+    """Only where it works on the project: `npm install -g x` is right in any."""
+    said = [argument.text for argument in arguments]
+    starts = {argument.start for argument in arguments}
+    runs_a_task = any(claim.test == "task" and claim.start in starts for claim in search.claims)
+    is_managing = runs_a_task or said in (["install"], ["ci"], ["sync"])
+    if is_managing and search.statement.is_code(name.start):
+        search.offer(_claim("manager", name, ""), take=True)
+
+
+def _lock_files(lookup: Lookup, manager: str) -> dict[str, Place]:
+    """Those at the top, by their manager, of this one and its rivals."""
+    rivals = next((family for family in _MANAGERS if manager in family), {})
+    keys = ((name, FileKey(lookup.roots[0].name, file)) for name in rivals for file in rivals[name])
+    return {name: lookup.place(key) for name, key in keys if lookup.exists(key)}
+
+
 def _offer_subcommands(search: ClaimSearch, start: int, arguments: list[Words]) -> None:
     statement = search.statement
     for argument in arguments[: 3 if statement.is_code(start) else 1]:
@@ -159,6 +194,8 @@ def _claim(test: str, words: Words, *stated: str) -> Claim:
 def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     if claim.test == "task":
         return _test_task(claim, lookup)
+    if claim.test == "manager":
+        return _test_manager(claim, lookup)
     is_declared = _declares_flag if claim.test == "flag" else _declares_subcommand
     for spelling in _spellings(claim):
         for code in islice(lookup.having(spelling, first=claim.place), _FILES_TRIED):
@@ -200,6 +237,15 @@ def _test_task(claim: Claim, lookup: Lookup) -> ClaimVerdict:
         reason = f"{claim.description} is now {written} {same[0].name}"
         return failed(claim, reason, same[0].name, same[0].place)
     return failed(claim, f"{claim.description} is no longer declared")
+
+
+def _test_manager(claim: Claim, lookup: Lookup) -> ClaimVerdict:
+    locks = _lock_files(lookup, claim.subject)
+    if claim.subject in locks:
+        return ClaimVerdict("holds", locks[claim.subject])
+    for manager, place in locks.items():
+        return failed(claim, f"the project now uses {manager}, not {claim.subject}", place=place)
+    return ClaimVerdict("unclear", reason=f"{claim.subject} has no lock file any more")
 
 
 def _spellings(claim: Claim) -> list[str]:

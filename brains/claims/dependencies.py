@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from brains.claims.lookup import Declared, Lookup
-from brains.claims.manifests import PACKAGE, VERSION
+from brains.claims.manifests import PACKAGE, TOOLCHAINS, VERSION
 from brains.claims.model import Claim, ClaimVerdict, failed
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import Statement, Words
@@ -20,7 +20,7 @@ _NAME = re.compile(
 )
 _VERSION = r"v?(?P<version>\d{1,4}(?:\.\d{1,4}){0,3}(?:-[a-z]+[.\d]*(?<!\.))?)(?![\w%]|\.\d)"
 _VERSION_AFTER = re.compile(
-    r"[`*]*\s?(?:\(|@|:|version|is pinned (?:to|at)|pinned (?:to|at)|at least|>=?|≥|==?|\^|~=?|\s)"
+    r"[`*]*\s?(?:\(|@|:|CSS|version|(?:is )?pinned (?:to|at)|at least|>=?|≥|==?|\^|~=?|\s)"
     rf"{{0,4}}[`*]*{_VERSION}",
     re.ASCII,
 )
@@ -29,7 +29,7 @@ _OWN_VERSION = re.compile(
     rf"(?i)(?<![\w.])(?=v\d)(?:{_VERSION})"
     r"|\bversion\b[*:` ]*(?:is )?`?(?=\d+\.\d)(?P<plain>[\w.-]*\w)"
 )
-_AFFIXES = re.compile(r"^(?:go|python|node)-|(?:-(?:go|js|rs|py|binary)|(?<=[a-z]{4})\d)+$")
+_AFFIXES = re.compile(r"^(?:go|python|node)-|(?:-(?:go|js|rs|py|binary)|(?<=[a-z]{4})(?:\d|css))+$")
 _USE = re.compile(
     r"\b(?:uses?|using|used|with|via|by|runs?|needs?|requires?|depends on|built on|through)"
     r" [*`]*\Z|[^\x00-\x7f] ?\Z",
@@ -142,6 +142,8 @@ def _is_set_off(statement: Statement, words: Words) -> bool:
 
 
 def _is_a_package(statement: Statement, words: Words) -> bool:
+    if words.text in TOOLCHAINS and statement.is_code(words.start):
+        return False  # a command runs whether or not a manifest pins its toolchain
     if _folded(words.text) not in _ORDINARY_WORDS and not words.text.isupper():
         return len(words.text) > 1
     span = statement.span_around(words.start)
@@ -196,9 +198,12 @@ def _aliases(name: str) -> tuple[str, ...]:
     """`cobra` for a Go module, `laravel` for `laravel/framework`, `sqlite` for `go-sqlite3`."""
     folded = re.sub(r"/v\d+$", "", _folded(name))
     *above, last = folded.split("/")
-    if not above or (name.startswith("@") and last != "core"):
+    is_scoped = name.startswith("@")
+    is_main = last in (("core", "test", "cli") if is_scoped else ("core", "framework"))
+    # `@playwright/test` is Playwright and `@biomejs/biome` is Biome, but `@types/node` is not Node.
+    if not above or (is_scoped and not is_main and not above[-1].startswith(f"@{last}")):
         return folded, _AFFIXES.sub("", folded)
-    short = above[-1].lstrip("@") if last in ("framework", "core") else last
+    short = above[-1].lstrip("@") if is_main else last
     return folded, f"{above[-1]}/{last}", short, _AFFIXES.sub("", short)
 
 

@@ -16,7 +16,7 @@ PACKAGE = "package"  # or a toolchain
 PROGRAM = "program"  # one that the project installs
 VERSION = "version"  # the project's own
 
-_TOOLCHAINS = frozenset({"node", "bun", "pnpm", "python", "go", "rust", "ruby", "java", "php"})
+TOOLCHAINS = frozenset({"node", "bun", "pnpm", "python", "go", "rust", "ruby", "java", "php"})
 
 
 class Declaration(NamedTuple):
@@ -332,7 +332,7 @@ def _mise(path: str, text: str) -> _Declarations:
     document = data.load(path, text)
     yield from _each("mise", _table(document, "tasks"))
     pinned = {
-        name: version for name, version in _table(document, "tools").items() if name in _TOOLCHAINS
+        name: version for name, version in _table(document, "tools").items() if name in TOOLCHAINS
     }
     yield from _each(PACKAGE, pinned)
 

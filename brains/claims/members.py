@@ -11,8 +11,8 @@ from itertools import islice
 from brains.claims.code import Code, CodeToken
 from brains.claims.lookup import Lookup, ownership
 from brains.claims.manifests import collections
-from brains.files.roots import Place
-from brains.index.terms import split_identifier
+from brains.files.roots import FileKey, Place
+from brains.index.terms import count_terms, split_identifier
 from brains.languages import data
 
 Members = dict[str, list[str]]  # by the way of counting
@@ -24,7 +24,12 @@ _TEST_CASE = re.compile(
     r"(?m)^\s*(?:(?:async )?def test_|func Test(?!Main)|(?:it|test)[ (]['\"`]|#\[(?:\w+::)?test\b"
     r"|@Test\b|\[(?:Fact|Test)\])"
 )
+_TABLE = re.compile(  # less those that a migration makes in passing
+    r"(?i)\bcreate[ _]table (?:if not exists )?"
+    r"""[:"`]?(\w+)(?<!_new|_old|_tmp)["`]?\s*(?:\(|,|do\b)"""
+)
 _GLUE = re.compile(r"(?:__init__|index|mod|base|README)\.\w+|\..*")
+_ENDING = "ending in "
 _MOST_FILES = 300  # that are read for one count
 
 
@@ -33,9 +38,18 @@ def things(noun: str, scope: Place | None = None) -> Place:
     return (scope or Place(None, ""))._replace(symbol=f"*{noun}")
 
 
+def is_way_of(way: str, counted: str) -> bool:
+    """What ends in "writer" is counted as "writers" only, since it might agree with any number."""
+    word = way.removeprefix(_ENDING)
+    return word == way or not count_terms(word).keys().isdisjoint(count_terms(counted))
+
+
 def members_of(lookup: Lookup, owner: Place) -> Members:
     if owner.symbol == "*test":
         return _tests(lookup, owner)
+    if owner.symbol == "*line of text":
+        file = lookup.file(lookup.key(owner))
+        return {"lines": file.text.splitlines()} if file else {}
     if owner.symbol and owner.symbol.startswith("*"):
         return _named_for(lookup, owner, owner.symbol[1:])
     if owner.symbol:
@@ -51,11 +65,21 @@ def members_of(lookup: Lookup, owner: Place) -> Members:
 
 def _tests(lookup: Lookup, scope: Place) -> Members:
     root, path = scope.key(lookup.roots)
-    inside = (key for key in lookup.paths.keys if key.root == root and key.path.startswith(path))
+    inside = [key for key in lookup.paths.keys if key.root == root and key.path.startswith(path)]
+
+    def cases(keys: list[FileKey]) -> list[str]:
+        files = filter(None, map(lookup.file, keys if len(keys) <= _MOST_FILES else ()))
+        return [case for file in files for case in _TEST_CASE.findall(file.text)]
+
     keys = sorted(key for key in inside if _TEST_FILE.search(key.path))
-    files = filter(None, map(lookup.file, keys if len(keys) <= _MOST_FILES else ()))
-    cases = [case for file in files for case in _TEST_CASE.findall(file.text)]
-    return {"files": [key.path for key in keys], "cases": cases}
+    rust = [key for key in inside if key.path.endswith(".rs")]  # any of its files may have tests
+    return {
+        "files": [key.path for key in keys],
+        "cases": cases(keys),
+        "rust cases": cases(rust),
+        "rust unit cases": cases([key for key in rust if "/tests/" not in f"/{key.path}"]),
+        "rust integration cases": cases([key for key in rust if "/tests/" in f"/{key.path}"]),
+    }
 
 
 def _named_for(lookup: Lookup, scope: Place, noun: str) -> Members:
@@ -83,6 +107,10 @@ def _named_for(lookup: Lookup, scope: Place, noun: str) -> Members:
             if c.key.path.startswith(path) and any(sign in c.file.text for sign in signs)
         )
         found[way] = [each for code in inside for each in code.all_of(pattern)]
+    if noun == "table":
+        schemas = (c for c in lookup.mentioning("create", "table") if c.key.path.startswith(path))
+        created = (name for c in islice(schemas, _MOST_FILES) for name in _TABLE.findall(c.text))
+        found["created"] = sorted(set(created))
     return found
 
 
@@ -102,6 +130,15 @@ def _in_folder(lookup: Lookup, folder: Place) -> Members:
     for extension in (each for each, _ in extensions.most_common(4) if each):
         found[f"{extension} files"] = [name for name in files if name.endswith(extension)]
         found[f"{extension} files below"] = [name for name in below if name.endswith(extension)]
+    return found | _by_last_word([name.partition(".")[0] for name in found["modules"]])
+
+
+def _by_last_word(names: list[str]) -> Members:
+    """`json` and `xml` as the members that end in "writer", for `json_writer` and `XmlWriter`."""
+    found: Members = {}
+    for *before, last in filter(None, map(split_identifier, names)):
+        if before and before != ["base"]:
+            found.setdefault(_ENDING + last, []).append("_".join(before))
     return found
 
 
@@ -121,11 +158,12 @@ def _in_code(code: Code, name: str) -> Members:
             inside = [s for s in code.file.symbols if s.name.split(".")[-2:-1] == [name]]
             public = [symbol for symbol in inside if not symbol.short_name.startswith("_")]
             typed = re.findall(rf"(?m)^\s*(\w+)\s+{re.escape(name)}\s*=\s*(\S+)", code.text)  # Go
+            heading = re.match(r"\(([\w\s,.]*)\)", code.text[offset + len(name) :][:2000])
             return {
                 "items": [s.short_name for s in public if s.kind in ("constant", "variable")]
                 or [value if value.startswith('"') else each for each, value in typed],
                 "methods": [s.short_name for s in public if s.kind in ("method", "function")],
-            }
+            } | _by_last_word(re.findall(r"\w+(?![\w.])", heading[1]) if heading else [])
     return {}
 
 

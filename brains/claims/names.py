@@ -12,6 +12,7 @@ from itertools import chain, islice
 from brains.claims.code import Code
 from brains.claims.lookup import Lookup, ownership
 from brains.claims.model import Claim, ClaimVerdict, Edit, failed
+from brains.claims.paths import only_meaning
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import LETTER, Statement, Words
 from brains.files.parsed import Symbol
@@ -29,7 +30,9 @@ _JOINT = re.compile(r"\??\.|::|->|#")
 _IN_A_PATH = re.compile(r"(?<![\w.~-])[\w.~-]*/[\w./-]*(?:\.[a-z]\w*|/)(?![\w/])|~?\.?/[\w./-]+")
 _DECLARES_A_TYPE = re.compile(r"\b(?:class|struct|interface|trait|enum|type|record)\s+\Z")
 _TIES = re.compile(r"\b(?:calls?|uses?|raises?|throws?|returns?|wraps?|reads?|sets?|takes?)\b")
+_IMPORTS = re.compile(r"(?:\bfrom|\bimport| -m) \Z")
 _KEYWORDS = re.compile(r"(?i)true|false|null|none|nil|var|let|const|async|await|any|str|int|bool")
+_OF_SEVERAL_PARTS = ("qualified", "module")
 _FILES_TRIED = 40
 
 
@@ -46,7 +49,7 @@ def find(search: ClaimSearch) -> None:
         else:
             _offer_plain(search, words, is_marked=is_marked)
     for claim in [claim for claim in search.claims if claim.kind == "name" and not claim.absent]:
-        if claim.test != "qualified" and _offer_place(search, claim):
+        if claim.test not in _OF_SEVERAL_PARTS and _offer_place(search, claim):
             search.claims.remove(claim)  # the place says all that the name does
 
 
@@ -71,7 +74,7 @@ def defined_as(lookup: Lookup, claim: Claim) -> Iterator[Place]:
         return
     name = claim.subject
     for code in islice(lookup.having(name.rpartition(".")[2], first=claim.place), 8):
-        if claim.test != "qualified":
+        if claim.test not in _OF_SEVERAL_PARTS:
             yield from (lookup.place(code.key, symbol.name) for symbol in code.definitions(name))
 
 
@@ -182,6 +185,9 @@ def _offer_qualified(search: ClaimSearch, words: Words, *, is_marked: bool) -> N
                 member = replace(claim, kind="place", test="member", within=within)
                 search.offer(_fingerprinted(member, code, parts[-1], symbol.start), take=True)
                 return
+    is_imported = _IMPORTS.search(search.statement.before(words.start))
+    if is_imported and search.offer(replace(claim, test="module"), take=True):
+        return
     is_example = search.statement.in_code or (
         not is_marked and search.statement.is_code(words.start)
     )
@@ -210,7 +216,7 @@ def _offer_place(search: ClaimSearch, name: Claim) -> bool:
     lookup, words = search.lookup, Words(name.quote, name.start)
     claim = replace(name, kind="place", place=None, digests=())
     for path in search.near(words, "path"):
-        within = path.within or (path.place if path.fingerprint == "1" else None)
+        within = only_meaning(path, lookup)
         if within is None or (not path.within and path.stated[0].endswith("/")):
             continue
         code = None if within.path.endswith("/") else lookup.code(within.key(lookup.roots))
@@ -248,6 +254,8 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     match claim.test:
         case "qualified":
             return _as_a_chain(claim, lookup) or failed(claim, f"{claim.subject} is gone")
+        case "module":
+            return _test_module(claim, lookup)
         case "member":
             return _test_member(claim, lookup)
         case "inside":
@@ -278,6 +286,16 @@ def _as_a_chain(claim: Claim, lookup: Lookup) -> ClaimVerdict | None:
         if is_nested and (value := next(code.bindings(parts[-1]), None)):
             return lookup.holds_at(code, value[0].start)
     return None
+
+
+def _test_module(claim: Claim, lookup: Lookup) -> ClaimVerdict:
+    """`a.b` as Python imports it, which is the same when a module becomes a package."""
+    path = claim.subject.replace(".", "/")
+    files = (f"{path}.py", f"{path}/__init__.py")
+    for key in (key for file in files for key in lookup.paths.ending_in(file)):
+        if ownership(key.path) == "product":
+            return ClaimVerdict("holds", lookup.place(key))
+    return failed(claim, f"there is no module {claim.subject} any more")
 
 
 def _test_member(claim: Claim, lookup: Lookup) -> ClaimVerdict:

@@ -1,4 +1,4 @@
-"""The exact numbers that a statement gives, in digits or in English words, and their units."""
+"""The numbers that a statement gives, in digits or in English words, and their units."""
 
 import re
 from collections.abc import Iterator
@@ -26,10 +26,11 @@ _NUMBER = re.compile(
     rf"|\b(?P<words>{'|'.join(sorted(_IN_WORDS, key=len, reverse=True))})\b(?!-)",
     re.ASCII | re.IGNORECASE,
 )
+_ROUGHLY = re.compile(
+    r"(?i)(?:\b(?:about|around|approx\w*\.?|roughly|nearly|almost|some)\s|[~≈约約]\s?)[*`]*\Z"
+)
 _NO_STATEMENT = re.compile(
-    r"(?:\b(?:about|around|approx\w*\.?|roughly|nearly|almost|some|over|more than|lines?|steps?"
-    r"|phase|issue|version|e\.g\.,?)\s|[~≈约約]\s?)[*`]*\Z",
-    re.IGNORECASE,
+    r"(?i)\b(?:over|more than|lines?|steps?|phase|issue|version|e\.g\.,?)\s[*`]*\Z"
 )
 _LIST_NUMBER = re.compile(r"[\s#>*-]*\d+[.)]\s")
 # What the code may have for one of the text's unit: "5 seconds" may be 5000.
@@ -55,18 +56,21 @@ class StatedNumber(NamedTuple):
     words: Words
     value: float
     scales: tuple[float, ...]  # 1 comes first
+    is_rough: bool  # "about 150"
 
 
 def numbers_in(statement: Statement) -> Iterator[StatedNumber]:
-    """Less what is only approximate, and what numbers a line, a step or an item of a list."""
+    """Less what is only a bound, and what numbers a line, a step or an item of a list."""
     listed = _LIST_NUMBER.match(statement.text)
     for match in _NUMBER.finditer(statement.text, listed.end() if listed else 0):
-        if _NO_STATEMENT.search(statement.before(match.start(), 20)):
+        before = statement.before(match.start(), 20)
+        if _NO_STATEMENT.search(before):
             continue
         value = float(_IN_WORDS[match[0].lower()] if match["words"] else number_text(match[0]))
         unit = _UNIT.match(statement.text, match.end())
         scales = list(_SCALES.values())[(unit.lastindex or 1) - 1] if unit else ()
-        yield StatedNumber(Words(match[0], match.start()), value, (1, *scales))
+        words = Words(match[0], match.start())
+        yield StatedNumber(words, value, (1, *scales), bool(_ROUGHLY.search(before)))
 
 
 def spelled_like(old: str, value: float) -> str | None:

@@ -16,7 +16,8 @@ from brains.claims.model import Claim, ClaimVerdict, failed
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import Words
 from brains.files.paths import key_of
-from brains.files.roots import FileKey
+from brains.files.roots import FileKey, Place
+from brains.languages.table import is_source_code
 
 _CHUNK = re.compile(r"""(?:(?!\]\()[^\s`"'“”‘’«»,;|<>=，。、；：！？（）「」『』【】…]){1,300}""")
 _LINK = re.compile(r"\]\((?:<([^<>\n]{1,300})>|((?:[^\s()]|\([^\s()]*\)){1,300}))")
@@ -70,6 +71,8 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     if seen and _is_meant(claim, lookup, seen) and lookup.exists(seen):
         return ClaimVerdict("holds", claim.place)
     matches = _matches(claim, lookup)
+    if claim.test == "ending":
+        matches = _likeliest(claim, lookup, matches)
     if claim.test == "ending" and seen and (package := _package_from(lookup, seen)):
         # Deeper files of that name do not stand in for the one that was split up.
         depths = (key.path.count("/") for key in matches)
@@ -111,6 +114,14 @@ def meant(claim: Claim) -> str:
         return claim.within.path if claim.within else claim.subject
     above, ending, _ = f"/{claim.place.path}".rpartition(f"/{claim.stated[0]}")
     return (above + ending)[1:]
+
+
+def only_meaning(claim: Claim, lookup: Lookup) -> Place | None:
+    """The file or folder of a claim that was just taken, unless the product has several such."""
+    if claim.test != "ending":
+        return claim.within
+    keys = _likeliest(claim, lookup, lookup.paths.ending_in(claim.stated[0]))
+    return lookup.place(keys[0]) if len(keys) == 1 else None
 
 
 def _candidates(search: ClaimSearch) -> Iterator[tuple[Words, bool]]:
@@ -177,7 +188,7 @@ def _offer(search: ClaimSearch, words: Words, path: str, *, may_be_an_ending: bo
         return
     spellings = _spellings(search, path)
     others = (*(str(lookup.place(key)) for key in spellings), search.folder or ".")
-    for key in spellings:
+    for key in () if _only_names_a_file(search, words, path) else spellings:
         for meant in _as_file_or_folder(key.path):
             within = lookup.place(FileKey(key.root, meant))
             if _offer_with_rivals(search, replace(claim, within=within, stated=others)):
@@ -191,6 +202,15 @@ def _offer(search: ClaimSearch, words: Words, path: str, *, may_be_an_ending: bo
         if path.endswith("/"):
             within = within._replace(path=within.path + "/")
         search.offer(replace(claim, within=within, stated=others, absent=True), take=True)
+
+
+def _only_names_a_file(search: ClaimSearch, words: Words, path: str) -> bool:
+    """Whether it says nothing of where a source file is, as a command, a link or a tree would."""
+    statement = search.statement
+    is_in_prose = not statement.in_code and statement.span_around(words.start) in (None, words)
+    is_placed = words == statement.entry or statement.before(words.start).endswith("](")
+    is_bare = words.text == path and not re.search("[/@]", path)
+    return is_bare and is_source_code(path) and is_in_prose and not is_placed
 
 
 def _offer_with_rivals(search: ClaimSearch, claim: Claim) -> bool:
@@ -250,6 +270,21 @@ def _matches(claim: Claim, lookup: Lookup) -> list[FileKey]:
         claim.within.key(lookup.roots),
         *(FileKey(k.root, path) for k in others if k for path in _as_file_or_folder(k.path)),
     ]
+
+
+def _likeliest(claim: Claim, lookup: Lookup, namesakes: list[FileKey]) -> list[FileKey]:
+    """The product's come first. Those of tests and docs do not stand in for one of the product."""
+    own = [key for key in namesakes if is_in_product(key.path)]
+    others = [key for key in namesakes if not is_in_product(key.path)]
+    if claim.place and is_in_product(meant(claim)):
+        moved = _successor(claim, lookup)
+        others = [key for key in others if key == moved]
+    return own + others
+
+
+def is_in_product(path: str) -> bool:
+    """Whether a file or folder lies among the product's code, whatever it holds itself."""
+    return ownership(f"{posixpath.dirname(path)}/") == "product"
 
 
 def _glob(pattern: str) -> re.Pattern[str]:

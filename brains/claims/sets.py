@@ -1,24 +1,26 @@
 """Claims that count or list the members of a folder, a literal, an enum or a class.
 
 `subject` names the owner, and `within` is where it is. For a `count`, `stated` is the number and
-then each way of counting that gave it. For `all` or `some` of the members it is one way, and then
+then each way of counting that gave it. For an `estimate` it is the number, one way, and the
+least and the most that this may give. For `all` or `some` of the members it is one way, and then
 the members.
 """
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain, islice
 
 from brains.claims.code import Code
-from brains.claims.lookup import Lookup, ownership
-from brains.claims.members import members_of, things
+from brains.claims.lookup import Lookup
+from brains.claims.members import is_way_of, members_of, things
 from brains.claims.model import Claim, ClaimVerdict, failed
-from brains.claims.numbers import numbers_in, spelled_like
+from brains.claims.numbers import StatedNumber, numbers_in, spelled_like
+from brains.claims.paths import is_in_product, only_meaning
 from brains.claims.search import ClaimSearch
 from brains.claims.statements import Words
-from brains.files.roots import Place
+from brains.files.roots import FileKey, Place
 from brains.index.terms import count_terms, split_identifier
 from brains.languages import data
 
@@ -29,9 +31,22 @@ _ANY_MEMBER = re.compile(
 )
 _TABLE = re.compile("map|mapping|registry|table|list|names|types|definitions|configs?")
 _ITEM = r"[`\"'*]{0,2}[\w.][\w./+-]{0,60}[`\"'*]{0,2}(?: \([^()]{1,60}\))?"
+_BETWEEN = r", ?| ?\| ?|、| [/→] | -> |(?<=`)/(?=`)"
 _LIST = re.compile(
-    rf"(?<![\w./+`\"'*-]){_ITEM}(?:(?:, ?| ?\| ?|、| / ){_ITEM}){{1,60}}(?:,? (?:and|or) {_ITEM})?"
+    rf"(?<![\w./+`\"'*-]){_ITEM}(?:(?:{_BETWEEN}){_ITEM}){{1,60}}(?:,? (?:and|or) {_ITEM})?"
+    r"|(?<![\w./~-])[\w-]{1,30}(?:/[\w-]{1,30}){2,20}(?![\w/-]|\.\w)"
 )
+# What stands before a member of a literal, an enum, a union or Go's typed constants.
+_OPENING = re.compile(
+    r"(?:\b(?:enum|class) (\w+)[^{}\n]*\s*\{?|(\w+)(?:: [^=\n]*)? = [\w.]*[\[({]+"
+    r"|(\w+_\w+): Literal\[)[^\[\](){}]*\Z"
+    r"|\btype (\w+) =[\s|\"'\w-]*\Z|\n\s*\w+ +([A-Z]\w+) = \"\Z"
+)
+_A_LIMIT = re.compile(
+    r"(?i)(?:\b(?:under|below|than|max\w*|most|to|exceeds?|first|last)|[<>≤≥=])[\s:~*]*\Z"
+)
+_LEAST_ESTIMATE = 20
+_DRIFT = 1.25  # the factor by which a rough number may be off
 _OPEN_ENDED = re.compile(
     r"(?i)\b(?:etc|e\.g|such as|like|including|include|among|and more)\b|\.\.\.|…"
 )
@@ -43,17 +58,20 @@ def find(search: ClaimSearch) -> None:
         counted = _COUNTED.match(statement.text, number.words.end)
         is_a_count = number.value >= 2 and number.value.is_integer() and len(number.scales) == 1
         if counted and is_a_count and not search.is_taken(number.words):
-            _offer_count(search, number.words, int(number.value), counted[1] or "")
+            what = counted[1] or ""
+            if number.is_rough or not _offer_count(search, number.words, int(number.value), what):
+                _offer_estimate(search, number, what.lower())
     for listed in islice(statement.find(_LIST), 10):
-        items = re.split(
-            r",? (?:and|or) |, ?| ?\| ?|、| / ", re.sub(r" \([^()]*\)", "", listed.text)
-        )
+        items = re.split(rf",? (?:and|or) |{_BETWEEN}", re.sub(r" \([^()]*\)", "", listed.text))
+        paths = (claim for claim in search.claims if claim.kind == "path")
+        if not any(listed.start <= path.start < listed.end for path in paths):
+            items = [part for item in items for part in item.rstrip("/").split("/")]
         members = list(dict.fromkeys(_folded(item) for item in items))
         if len(members) >= 3 and all(members):
             _offer_list(search, listed, items, members)
 
 
-def _offer_count(search: ClaimSearch, words: Words, count: int, counted: str) -> None:
+def _offer_count(search: ClaimSearch, words: Words, count: int, counted: str) -> bool:
     """`counted` is the words after the number, up to a plural."""
     given = list(_owners(search, words))
     owners: Iterable[tuple[str, Place]] = given
@@ -65,10 +83,49 @@ def _offer_count(search: ClaimSearch, words: Words, count: int, counted: str) ->
         scopes = [place for _, place in given if not place.symbol]
         owners = chain(owners, _owners_by_noun(search, counted.lower(), scopes))
     for name, place in islice(owners, 30):
-        ways = [way for way, all_ in members_of(search.lookup, place).items() if len(all_) == count]
+        ways = [
+            way
+            for way, all_ in members_of(search.lookup, place).items()
+            if len(all_) == count and is_way_of(way, counted)
+        ]
         if ways:
-            search.offer(_claim("count", words, name, place, str(count), *ways), take=True)
+            claim = _claim("count", words, name, place, str(count), *ways)
+            return bool(search.offer(claim, take=True))
+    return False
+
+
+def _offer_estimate(search: ClaimSearch, number: StatedNumber, counted: str) -> None:
+    """A number of lines or of tests, which need only be near what can be counted.
+
+    A runner counts a test once for each of its parameters. So an exact number of tests holds for
+    as long as the tests that are written out stay as many.
+    """
+    words, stated = number.words, number.value
+    if stated < _LEAST_ESTIMATE or _A_LIMIT.search(search.statement.before(words.start)):
+        return
+    scopes = [(name, place) for name, place in _owners(search, words) if not place.symbol]
+    if counted == "lines":
+        files = [(name, at) for name, at in scopes[:1] if not at.path.endswith("/")]
+        owners = [(name, things("line of text", at)) for name, at in files]
+    elif _are_tests(search, counted):
+        owners = [("the tests", things("test", at)) for _, at in [*scopes, ("", None)]]
+    else:
+        return
+    for name, place in owners:
+        counts = {way: len(all_) for way, all_ in members_of(search.lookup, place).items()}
+        counts.pop("files", None)
+        way = min(counts, key=lambda way: abs(counts[way] - stated), default="")
+        if way and 0.85 * stated <= counts[way] <= 1.1 * stated:
+            is_rough = number.is_rough or way == "lines"
+            least, most = (stated / _DRIFT, stated * _DRIFT) if is_rough else [counts[way]] * 2
+            figures = str(int(stated)), way, str(int(least)), str(int(most))
+            search.offer(_claim("estimate", words, name, place, *figures), take=True)
             return
+
+
+def _are_tests(search: ClaimSearch, counted: str) -> bool:
+    is_rspec = counted in ("examples", "specs") and "rspec" in search.statement.text.lower()
+    return is_rspec or bool(re.search(r"\btests\Z", counted))
 
 
 def _owners_by_noun(
@@ -77,7 +134,7 @@ def _owners_by_noun(
     """For "12 rules": `rules/`, `rules.json`, `ALL_RULES`, an enum `Rule`, or each `SomeRule`."""
     lookup = search.lookup
     *before, plural = re.split(r"[ -]", counted)
-    if plural == "tests" or (
+    if _are_tests(search, counted) or (
         plural == "files" and re.search(r"(?i)test|jest", search.statement.text)
     ):
         yield from (("the tests", things("test", scope)) for scope in [*scopes, None])
@@ -87,7 +144,7 @@ def _owners_by_noun(
     noun = re.sub(r"ies$", "y", plural) if plural.endswith("ies") else plural.removesuffix("s")
     tables = (name for name in lookup.paths.by_name if noun in name and data.is_data(name))
     for name in (f"{plural}/", f"{noun}/", *islice(sorted(tables, key=len), 4)):
-        keys = (key for key in lookup.paths.by_name.get(name, ()) if not _is_elsewhere(key.path))
+        keys = (key for key in lookup.paths.by_name.get(name, ()) if is_in_product(_above(key)))
         yield from ((key.path, lookup.place(key)) for key in islice(keys, 3))
     for code in islice(lookup.mentioning(noun.removesuffix("y")), 60):
         for name in code.names_with(noun[:-1] or noun) if code.is_source else ():
@@ -105,8 +162,9 @@ def _holds_all(code: Code, name: str, noun: str, plural: str) -> bool:
     return is_a_type and bool(re.search(rf"enum {name}\b|class {name}\(.*Enum", code.file.text))
 
 
-def _is_elsewhere(path: str) -> bool:
-    return ownership(f"{posixpath.dirname(path.rstrip('/'))}/") != "product"
+def _above(key: FileKey) -> str:
+    """The folder that has this file or folder."""
+    return re.sub(r"[^/]+/?\Z", "", key.path)
 
 
 def _offer_list(search: ClaimSearch, words: Words, items: list[str], members: list[str]) -> None:
@@ -114,17 +172,27 @@ def _offer_list(search: ClaimSearch, words: Words, items: list[str], members: li
     around = statement.before(words.start, 30) + statement.text[words.end : words.end + 12]
     is_open = "etc" in members or bool(_OPEN_ENDED.search(around))
     members = [member for member in members if member != "etc"]
-    for name, place in _owners(search, words):
-        for way, found in members_of(search.lookup, place).items():
-            if set(members) <= set(map(_folded, found)):
-                is_all = set(members) == set(map(_folded, found)) and not is_open
+    label = count_terms(statement.before(words.start, 80)).keys()
+    given = list(_owners(search, words))
+    if label & count_terms("table").keys():
+        given.append(("the schema", things("table")))
+    guessed = chain(_folders_of(search.lookup, items), _owners_of(search.lookup, items))
+    for name, place in chain(given, guessed):
+        # Some of the members of what the text does not name may be so by chance.
+        is_named = (name, place) in given or label & _noun_of(name)
+        ways = members_of(search.lookup, place)
+        found = {way: set(map(_folded, all_)) for way, all_ in ways.items()}
+        for way in sorted(found, key=lambda way: found[way] != set(members)):
+            is_all = found[way] == set(members) and not is_open
+            if is_all or (is_named and found[way] >= set(members)):
                 search.offer(_claim("all" if is_all else "some", words, name, place, way, *members))
                 return
-    for name, place in () if is_open else _owners_of(search.lookup, items):
-        for way, found in members_of(search.lookup, place).items():
-            if set(members) == set(map(_folded, found)):
-                search.offer(_claim("all", words, name, place, way, *members))
-                return
+
+
+def _noun_of(owner: str) -> Set[int]:
+    """The words of a folder's, a type's or a constant's name. A variable's say too little."""
+    name = posixpath.basename(owner.rstrip("/"))
+    return set() if owner.isidentifier() and owner[0].islower() else count_terms(name).keys()
 
 
 def _owners(search: ClaimSearch, words: Words) -> Iterator[tuple[str, Place]]:
@@ -134,14 +202,22 @@ def _owners(search: ClaimSearch, words: Words) -> Iterator[tuple[str, Place]]:
             continue
         if claim.kind != "path" and claim.place:
             yield claim.subject, claim.place._replace(symbol=claim.subject.rpartition(".")[2])
-        elif claim.within:
-            yield claim.subject, claim.within
-        elif claim.test == "ending" and claim.fingerprint == "1":
-            [key, *_] = search.lookup.paths.ending_in(claim.stated[0])
-            yield claim.subject, search.lookup.place(key)
+        elif place := only_meaning(claim, search.lookup):
+            yield claim.subject, place
     for cited in search.anchors:
         name = (cited.place.symbol or "").rpartition(".")[2]
         yield name or cited.place.path, cited.place._replace(symbol=name or None)
+
+
+def _folders_of(lookup: Lookup, items: list[str]) -> Iterator[tuple[str, Place]]:
+    """The product's folders that have an entry for each of the first items."""
+    homes = []
+    for item in (each.strip("`\"'*.") for each in items[:3]):
+        stems = {item, item.lower(), item.lower().replace("-", "_")}
+        keys = (key for stem in stems for key in lookup.paths.keys_by_stem.get(stem, ()))
+        homes.append({FileKey(key.root, _above(key)) for key in keys})
+    shared = (key for key in set.intersection(*homes) if key.path and is_in_product(key.path))
+    yield from ((key.path, lookup.place(key)) for key in sorted(shared)[:3])
 
 
 def _owners_of(lookup: Lookup, items: list[str]) -> Iterator[tuple[str, Place]]:
@@ -150,13 +226,9 @@ def _owners_of(lookup: Lookup, items: list[str]) -> Iterator[tuple[str, Place]]:
     for words in dict.fromkeys([tuple(written), tuple(item.lower() for item in written)]):
         for code in islice(lookup.having(*words), 12):
             for offset in islice(code.occurrences(words[0]), 10):
-                opening = re.search(
-                    r"(?:\b(?:enum|class) (\w+)[^{}\n]*\s*\{?|(\w+)(?:: [^=\n]*)? = [\w.]*[\[({]+)"
-                    r"[^\[\](){}]*\Z",
-                    code.text[max(0, offset - 400) : offset],
-                )
+                opening = _OPENING.search(code.text[max(0, offset - 400) : offset])
                 if opening and code.is_source:
-                    name = opening[1] or opening[2]
+                    name = opening[opening.lastindex or 0]
                     yield name, lookup.place(code.key, name)
 
 
@@ -175,7 +247,7 @@ def _claim(test: str, words: Words, name: str, place: Place, *stated: str) -> Cl
 def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     assert claim.within is not None
     members = members_of(lookup, claim.within)
-    ways = claim.stated[1:] if claim.test == "count" else claim.stated[:1]
+    ways = claim.stated[1:] if claim.test in ("count", "estimate") else claim.stated[:1]
     found = [members[way] for way in ways if members.get(way)]
     place = claim.within._replace(symbol=None) if claim.within.path else None
     if not found:
@@ -187,14 +259,30 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
         successor = spelled_like(claim.quote, counts[0]) if len(set(counts)) == 1 else None
         reason = f"there are now {counts[0]} in {claim.subject}, not {claim.quote}"
         return failed(claim, reason, successor, place)
+    if claim.test == "estimate":
+        return replace(_test_estimate(claim, len(found[0])), place=place)
     stated, now = claim.stated[1:], {_folded(member): member for member in found[0]}
-    gone = [member for member in stated if member not in now]
-    new = [now[member] for member in now if member not in stated and claim.test == "all"]
+    below = {_folded(part) for path in members.get("files below", ()) for part in path.split("/")}
+    gone = [member for member in stated if member not in now and member not in below]
+    new = [now[member].strip('"') for member in now if member not in stated and claim.test == "all"]
     if not gone and not new:
         return ClaimVerdict("holds", place)
     changes = {"no longer has": gone, "now also has": new}
     said = (f"{verb} {', '.join(names[:5])}" for verb, names in changes.items() if names)
     return replace(failed(claim, f"{claim.subject} {' and '.join(said)}"), place=place)
+
+
+def _test_estimate(claim: Claim, count: int) -> ClaimVerdict:
+    _, way, least, most = claim.stated
+    if int(least) <= count <= int(most):
+        return ClaimVerdict("holds")
+    if way == "lines":
+        return failed(claim, f"{claim.subject} now has {count} lines, not {claim.quote}")
+    if least != most:
+        return failed(claim, f"there are now about {count} tests, not {claim.quote}")
+    return failed(
+        claim, f"the files now have {count} tests, and had {least} when {claim.quote} ran"
+    )
 
 
 def _folded(member: str) -> str:

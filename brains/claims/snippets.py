@@ -6,6 +6,7 @@ call needed.
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -18,6 +19,11 @@ from brains.claims.statements import Words
 from brains.files.parsed import Symbol
 
 _PARAMETERS = re.compile(r"\((?P<list>[^()\n]{1,200})\)")
+_DECLARED = re.compile(  # with several parameters, of which the first has a type
+    r"\s*(?:(?:pub|export|async|def|fn|func?|function) ){0,3}"
+    r"(?!new\b|main\b|constructor\b)(?P<name>[A-Za-z]\w*)"
+    r"\((?:&?(?:mut )?self, )?(?P<first>\w+)\??:? [\w&*\[][^(),]*,"
+)
 _TITLE = re.compile(
     r'(?:\*\*|["“])([A-Z][\w-]*(?: [\w&-]+){1,4})(?:\*\*|["”])(?!:)'
 )  # of a workflow
@@ -35,9 +41,9 @@ class _Parameter(NamedTuple):
 
 def find_signatures(search: ClaimSearch) -> None:
     lookup = search.lookup
-    for name in [claim for claim in search.claims if claim.kind in ("name", "place")]:
+    for name in _callables(search):
         written = _PARAMETERS.match(search.statement.text, name.end)
-        if written is None or name.absent or search.statement.in_code:
+        if written is None or name.absent:
             continue
         listed = _parameters(tokens_of(written[0]))
         if not listed or not all(parameter.words for parameter in listed):
@@ -60,6 +66,19 @@ def find_signatures(search: ClaimSearch) -> None:
             else:
                 continue
             break
+
+
+def _callables(search: ClaimSearch) -> list[Claim]:
+    """In a block of code, only what is declared: the arguments of a call may have any names."""
+    declared = _DECLARED.match(search.statement.text)
+    if declared is None:
+        named = [claim for claim in search.claims if claim.kind in ("name", "place")]
+        return [] if search.statement.in_code else named
+    name, start = declared["name"], declared.start("name")
+    claim = Claim(kind="name", test="product", quote=name, starts=(start,), subject=name)
+    homes = search.lookup.having(name, sign=rf"\b{name}\([^()]*\b{declared['first']}\b")
+    defining = (code for code in islice(homes, 20) if code.definitions(name))
+    return [replace(claim, place=search.lookup.place(code.key)) for code in islice(defining, 1)]
 
 
 def test_signature(claim: Claim, lookup: Lookup) -> ClaimVerdict:

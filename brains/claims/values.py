@@ -55,7 +55,7 @@ def find(search: ClaimSearch) -> None:
     if re.match(r"\s*(?:export|set|env)\s", statement.text):  # what to set, not what is set
         return
     for number in islice(numbers_in(statement), 20):
-        if not search.is_taken(number.words):
+        if not number.is_rough and not search.is_taken(number.words):
             _offer_number(search, number)
     for name in [claim for claim in search.claims if claim.kind in ("name", "place")][:20]:
         if not name.absent:

@@ -373,6 +373,205 @@ def test_what_is_left_behind_or_said_in_passing_hides_no_change(
     assert statement.reasons == [reason]
 
 
+def empty(*paths):
+    return dict.fromkeys(paths, "x = 1\n")
+
+
+def cases(count, case="def test_{}(): pass\n"):
+    return "".join(case.format(number) for number in range(count))
+
+
+def scripts(**others):
+    return {"package.json": json.dumps({"scripts": {"lint": "x"}, "devDependencies": others})}
+
+
+MODES = empty("app/modes/plan.yml", "app/modes/edit.yml", "app/modes/ask.yml", "app/modes/fix.yml")
+WRITERS = empty(*(f"lib/out/{name}_writer.rb" for name in ("json", "xml", "csv")), "lib/out/io.rb")
+STATES = "package job\ntype State string\nconst (\n{})\n"
+STATE = '\tState{0} State = "{0}"\n'
+SCHEMA = "".join(f"CREATE TABLE {name} (id INT);\n" for name in ("users", "orders", "items"))
+FETCHER = "class Fetcher(AMixin, BMixin, CMixin, DMixin, EMixin): pass\n"
+REVIEW = "package a\nfunc (c *Codex) Review(ctx context.Context, repo, sha string) error {}\n"
+RUST_CASE = "#[test]\nfn case_{}() {{}}\n"
+
+
+class Drift(NamedTuple):
+    """A text, a change that leaves it true, and a further one that makes it false."""
+
+    text: str
+    files: dict
+    harmless: dict
+    change: dict
+    reason: str
+
+
+DRIFTS = [
+    Drift(
+        "Text is cleaned in `preprocessing/`.",
+        empty("src/app/preprocessing/html.py", "tests/preprocessing/test_html.py"),
+        {"src/app/preprocessing/html.py": None} | empty("lib/preprocessing/html.py"),
+        {"lib/preprocessing/html.py": None} | empty("lib/cleaning/html.py"),
+        "preprocessing/ is gone",
+    ),
+    Drift(
+        "Costs are summed in `cost.ts`.",
+        empty("cost.ts"),
+        {"cost.ts": None} | empty("src/cost.ts"),
+        {"src/cost.ts": None},
+        "cost.ts is gone",
+    ),
+    Drift(
+        "Run `bun cost.ts`.",
+        empty("cost.ts"),
+        empty("other.ts"),
+        {"cost.ts": None} | empty("src/cost.ts"),
+        "cost.ts is now src/cost.ts",
+    ),
+    Drift(
+        "`rules/` has 3 files.",
+        empty("app/rules/a.py", "app/rules/b.py", "app/rules/c.py", "tests/rules/test_a.py"),
+        empty("tests/rules/test_b.py"),
+        empty("app/rules/d.py"),
+        "there are now 4 in rules/, not 3",
+    ),
+    Drift(
+        "Run `python -m app.tools.seed`.",
+        empty("src/app/tools/seed.py"),
+        {"src/app/tools/seed.py": None} | empty("src/app/tools/seed/__init__.py"),
+        {"src/app/tools/seed/__init__.py": None} | empty("src/app/seed.py"),
+        "there is no module app.tools.seed any more",
+    ),
+    Drift(
+        "`npm run lint`",
+        scripts() | {"package-lock.json": "{}"},
+        {"pnpm-lock.yaml": "a: 1"},
+        {"package-lock.json": None},
+        "the project now uses pnpm, not npm",
+    ),
+    Drift(
+        "Linted with Biome.",
+        scripts(**{"@biomejs/biome": "1.0"}),
+        scripts(**{"@biomejs/biome": "2.0"}),
+        scripts(eslint="9"),
+        "no manifest names biome any more",
+    ),
+    Drift(
+        "Styles are Tailwind CSS 3.",
+        scripts(tailwindcss="^3.1"),
+        scripts(tailwindcss="^3.4"),
+        scripts(tailwindcss="^4.0"),
+        "tailwind is now ^4.0",
+    ),
+    Drift(
+        "```go\nReview(ctx context.Context, repo, sha string) error\n```",
+        {"a.go": REVIEW},
+        {"a.go": REVIEW.replace("{}", "{ return nil }")},
+        {"a.go": REVIEW.replace("string)", "string, out io.Writer)")},
+        "Review now takes (ctx, repo, sha, out)",
+    ),
+    Drift(
+        "pytest runs 44 tests.",
+        {"tests/test_a.py": cases(40)},
+        {"tests/test_a.py": cases(30), "tests/test_b.py": cases(10)},
+        {"tests/test_b.py": cases(15)},
+        "the files now have 45 tests, and had 40 when 44 ran",
+    ),
+    Drift(
+        "There are ~40 unit tests.",
+        {"src/a.rs": cases(41, RUST_CASE), "tests/all.rs": cases(90, RUST_CASE)},
+        {"src/b.rs": cases(5, RUST_CASE)},
+        {"src/b.rs": cases(20, RUST_CASE)},
+        "there are now about 61 tests, not 40",
+    ),
+    Drift(
+        "app/main.py (100 lines)",
+        {"app/main.py": cases(98)},
+        {"app/main.py": cases(120)},
+        {"app/main.py": cases(200)},
+        "app/main.py now has 200 lines, not 100",
+    ),
+    Drift(
+        "Modes (plan, edit, ask) are picked at the start.",
+        MODES,
+        {"app/modes/ask.yml": None} | empty("app/modes/chat/ask.yml", "app/modes/new.yml"),
+        {"app/modes/plan.yml": None},
+        "app/modes/ no longer has plan",
+    ),
+    Drift(
+        "Pick one (plan/edit/ask/fix).",
+        MODES,
+        empty("app/other.yml"),
+        empty("app/modes/new.yml"),
+        "app/modes/ now also has new.yml",
+    ),
+    Drift(
+        "`lib/out/` writes json, xml and csv.",
+        WRITERS,
+        empty("lib/out/base_writer.rb"),
+        empty("lib/out/pdf_writer.rb"),
+        "lib/out/ now also has pdf",
+    ),
+    Drift(
+        "A job goes `queued` → `done`/`failed`.",
+        {"job.go": STATES.format("".join(map(STATE.format, ["queued", "done", "failed"])))},
+        empty("other.go"),
+        {"job.go": STATES.format("".join(map(STATE.format, ["queued", "done", "failed", "x"])))},
+        "State now also has x",
+    ),
+    Drift(
+        "Sign in by basic, token or oauth.",
+        {"a.py": 'class Config:\n    auth_type: Literal["basic", "token", "oauth"]\n'},
+        empty("b.py"),
+        {"a.py": 'class Config:\n    auth_type: Literal["basic", "pat", "oauth"]\n'},
+        "auth_type no longer has token and now also has pat",
+    ),
+    Drift(
+        "Tables: users, orders, items",
+        {"db/schema.sql": SCHEMA},
+        {"db/2.sql": "CREATE TABLE users_new (id INT);\n"},
+        {"db/3.sql": "create table if not exists carts (id INT);\n"},
+        "the schema now also has carts",
+    ),
+    Drift(
+        "`Fetcher` is made of 5 mixins.",
+        {"a.py": FETCHER},
+        {"a.py": FETCHER.replace("EMixin", "EMixin, Generic")},
+        {"a.py": FETCHER.replace("EMixin", "EMixin, FMixin")},
+        "there are now 6 in Fetcher, not 5",
+    ),
+]
+
+
+@pytest.mark.parametrize("drift", DRIFTS, ids=lambda drift: drift.text[:40])
+def test_a_statement_outlasts_a_harmless_change_but_not_the_next(tmp_path, drift):
+    statement = said(tmp_path, drift.files, drift.text)
+
+    def after(change):
+        for path, content in change.items():
+            project = statement.project
+            project.delete(path) if content is None else project.write({path: content})
+        return statement.support, statement.reasons
+
+    assert after(drift.harmless) == ("supported", [])
+    assert after(drift.change) == ("refuted", [drift.reason])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Keep app/main.py under 100 lines.",
+        "app/main.py is one of about 100 things.",
+        "app/main.py can plan, edit and ask.",
+        "Run `bun app/main.py`.",
+        "app/main.py needs `npm install -g tsx` and Node.",
+    ],
+)
+def test_what_agrees_only_by_chance_is_no_claim(tmp_path, text):
+    files = MODES | scripts(**{"@types/node": "20", "bun": "1"}) | {"package-lock.json": "{}"}
+    statement = said(tmp_path, files | {"app/main.py": cases(100)}, text)
+    assert statement.watched == [("path", "app/main.py")]
+
+
 def test_a_version_that_is_only_an_example_is_no_claim(tmp_path):
     files = {"pyproject.toml": '[project]\nname = "shop"\nversion = "1.2.0"\n'}
     assert said(tmp_path, files, "We are at v1.2.0.").watched == [("dependency", "shop 1.2.0")]
