@@ -6,6 +6,7 @@ least and the most that this may give. For `all` or `some` of the members it is 
 the members.
 """
 
+import math
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Set
@@ -45,7 +46,8 @@ _OPENING = re.compile(
 _A_LIMIT = re.compile(
     r"(?i)(?:\b(?:under|below|than|max\w*|most|to|exceeds?|first|last)|[<>≤≥=])[\s:~*]*\Z"
 )
-_LEAST_ESTIMATE = 20
+_LEAST_ESTIMATE = 10
+_NEAR = 0.12
 _DRIFT = 1.25  # the factor by which a rough number may be off
 _OPEN_ENDED = re.compile(
     r"(?i)\b(?:etc|e\.g|such as|like|including|include|among|and more)\b|\.\.\.|…"
@@ -95,32 +97,47 @@ def _offer_count(search: ClaimSearch, words: Words, count: int, counted: str) ->
 
 
 def _offer_estimate(search: ClaimSearch, number: StatedNumber, counted: str) -> None:
-    """A number of lines or of tests, which need only be near what can be counted.
+    """A number that is only near what can be counted. It holds until that has drifted far.
 
     A runner counts a test once for each of its parameters. So an exact number of tests holds for
     as long as the tests that are written out stay as many.
     """
-    words, stated = number.words, number.value
+    words, stated, are_tests = number.words, number.value, _are_tests(search, counted)
     if stated < _LEAST_ESTIMATE or _A_LIMIT.search(search.statement.before(words.start)):
         return
-    scopes = [(name, place) for name, place in _owners(search, words) if not place.symbol]
-    if counted == "lines":
-        files = [(name, at) for name, at in scopes[:1] if not at.path.endswith("/")]
-        owners = [(name, things("line of text", at)) for name, at in files]
-    elif _are_tests(search, counted):
-        owners = [("the tests", things("test", at)) for _, at in [*scopes, ("", None)]]
-    else:
-        return
-    for name, place in owners:
-        counts = {way: len(all_) for way, all_ in members_of(search.lookup, place).items()}
-        counts.pop("files", None)
+    for name, place in _estimated(search, words, counted):
+        counts = {
+            way: len(all_)
+            for way, all_ in members_of(search.lookup, place).items()
+            if is_way_of(way, counted) and not (are_tests and way == "files")
+        }
         way = min(counts, key=lambda way: abs(counts[way] - stated), default="")
-        if way and 0.85 * stated <= counts[way] <= 1.1 * stated:
-            is_rough = number.is_rough or way == "lines"
-            least, most = (stated / _DRIFT, stated * _DRIFT) if is_rough else [counts[way]] * 2
-            figures = str(int(stated)), way, str(int(least)), str(int(most))
+        if way and abs(counts[way] - stated) <= _NEAR * stated:
+            is_exact = are_tests and not number.is_rough
+            least, most = [counts[way]] * 2 if is_exact else (stated / _DRIFT, stated * _DRIFT)
+            figures = str(int(stated)), way, str(int(least)), str(math.ceil(most))
             search.offer(_claim("estimate", words, name, place, *figures), take=True)
             return
+
+
+def _estimated(search: ClaimSearch, words: Words, counted: str) -> Iterator[tuple[str, Place]]:
+    """Many things are near any number, so these are only what the text plainly counts."""
+    scopes = [(name, place) for name, place in _owners(search, words) if not place.symbol]
+    if _are_tests(search, counted):
+        yield from (("the tests", things("test", at)) for _, at in [*scopes, ("", None)])
+        return
+    for name, place in scopes[:1] if counted else ():
+        plural = re.split(r"[ -]", counted)[-1]
+        if counted == "lines" and not place.path.endswith("/"):
+            yield name, things("line of text", place)
+        elif _ANY_MEMBER.search(plural) or count_terms(plural).keys() & _noun_of(place.path):
+            yield name, place
+        else:
+            yield f"the {plural} of {name}", things(_singular(plural), place)
+
+
+def _singular(plural: str) -> str:
+    return re.sub(r"ies$", "y", plural) if plural.endswith("ies") else plural.removesuffix("s")
 
 
 def _are_tests(search: ClaimSearch, counted: str) -> bool:
@@ -141,7 +158,7 @@ def _owners_by_noun(
         return
     if _ANY_MEMBER.search(plural) and before:  # "7 parser modules"
         plural = before[-1] + "s"
-    noun = re.sub(r"ies$", "y", plural) if plural.endswith("ies") else plural.removesuffix("s")
+    noun = _singular(plural)
     tables = (name for name in lookup.paths.by_name if noun in name and data.is_data(name))
     for name in (f"{plural}/", f"{noun}/", *islice(sorted(tables, key=len), 4)):
         keys = (key for key in lookup.paths.by_name.get(name, ()) if is_in_product(_above(key)))
@@ -279,7 +296,7 @@ def _test_estimate(claim: Claim, count: int) -> ClaimVerdict:
     if way == "lines":
         return failed(claim, f"{claim.subject} now has {count} lines, not {claim.quote}")
     if least != most:
-        return failed(claim, f"there are now about {count} tests, not {claim.quote}")
+        return failed(claim, f"there are now about {count} in {claim.subject}, not {claim.quote}")
     return failed(
         claim, f"the files now have {count} tests, and had {least} when {claim.quote} ran"
     )

@@ -481,7 +481,7 @@ DRIFTS = [
         {"src/a.rs": cases(41, RUST_CASE), "tests/all.rs": cases(90, RUST_CASE)},
         {"src/b.rs": cases(5, RUST_CASE)},
         {"src/b.rs": cases(20, RUST_CASE)},
-        "there are now about 61 tests, not 40",
+        "there are now about 61 in the tests, not 40",
     ),
     Drift(
         "app/main.py (100 lines)",
@@ -489,6 +489,13 @@ DRIFTS = [
         {"app/main.py": cases(120)},
         {"app/main.py": cases(200)},
         "app/main.py now has 200 lines, not 100",
+    ),
+    Drift(
+        "`app/core/` has 12 modules.",
+        empty(*(f"app/core/m{number}.py" for number in range(13))),
+        empty("app/core/helper.py"),
+        empty(*(f"app/core/n{number}.py" for number in range(4))),
+        "there are now about 18 in app/core/, not 12",
     ),
     Drift(
         "Modes (plan, edit, ask) are picked at the start.",
