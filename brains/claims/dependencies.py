@@ -29,7 +29,9 @@ _OWN_VERSION = re.compile(
     rf"(?i)(?<![\w.])(?=v\d)(?:{_VERSION})"
     r"|\bversion\b[*:` ]*(?:is )?`?(?=\d+\.\d)(?P<plain>[\w.-]*\w)"
 )
-_AFFIXES = re.compile(r"^(?:go|python|node)-|(?:-(?:go|js|rs|py|binary)|(?<=[a-z]{4})(?:\d|css))+$")
+_AFFIXES = re.compile(
+    r"^(?:go|python|node)-|(?:-(?:go|js|rs|py|binary)|(?<=[a-z]{4})\d|(?<=[a-z]{6})css)+$"
+)
 _USE = re.compile(
     r"\b(?:uses?|using|used|with|via|by|runs?|needs?|requires?|depends on|built on|through)"
     r" [*`]*\Z|[^\x00-\x7f] ?\Z",

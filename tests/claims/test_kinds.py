@@ -569,12 +569,17 @@ def test_a_statement_outlasts_a_harmless_change_but_not_the_next(tmp_path, drift
         "Keep app/main.py under 100 lines.",
         "app/main.py is one of about 100 things.",
         "app/main.py can plan, edit and ask.",
+        "Post it to app/main.py.",
         "Run `bun app/main.py`.",
         "app/main.py needs `npm install -g tsx` and Node.",
     ],
 )
 def test_what_agrees_only_by_chance_is_no_claim(tmp_path, text):
-    files = MODES | scripts(**{"@types/node": "20", "bun": "1"}) | {"package-lock.json": "{}"}
+    files = (
+        MODES
+        | scripts(**{"@types/node": "20", "bun": "1", "postcss": "8"})
+        | {"package-lock.json": "{}"}
+    )
     statement = said(tmp_path, files | {"app/main.py": cases(100)}, text)
     assert statement.watched == [("path", "app/main.py")]
 
