@@ -12,14 +12,16 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from brains.anchors.evidence import HOLDS, STALE, WORST_FIRST, Evidence, Freshness, Verdict, worst
 from brains.claims.model import Claim, ClaimVerdict, Support, worst_support
-from brains.context import Context
+from brains.context import Context, OpenBrain
 from brains.files.roots import Place
 from brains.memory.model import Citation, ClaimSet, Record, Revision, statements_of
 
 _MOST_ON_THE_LOOP = 200
+_ASSESSMENTS_KEPT = 2000
 _ELSEWHERE = Verdict("unknown", reason="it cites the code of another project")
 _CLAIMED_ELSEWHERE = ClaimVerdict("unknown", reason="it is about the code of another project")
 _WAIVED = Verdict("unanchored", reason="verified with this code gone")
@@ -81,6 +83,11 @@ class _Checkers(NamedTuple):
 _OF_ANOTHER_PROJECT = _Checkers(lambda *_: _ELSEWHERE, lambda _: _CLAIMED_ELSEWHERE)
 
 
+# For each brain: what its assessments were made in, and each with its record, by id.
+_last_assessed: WeakKeyDictionary[OpenBrain, tuple[object, dict[str, tuple[Record, Assessment]]]]
+_last_assessed = WeakKeyDictionary()
+
+
 class _NotCached(Exception):
     pass
 
@@ -105,7 +112,18 @@ def assess(context: Context, record: Record) -> Assessment:
 
 
 async def assess_all(context: Context, records: Sequence[Record]) -> list[Assessment]:
-    """`assess`, in a thread unless the memories are few and their verdicts are all cached."""
+    """`assess`, in a thread for those that need a file read, or if the memories are many."""
+    if len(records) > _MOST_ON_THE_LOOP:
+        return await asyncio.to_thread(lambda: [assess(context, record) for record in records])
+    known = _assessed_from_caches(context, records)
+    if all(known):
+        return list(filter(None, known))
+    pairs = zip(records, known, strict=True)
+    return await asyncio.to_thread(lambda: [kept or assess(context, each) for each, kept in pairs])
+
+
+def _assessed_from_caches(context: Context, records: Sequence[Record]) -> list[Assessment | None]:
+    """Each is kept until a file changes, since every call asks after a conversation's memories."""
 
     def check(evidence: Evidence, text: str) -> Verdict:
         if verdict := context.cached_verdict(evidence, text):
@@ -117,13 +135,22 @@ async def assess_all(context: Context, records: Sequence[Record]) -> list[Assess
             return verdict
         raise _NotCached
 
-    try:
-        if len(records) <= _MOST_ON_THE_LOOP:
-            checkers = _Checkers(check, test)
-            return [_assess(context, record, checkers) for record in records]
-    except _NotCached:
-        pass
-    return await asyncio.to_thread(lambda: [assess(context, record) for record in records])
+    def assessed(record: Record) -> Assessment | None:
+        was, assessment = kept.get(record.id, (None, None))
+        if was is not record:
+            try:
+                assessment = _assess(context, record, checkers)
+            except _NotCached:
+                return None
+            kept[record.id] = record, assessment
+        return assessment
+
+    brain, checkers = context.brain, _Checkers(check, test)
+    state = context.checkout.version, context.project_id, context.known_at, brain.hints
+    kept_for, kept = _last_assessed.get(brain, (None, {}))
+    if kept_for != state or len(kept) > _ASSESSMENTS_KEPT or not context.checkout.settled:
+        _, kept = _last_assessed[brain] = state, {}
+    return list(map(assessed, records))
 
 
 def revisit_due(context: Context, record: Record) -> str | None:

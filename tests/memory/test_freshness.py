@@ -3,7 +3,7 @@
 import pytest
 
 from brains.errors import Conflict, InvalidInput, Unavailable
-from brains.memory.freshness import revisit_due
+from brains.memory.freshness import assess_all, revisit_due
 from brains.memory.model import Draft
 from brains.memory.writes import remember
 from tests.support.memories import ANN, BOB, FETCH, OTHER, PERSON
@@ -198,3 +198,18 @@ async def test_a_decision_is_revisited_on_a_date_or_an_edit(world, shop, clock):
     assert (await shop.get(ANN, edit.id)).freshness == "unanchored"
     await shop.verify(ANN, edit.id, 1)
     assert (await due())[1] is None
+
+
+async def test_an_assessment_is_kept_only_while_its_record_and_the_files_stay(shop):
+    async def assessed(context):
+        [assessment] = await assess_all(context, [(await context.memories()).get(memory.id)])
+        return assessment
+
+    memory = await shop.say(PERSON, "Fetching retries 3 times", "net.py::fetch")
+    context = shop.context()
+    first = await assessed(context)
+    assert (first.support, await assessed(context) is first) == ("supported", True)
+    await shop.correct(PERSON, memory.id, 1, "Fetching is retried 3 times")
+    assert (await assessed(context)).revision.number == 2
+    shop.set_retries(5)
+    assert (await assessed(shop.context())).support == "refuted"
