@@ -16,13 +16,14 @@ from pathlib import Path
 from brains.callers import Caller
 from brains.context import Context, OpenBrain
 from brains.files.roots import named_roots
-from brains.index.embedder import OnnxEmbedder, as_words
+from brains.index.embedder import OnnxEmbedder
 from brains.index.index import Index
 from brains.ledger.ledger import Ledger
 from brains.memory.model import Draft
-from brains.memory.search import search
 from brains.memory.writes import remember
 from brains.project_link import ProjectLink
+from brains.recall.answer import Question
+from brains.recall.recall import recall
 from brains.services import Services
 
 PERSON, READER = Caller("person", "operator"), Caller("reader")
@@ -60,12 +61,12 @@ async def quality(data, folder, services):
     embedder = OnnxEmbedder()
     while services.replica.embed_next(embedder):
         pass
-    for label, embed in (("keywords", lambda _: None), ("with the model", embedder.embed)):
-        recalls = []
+    for label, model in (("keywords", None), ("with the model", embedder)):
+        services.embedder, recalls = model, []
         for asked in read(data / "queries.jsonl"):
             query, context = asked["query"], replace(contexts[asked["conversation"]], caller=READER)
-            matches = await search(context, query, vector=embed(as_words(query)), limit=10)
-            found = {turn for match in matches for turn in turns_of[match.memory.id]}
+            hits = (await recall(context, Question(query))).hits
+            found = {turn for hit in hits for turn in turns_of[hit.id]}
             recalls.append(len(found & set(asked["relevant"])) / len(set(asked["relevant"])))
         print(f"evidence recall@10, {label}: {statistics.mean(recalls):.3f}")
 

@@ -87,6 +87,13 @@ async def test_a_sweeping_commit_and_a_signature_count_for_nothing(brain, root):
     assert (await found(brain), await found(brain, "round totals")) == ([], ["app/b.py"])
 
 
+@pytest.mark.parametrize("declared", ["ISO-8859-1", "UTF-8"])
+async def test_a_message_may_have_any_encoding(brain, root, declared):
+    git(root, "config", "i18n.commitEncoding", declared)
+    edit(root, "app/a.py", os.fsdecode("Gebühr für\r\nM\r\n\r\nRückgabe".encode("latin-1")))
+    assert await found(brain, "Gebühr") == ["app/a.py"]
+
+
 async def test_only_the_latest_commits_count(brain, root, monkeypatch):
     monkeypatch.setattr(commits, "MOST_COMMITS", 3)
     edit(root, "app/a.py", FIX)
