@@ -106,7 +106,11 @@ def _has_an_answer(search: SearchIndex, query: str, wording: Wording, meaning: M
         return True
     found = chunks.all_matches(terms)
     known = np.count_nonzero(np.bincount(found.terms)) / (len(terms) or 1)
-    if cosines is not None and known and not np.isnan(cosines[wording.in_words.argmax()]):
+    if (
+        cosines is not None
+        and known
+        and _is_judged(search, cosines, int(wording.in_words.argmax()))
+    ):
         likely = known >= 0.5 and closest >= RELATED
     else:  # Words get the benefit of the doubt, and most of all pairs of characters.
         likely = known >= 0.5 or wording.in_names or not query.isascii()
@@ -116,6 +120,11 @@ def _has_an_answer(search: SearchIndex, query: str, wording: Wording, meaning: M
     weights = rarities(chunks, terms)
     held = (shares_held(each, terms, weights).max(initial=0) for each in (chunks, search.paths))
     return any(share >= MOST_OF_A_QUERY for share in held)
+
+
+def _is_judged(search: SearchIndex, cosines: Scores, slot: int) -> bool:
+    """Whether the model has had its say on a chunk. A bulk file waits for no vector."""
+    return not np.isnan(cosines[slot]) or search.entries[search.owners[slot]].role == Role.BULK
 
 
 def _chunk_scores(

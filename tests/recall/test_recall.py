@@ -234,6 +234,14 @@ async def test_a_large_index_finds_by_meaning_alone_also_under_a_filter(tmp_path
         assert await paths(brain, "reimbursement", paths=["faint.md"]) == ["faint.md"]
 
 
+async def test_a_stray_word_in_a_file_without_vectors_makes_no_answer(root, tmp_path):
+    write(root, {"vendor/3.py": "def version_3():\n    return 3\n"})
+    async with Brain.open(root, state=tmp_path / "state", model=DEFAULT_MODEL) as brain:
+        await brain.ingest()
+        assert await paths(brain, "version 3") == ["vendor/3.py"]
+        assert await paths(brain, "fjdk3 29xkq vv0p") == []
+
+
 async def test_a_model_that_is_cut_short_is_refused(tmp_path):
     write(tmp_path, {"model.onnx": b"\x08\x07", "tokenizer.json": "{}"})
     with pytest.raises(GardenerError, match="cannot be loaded"):
