@@ -164,8 +164,12 @@ def put_in_place(draft: Path, target: Path) -> None:
 
 def integrity_fault(connection: sqlite3.Connection, *, may_be_empty: bool = False) -> str | None:
     """Why a ledger's file, or a copy of one, is not sound. None if it is."""
-    # The quick check passes an index that has lost rows, which would hide their memories.
-    if (found := connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]) != "ok":
+    try:
+        # The quick check passes an index that has lost rows, which would hide their memories.
+        found = connection.execute("PRAGMA integrity_check(1)").fetchall()[0][0]
+    except UnicodeDecodeError:  # of SQLite's own message, which quotes the garbled bytes
+        return "its schema is garbled"
+    if found != "ok":
         return str(found.splitlines()[-1])
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if not tables:

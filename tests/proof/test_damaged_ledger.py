@@ -57,6 +57,11 @@ async def test_no_damage_keeps_code_from_being_served(garden, sound):
         await survives(garden)
 
 
+async def test_a_schema_that_is_not_text_is_damage(garden, sound):
+    put_back(garden, sound.replace(b"CREATE TABLE blocks", b"CREATE \xe3ABLE blocks"))
+    assert "is damaged" in await survives(garden)
+
+
 GARBLINGS = [
     "UPDATE memory_evidence SET evidence = substr(evidence, 2)",
     "UPDATE memory_evidence SET evidence = replace(evidence, 'path', 'qath')",
