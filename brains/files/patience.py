@@ -110,13 +110,13 @@ class Patience:
 
     def __init__(self, jobs: FileJobs, seconds: float) -> None:
         self._jobs = jobs
-        self._seconds = seconds
+        self.seconds = seconds
         self._spent_s: defaultdict[Hashable, float] = defaultdict(float)
 
     def wait(self, file: Hashable, name: Hashable, job: Callable[[], T]) -> T | None:
         """What the job returns or raises. None if it takes too long; it is still done."""
         began = time.monotonic()
         future, stood_s = self._jobs.submit(file, name, job)
-        wait([future], max(0, self._seconds - max(self._spent_s[file], stood_s)))
+        wait([future], max(0, self.seconds - max(self._spent_s[file], stood_s)))
         self._spent_s[file] += time.monotonic() - began
         return future.result() if future.done() else None

@@ -22,8 +22,7 @@ _READ_AT_ONCE = 500  # commits; bounds what git prints
 _COMPARED_FOR_RENAMES = 100  # files of one commit; beyond that, a renamed file must be unchanged
 _BOILERPLATE = re.compile(r"(?im)^(?:[\w-]+-by|change-id|git-svn-id|cc):.*|https?://\S+")
 
-_FIRST_WAIT_S = 0.25  # from when the brain opened, so a long history does not hold up its start
-_WAIT_S = 2
+_SHARE_AT_FIRST = 0.25  # of a read's patience, so a long history does not hold up a brain's start
 _RETRY_S = 10
 
 
@@ -64,12 +63,13 @@ class History:
             return None
         return self._jobs.submit(self._folder, signs, self._read)
 
-    def catch_up(self, *, hurried: bool) -> bool:
+    def catch_up(self, patience_s: float | None = None) -> bool:
         """Whether `log` now has every commit made before the call. If not, it is still read."""
-        allowed_s = _FIRST_WAIT_S if self._read_at is None else _WAIT_S
+        share = _SHARE_AT_FIRST if self._read_at is None else 1
         if started := self.start():
             reading, spent_s = started
-            if not wait([reading], max(0, allowed_s - spent_s) if hurried else None).done:
+            left_s = None if patience_s is None else max(0, share * patience_s - spent_s)
+            if not wait([reading], left_s).done:
                 return False
             reading.result()
         return not self._retries.refusal(self._folder)

@@ -81,13 +81,13 @@ class Meaning(NamedTuple):
 
 
 def wording_of(
-    search: SearchIndex, histories: Mapping[str, History], query: str, *, hurried: bool
+    search: SearchIndex, histories: Mapping[str, History], query: str, patience_s: float | None
 ) -> Wording:
     terms, names = query_terms(query), _names_in(query)
     in_words, in_file = map(_scaled, search.keyword_scores([*terms, *_joined(query, terms)]))
     in_names, in_file_names = map(_scaled, search.keyword_scores([in_name(t) for t in terms]))
     in_path = _scaled(search.paths.scores(terms))
-    caught_up = [history.catch_up(hurried=hurried) for history in histories.values()]
+    caught_up = [history.catch_up(patience_s) for history in histories.values()]
     logs = {root: history.log for root, history in histories.items()}
     in_history, by_history = _in_history(search, logs, terms)
 

@@ -102,8 +102,8 @@ async def _wording(context: Context, question: Question) -> Wording | None:
     if not (question.wants("code") or question.wants("document")):
         return None
     search, histories = context.checkout.snapshot.search, context.brain.histories
-    hurried = context.patience is not None
-    return await asyncio.to_thread(wording_of, search, histories, question.query, hurried=hurried)
+    patience_s = context.patience.seconds if context.patience else None
+    return await asyncio.to_thread(wording_of, search, histories, question.query, patience_s)
 
 
 async def _file_hits(

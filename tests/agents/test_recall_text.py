@@ -1,9 +1,11 @@
 """What the `recall` tool shows of its hits."""
 
 import re
+import time
 
 import pytest
 
+from brains.index import commits
 from tests.support.conversations import over_http
 from tests.support.repos import commit, write
 
@@ -86,3 +88,11 @@ async def test_a_commit_is_seen_by_the_next_recall_though_no_watcher_reports_it(
         assert (await tools("recall", query="billing twice")).startswith("Nothing found.")
         commit(shop, message="Stop billing twice")
         assert "tape.py:1-2 rewind" in await tools("recall", query="billing twice")
+
+
+async def test_the_barriers_setting_says_how_long_a_recall_waits_for_git(garden, shop, monkeypatch):
+    ask = commits.git
+    monkeypatch.setattr(commits, "git", lambda *a, **k: time.sleep(2.1) or ask(*a, **k))
+    commit(shop, {"tape.py": "def rewind():\n    pass\n"}, "Stop billing twice")
+    answer = await garden.recall("shop", "billing twice")
+    assert [hit["path"] for hit in answer["hits"]] == ["tape.py"]

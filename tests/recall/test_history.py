@@ -144,7 +144,7 @@ async def test_a_repository_may_go_and_come(brain, root):
 
 def test_git_is_asked_only_about_what_is_new(root, monkeypatch):
     history, asked, run = History(*named_roots([root])), [], subprocess.run
-    assert history.catch_up(hurried=False)
+    assert history.catch_up()
     fix = edit(root, "app/a.py", FIX)
 
     def recorded(command, **options):
@@ -152,10 +152,10 @@ def test_git_is_asked_only_about_what_is_new(root, monkeypatch):
         return run(command, **options)
 
     monkeypatch.setattr(subprocess, "run", recorded)
-    assert history.catch_up(hurried=False)
+    assert history.catch_up()
     assert "".join(asked).split() == [fix]
     asked.clear()
-    assert history.catch_up(hurried=False)
+    assert history.catch_up()
     assert (asked, list(history.log.paths)) == ([], [("app/a.py",), tuple(FILES)])
 
 
@@ -169,10 +169,10 @@ def test_a_slow_git_holds_no_hurried_read_and_a_failed_one_is_asked_again(root, 
 
     with monkeypatch.context() as patch:
         patch.setattr(commits, "git", stuck)
-        assert not history.catch_up(hurried=True)
+        assert not history.catch_up(0.01)
         may_answer.set()
-        assert not history.catch_up(hurried=False)
+        assert not history.catch_up()
     assert history.start() is None
     now[0] += 1000
-    assert history.catch_up(hurried=False)
+    assert history.catch_up()
     assert list(history.log.paths) == [tuple(FILES)]
