@@ -233,16 +233,18 @@ def start(data, anchored, runs=3):
         for daemon in daemons.values():
             with daemon.home.settings.open("a") as settings:
                 settings.write('project = "project"\n[embedding]\nenabled = false\n')
-        for run in range(1 + runs):  # the first builds the index, and is not counted
-            for count, daemon in daemons.items():
-                for event, taken in first_answers(daemon, has_memories=bool(count)).items():
-                    times[f"{count:,} memories: {event}"] += [taken] * bool(run)
+            first_answers(daemon, ["code"])  # builds the index
+        cases = (0, ["code"]), (SIZES[-1], ["memory"]), (SIZES[-1], ["code", "memory"])
+        for count, sources in cases * runs:
+            for event, taken in first_answers(daemons[count], sources).items():
+                times[f"{count:,} memories, asked for {' and '.join(sources)}: {event}"] += [taken]
         for event, taken in times.items():
             wall, cpu = map(statistics.median, zip(*taken, strict=True))
-            print(f"{event:<44}{wall:>6.2f} ({cpu:.2f})")
+            print(f"{event:<68}{wall:>6.2f} ({cpu:.2f})")
 
 
-def first_answers(daemon, *, has_memories):
+def first_answers(daemon, sources):
+    """When each thing first happened. It asks ten times a second, until it has every source."""
     began, times = time.perf_counter(), {}
 
     def note(event):
@@ -252,15 +254,16 @@ def first_answers(daemon, *, has_memories):
     try:
         daemon.start()
         note("it listens")
-        sources, question = set(), {"query": "fetch_page for the weekend"}
-        while not sources >= ({"code", "memory"} if has_memories else {"code"}):
+        found, question = set(), {"query": "fetch_page for the weekend", "sources": sources}
+        while found != set(sources):
             answer = daemon.client.call("POST", brain_path("shop", "recall"), question)
-            sources = {hit["source"] for hit in answer["hits"]}
-            for source in sorted(sources):
+            found = {hit["source"] for hit in answer["hits"]}
+            for source in sorted(found):
                 note(f"a recall has {source}")
             time.sleep(0.1)
-        Client(daemon.home, "operator").call("GET", brain_path("shop"))
-        note("every record is loaded")
+        if len(sources) > 1:
+            Client(daemon.home, "operator").call("GET", brain_path("shop"))
+            note("every record is loaded")
     finally:
         daemon.stop()
     return times

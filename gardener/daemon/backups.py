@@ -1,6 +1,7 @@
 """The ledger's daily backup, and the check of its audit chain after a start."""
 
 import asyncio
+from contextlib import suppress
 
 import structlog
 
@@ -28,6 +29,8 @@ class Backups:
 
     async def run(self) -> None:
         await asyncio.sleep(_AFTER_START_S)
+        with suppress(Exception):  # the daemon's own load reports it, and the check may say more
+            await self._registry.services.replica.sync()
         while True:
             await contained("audit", self.check_chain)
             await contained("backup", self.back_up_if_due)
