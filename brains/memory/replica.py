@@ -361,7 +361,9 @@ class Replica:
     async def sync_only(self, ids: Iterable[str]) -> MemoryIndex:
         """As `sync`, but of a large ledger that is being loaded it waits only for these records."""
         await self._catch_up()
-        if not (self.index.unread and self._is_large):
+        if not self.index.unread:
+            return self.index
+        if not self._is_large:
             return await self.sync()
         last = self._loading
         if last is None or last.done():
