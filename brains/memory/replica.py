@@ -97,7 +97,7 @@ def highest(scores: Scores, limit: int) -> Slots:
 
 
 def _term_counts(texts: Iterable[str]) -> TermCounts:
-    """For short texts, one sort of all their terms takes half the time of a `Counter` for each."""
+    """For short texts, one sort of all their terms is quicker than a `Counter` for each."""
     terms: list[int] = []
     ends = [0]
     for text in texts:
@@ -485,7 +485,7 @@ class Replica:
         return [self.index, *filter(None, (each() for each in self._note_indexes))]
 
     def _take_cached_vectors(self, index: MemoryIndex, model: str) -> None:
-        """All at once, which is ten times as fast as in the queue's turns."""
+        """All at once, since the queue's turns take a query for each."""
         jobs = index.unembedded.jobs()
         for start in range(0, len(jobs), _LOADED_AT_ONCE):
             batch = jobs[start : start + _LOADED_AT_ONCE]
