@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from cachetools import LRUCache
@@ -98,11 +99,12 @@ class FileJobs:
                 line.since = time.monotonic()
                 name, (job, future) = next(iter(line.jobs.items()))
             try:
-                future.set_result(job())
+                finish = partial(future.set_result, job())
             except Exception as error:
-                future.set_exception(error)
-            with self._lock:
+                finish = partial(future.set_exception, error)
+            with self._lock:  # or one who has the result and asks again could get the same job
                 del line.jobs[name]
+                finish()
 
 
 class Patience:

@@ -1,4 +1,6 @@
 import threading
+import time
+from concurrent.futures import Future
 
 import pytest
 
@@ -50,3 +52,9 @@ def test_a_slow_file_keeps_no_other_waiting_and_its_jobs_are_done_once_each():
 
     go.set()
     assert Patience(jobs, 60).wait("lock.yaml", "last", lambda: [*done]) == ["one", "two"]
+
+
+def test_whoever_has_a_result_gets_a_new_job_by_asking_again(monkeypatch):
+    jobs, finish = FileJobs(), Future.set_result
+    monkeypatch.setattr(Future, "set_result", lambda *given: finish(*given) or time.sleep(0.05))
+    assert [Patience(jobs, 60).wait("a.py", "read", lambda n=n: n) for n in (1, 2)] == [1, 2]
