@@ -13,6 +13,7 @@ from brains.files.roots import Stat
 
 _TIMEOUT_S = 60
 _CONTROL_FILE_BYTES = 65_536
+_MOST_SYMBOLIC_REFS = 5  # in a row, as in git
 
 # A repository's own configuration must not be able to name a program for git to run.
 _SAFE_OPTIONS = (
@@ -118,9 +119,10 @@ class Repository:
 
     def signs_of_head(self) -> tuple[object, ...]:
         """Values that differ once HEAD, or how much history it has, does. This runs no program."""
-        head = _contents(f"{self.git_dir}/HEAD")
-        branch = os.fsdecode(head.partition(b"ref: ")[2].strip())
-        tip = _contents(f"{self.common_dir}/{branch}") if branch else head
+        tip = head = _contents(f"{self.git_dir}/HEAD")
+        for _ in range(_MOST_SYMBOLIC_REFS):
+            if branch := os.fsdecode(tip.partition(b"ref: ")[2].strip()):
+                tip = _contents(f"{self.common_dir}/{branch}")
         signs: list[object] = [head, tip, _contents(f"{self.common_dir}/shallow")]
         if not tip:  # the branch is packed, or in a reftable
             signs += [

@@ -71,6 +71,14 @@ async def test_a_branch_has_its_own_history(brain, root):
     assert (await found(brain), await found(brain, "round totals")) == (["app/a.py"], ["app/b.py"])
 
 
+async def test_a_branch_may_be_another_name_for_one(brain, root):
+    git(root, "symbolic-ref", "refs/heads/master", "refs/heads/main")
+    git(root, "symbolic-ref", "HEAD", "refs/heads/master")
+    assert await found(brain) == []
+    edit(root, "app/a.py", FIX)
+    assert await found(brain) == ["app/a.py"]
+
+
 async def test_a_file_keeps_its_history_through_renames(brain, root):
     edit(root, "app/a.py", FIX)
     git(root, "mv", "app/a.py", "app/pay.py")
