@@ -75,7 +75,7 @@ def contradicted(index: MemoryIndex, new: Record) -> list[Record]:
 
 
 def alike(index: MemoryIndex, new: Record) -> list[Record]:
-    """The active memories of its scope that share most of its words."""
+    """The active memories of its scope whose words are most like its own."""
     return list(_candidates(index, new, [new.scope_key]))
 
 

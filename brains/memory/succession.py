@@ -1,5 +1,8 @@
 """Whether a new memory takes the place of a refuted one. It is only ever an offer."""
 
+import re
+
+from brains.claims.model import Claim
 from brains.context import Context
 from brains.memory import consistency, lifecycle
 from brains.memory.freshness import Assessment, assess_all
@@ -37,15 +40,19 @@ def _replaces(new: Revision, old: Assessment) -> bool:
     terms, rest = content_terms(new.text), content_terms(old.revision.text)
     stated = {(each.kind, each.subject) for claims in new.claims or () for each in claims}
     for claim, _ in old.failed:
-        outdated = content_terms(claim.quote)
         if claim.kind != "place" and (claim.kind, claim.subject) in stated:
             return True
-        if claim.kind in ("path", "name", "command", "dependency") and set() < outdated <= terms:
+        if claim.kind in ("path", "name", "command", "dependency") and _names(new.text, claim):
             return True
-        rest -= outdated
+        rest -= content_terms(claim.quote)
     for claim, _ in old.claims:  # many statements name one file
         rest -= content_terms(claim.quote) if claim.kind == "path" else set()
     is_same_kind = {kind for kind, _ in stated} & {claim.kind for claim, _ in old.failed}
-    return len(rest) >= (1 if is_same_kind else _TELLING) and len(rest & terms) >= _RESTATED * len(
-        rest
-    )
+    is_telling = len(rest) >= (1 if is_same_kind else _TELLING)
+    return is_telling and len(rest & terms) >= _RESTATED * len(rest)
+
+
+def _names(text: str, claim: Claim) -> bool:
+    """To the letter: a text with the word "lint" does not speak of `make lint`."""
+    name = claim.description if claim.kind == "command" else claim.quote
+    return bool(re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", text))

@@ -161,13 +161,17 @@ async def test_a_file_names_the_refuted_memories_that_cite_it_once(garden, shop,
         ("web/pages.py renders each list as a table.", None),
         ("The exporter reads `PAGE_SIZE` only once.", None),
         ("Linting is done with ruff, before each commit.", None),
+        ("Nobody needs `make docs` now.", "docs"),
+        ("The docs are written in British English, to make them alike.", None),
     ],
 )
 async def test_a_new_memory_offers_to_supersede_a_refuted_one(garden, shop, text, replaces):
     write(shop, {"web/pages.py": "PAGE_SIZE = 50\n", "requirements.txt": "black==24.1\n"})
-    old = {"pages": PAGES, "black": "Formatting is done with black."}
+    write(shop, {"Makefile": "docs:\n\ttrue\n"})
+    old = {"pages": PAGES, "black": "Formatting is done with black.", "docs": "Run `make docs`."}
     old = {name: await remember(garden, each) for name, each in old.items()}
     write(shop, {"web/pages.py": "PAGE_SIZE = 100\n", "requirements.txt": "ruff==0.5\n"})
+    write(shop, {"Makefile": "site:\n\ttrue\n"})
     assert {(await memory(garden, id))["support"] for id in old.values()} == {"refuted"}
     async with over_http(garden) as tools:
         said = await tools("remember", text=text)
