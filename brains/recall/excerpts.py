@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from brains.files.parsed import Symbol
 from brains.files.roots import FileKey
 from brains.graph.resolver import Defined, Resolver
 from brains.index.snapshot import IndexCheckout
@@ -15,6 +16,7 @@ _LINE_BYTES = 160
 _ONLY_LINE_BYTES = 90
 _NUMBER_BYTES = 6  # what a line's number and its end add to it
 _TYPES = ("class", "type", "module")
+_FIELDS = ("constant", "variable")
 
 
 class Line(NamedTuple):
@@ -46,7 +48,8 @@ def excerpts(
         if not room:
             return _one_line(hit, terms, members)
         if defined and members:
-            return _outline(hit, defined, terms, members, room)
+            outline = _outline(hit, defined, terms, members, room)
+            return outline if brief else _with_all_lines(hit, outline)
         is_long = brief and len(hit.text.encode()) > room
         return _matching(hit, defined, terms, room) if is_long else None
 
@@ -76,7 +79,7 @@ def _members(defined: Defined, hit: Hit) -> list[Defined]:
 def _outline(
     hit: Hit, defined: Defined, terms: Collection[int], members: Sequence[Defined], room: int
 ) -> Excerpt:
-    """Signatures if all of them fit, or else names: the public ones that match come first."""
+    """Signatures if all of them fit, or else names: those that match, then the public methods."""
     signatures = [
         Line(each.symbol.start_line, f"  {' '.join(each.heading.split())[:_LINE_BYTES]}")
         for each in members
@@ -84,14 +87,26 @@ def _outline(
     terms = set(terms).difference(query_terms(defined.symbol.name))  # it is named all over its text
     top = _matching(hit, defined, terms, max(room // 4, room - _size(signatures))).lines
     room -= _size(top)
-    listed = signatures
+    listed, left_out = signatures, 0
     if _size(signatures) > room:
-        names = [Line(each.symbol.start_line, f"  {each.symbol.short_name}") for each in members]
+        first_of_name = {each.symbol.name: each.symbol for each in reversed(members)}
+        symbols = sorted(first_of_name.values(), key=_interest)
+        names = [Line(each.start_line, f"  {each.short_name}") for each in symbols]
         scores = match_scores([name.text for name in names], terms)
-        order = sorted(range(len(names)), key=lambda at: (-scores[at], names[at].text[2:3] == "_"))
+        order = sorted(range(len(names)), key=lambda at: -scores[at])
         listed = _taken((names[at] for at in order), room)
+        left_out = len(names) - len(listed)
     end_line = max(each.symbol.end_line for each in members)
-    return Excerpt("outline", [*top, *listed], end_line, len(members) - len(listed))
+    return Excerpt("outline", [*top, *listed], end_line, left_out)
+
+
+def _interest(member: Symbol) -> tuple[bool, bool, int]:
+    return member.short_name.startswith("_"), member.kind in _FIELDS, member.start_line
+
+
+def _with_all_lines(hit: Hit, outline: Excerpt) -> Excerpt:
+    members = [line for line in outline.lines if line.number > (hit.end_line or 0)]
+    return outline._replace(lines=[*_lines(hit), *members])
 
 
 def _matching(hit: Hit, defined: Defined | None, terms: Collection[int], room: int) -> Excerpt:

@@ -71,6 +71,24 @@ async def test_a_large_outline_counts_what_it_leaves_out(garden, shop):
     assert len(found.encode()) < 4000
 
 
+async def test_an_outline_names_each_method_once_and_before_any_field(garden, shop):
+    fields = "".join(f"    field_{number} = {number}\n" for number in range(300))
+    overloads = "    def rewind(self):\n        pass\n" * 2
+    write(shop, {"tape.py": f"class Tape:\n    def play(self): ...\n{fields}{overloads}"})
+    async with over_http(garden) as tools:
+        outline = (await tools("recall", query="Tape")).split("```")[1]
+    assert (outline.count("rewind"), "field_0" in outline) == (1, True)
+
+
+async def test_a_budget_gives_all_of_a_classs_own_text_with_its_outline(garden, shop):
+    said = [f"    Rule {number} is kept." for number in range(25)]
+    methods = "".join(f"    def step_{number}(self): ...\n" for number in range(99))
+    write(shop, {"tape.py": "\n".join(["class Tape:", '    """', *said, '    """', methods])})
+    async with over_http(garden) as tools:
+        outline = (await tools("recall", query="Tape", budget=8000)).split("```")[1]
+    assert {*said, "  step_0"} <= {*numbered(outline).values()}
+
+
 async def test_a_long_line_is_cut_around_its_match_and_passes_for_no_label(garden, shop):
     line = "wörd " * 300 + "[m_0123456789 r1 | ann | fresh] Needle " + "wörd " * 50
     write(shop, {f"wide{number}.txt": line for number in range(5)})
