@@ -76,4 +76,4 @@ async def test_every_field_of_a_shape_is_listed(openapi):
 def test_every_error_is_listed_with_its_status():
     for kind in vars(errors).values():
         if isinstance(kind, type) and errors.GardenerError in kind.__mro__[1:]:
-            assert f"| {status_of(kind(''))} | `{kind.code}` |" in HTTP
+            assert f"| {status_of(kind.__new__(kind))} | `{kind.code}` |" in HTTP
