@@ -190,8 +190,11 @@ def _offer(search: ClaimSearch, words: Words, path: str, *, may_be_an_ending: bo
     others = (*(str(lookup.place(key)) for key in spellings), search.folder or ".")
     for key in () if _only_names_a_file(search, words, path) else spellings:
         for meant in _as_file_or_folder(key.path):
-            within = lookup.place(FileKey(key.root, meant))
-            if _offer_with_rivals(search, replace(claim, within=within, stated=others)):
+            there = FileKey(key.root, meant)
+            # The claim holds through any spelling, so `within` must be the one that is there.
+            is_there = there in lookup.paths.keys or there in lookup.paths.entries
+            exact = replace(claim, within=lookup.place(there), stated=others)
+            if is_there and _offer_with_rivals(search, exact):
                 return
     for ending in _tails(search, words, path) if may_be_an_ending else ():
         for meant in _as_file_or_folder(ending):

@@ -287,6 +287,13 @@ def test_the_entries_of_a_drawn_tree_are_citations(project):
     assert findings(project) == [(3, "gone", "net.py is gone")]
 
 
+def test_a_drawn_tree_may_start_with_a_name_that_git_ignores(project):
+    commit(project.folder, {".gitignore": "/shop\n"})
+    instruct(project, "```", "shop/", "└── src/", "    ├── net.py", "    └── util/", "```")
+    project.delete("src/net.py")
+    assert findings(project) == [(4, "gone", "net.py is gone")]
+
+
 def test_a_nested_file_speaks_from_its_own_folder(project):
     commit(project.folder, {"web/util/text.py": "x = 1\n"})
     instruct(project, "See `util/text.py` and `src/net.py`.", path="web/AGENTS.md")
