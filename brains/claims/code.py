@@ -54,6 +54,7 @@ _BINDING = re.compile(
 _USED_AFTER = re.compile(
     r"(?:[=!+\[]|\b(?:return|await|new|raise|throw|if|in|not|import))\s*[\w.]*\Z"
 )
+_IN_A_CONDITION = re.compile(r"""(?:[=!]= ?|\b(?:case|if|elif|while|in|not|and|or) )["']?\Z""")
 _WORD = re.compile(r"\w+")
 _NAME_SIGNS = ascii_letters + digits + "_"
 _LONGEST_VALUE = 300  # tokens
@@ -125,10 +126,11 @@ class Code:
             if self.string_at(start) not in (None, name) and self.is_source:
                 continue
             if bound := _BINDING.match(self.text, end):
+                before = self.text[max(0, start - 60) : start]
+                if bound[0].endswith(":") and self.is_source and _IN_A_CONDITION.search(before):
+                    continue  # the colon opens a block
                 # `getenv("PORT", 80)` binds a default, and a list of strings does not.
-                if not bound["argument"] or self.text[
-                    max(0, start - 60) : start - 1
-                ].rstrip().endswith("("):
+                if not bound["argument"] or before[:-1].rstrip().endswith("("):
                     yield self._value(bound.end())
             elif self.text.endswith("#define ", 0, start):
                 yield self._value(end)

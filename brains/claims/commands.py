@@ -9,10 +9,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice, product, takewhile
 
 from brains.claims.code import Code, digest_of
-from brains.claims.lookup import Lookup
+from brains.claims.lookup import Declared, Lookup
 from brains.claims.manifests import PROGRAM
 from brains.claims.model import Claim, ClaimVerdict, failed
 from brains.claims.search import ClaimSearch
@@ -38,6 +38,10 @@ _BUILT_IN = {
     "npm": set("install ci add publish version exec run update audit pack link".split()),  # noqa: SIM905
     "cargo": set("build test run bench check doc install fmt clippy default".split()),  # noqa: SIM905
     "composer": {"install", "update", "require", "run"},
+}
+# The folders in which each file is a task.
+_TASK_FOLDERS = {
+    "mise": ("mise-tasks/", ".mise-tasks/", "mise/tasks/", ".mise/tasks/", ".config/mise/tasks/")
 }
 # The package managers that replace one another, each with its lock files.
 _MANAGERS = (
@@ -130,13 +134,23 @@ def _offer_tasks(search: ClaimSearch, start: int, runner: str, arguments: list[W
             [] if is_option else [*whole, *(parts if runner not in ("npm", PROGRAM) else ())]
         ):
             words = Words(found["task"], argument.start + found.start("task"))
-            declared = (each for each in search.lookup.declared(runner) if each.name == words.text)
+            declared = (each for each in _tasks(search.lookup, runner) if each.name == words.text)
             if (task := next(declared, None)) and not search.is_taken(words):
                 claim = replace(_claim("task", words, written, runner), place=task.place)
                 fingerprint = digest_of([task.value]) if task.value else None
                 search.offer(replace(claim, fingerprint=fingerprint), take=True)
                 if runner in ("npm", PROGRAM):  # what follows a script is its own business
                     return
+
+
+def _tasks(lookup: Lookup, runner: str, first: Place | None = None) -> Iterator[Declared]:
+    """Those of the manifest `first`, of every manifest, and then of the files that are tasks."""
+    yield from lookup.declared(runner, first) if first else ()
+    yield from lookup.declared(runner)
+    for root, folder in product(lookup.roots, _TASK_FOLDERS.get(runner, ())):
+        for key in lookup.paths.files_in(FileKey(root.name, folder)):
+            name = posixpath.splitext(key.path.removeprefix(folder))[0].removesuffix("/_default")
+            yield Declared(name.replace("/", ":"), "", "", lookup.place(key), 1)
 
 
 def _offer_manager(search: ClaimSearch, name: Words, arguments: list[Words]) -> None:
@@ -199,8 +213,7 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     is_declared = _declares_flag if claim.test == "flag" else _declares_subcommand
     for spelling in _spellings(claim):
         for code in islice(lookup.having(spelling, first=claim.place), _FILES_TRIED):
-            # A script or a client in another language that passes it does not declare it.
-            if claim.place and _extension(code.key.path) != _extension(claim.place.path):
+            if _is_a_client(lookup, code, lookup.key(claim.place)):
                 continue
             for offset in code.occurrences(spelling):
                 if not is_declared(code, offset, spelling, claim.subject):
@@ -211,6 +224,18 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     if claim.test == "flag":
         return failed(claim, f"there is no flag {claim.subject} any more")
     return failed(claim, f"there is no command {claim.description} any more")
+
+
+def _is_a_client(lookup: Lookup, code: Code, home: FileKey | None) -> bool:
+    """Another language only passes a command on, unless the program was rewritten.
+
+    It was if the folder that declared the command has nothing left in the old language.
+    """
+    if home is None or _extension(code.key.path) == _extension(home.path):
+        return False
+    folder = FileKey(home.root, home.path.removesuffix(posixpath.basename(home.path)))
+    sources = filter(is_source_code, lookup.paths.entries.get(folder, ()))
+    return lookup.exists(home) or _extension(home.path) in map(_extension, sources)
 
 
 def _is_retired(code: Code, offset: int) -> bool:
@@ -226,10 +251,9 @@ def _extension(path: str) -> str:
 
 def _test_task(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     written, runner = claim.stated
-    for manifest in (claim.place, None):
-        for each in lookup.declared(runner, manifest):
-            if each.name == claim.subject:
-                return each.verdict
+    for each in _tasks(lookup, runner, claim.place):
+        if each.name == claim.subject:
+            return each.verdict
     same = [
         each for each in lookup.declared(runner) if digest_of([each.value]) == claim.fingerprint
     ]

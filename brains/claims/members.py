@@ -18,11 +18,11 @@ from brains.languages import data
 Members = dict[str, list[str]]  # by the way of counting
 
 _TEST_FILE = re.compile(
-    r"[._](?:test|spec)\.\w+$|(?:^|/)test_[^/]*\.py$|Tests?\.(?:java|cs|kt|php)$"
+    r"[._](?:test|spec)\.\w+$|(?:^|/)test_[^/]*\.py$|Tests?\.(?:java|cs|kt|php)$|\.bats$"
 )
 _TEST_CASE = re.compile(
     r"(?m)^\s*(?:(?:async )?def test_|func Test(?!Main)|(?:it|test)[ (]['\"`]|#\[(?:\w+::)?test\b"
-    r"|@Test\b|\[(?:Fact|Test)\])"
+    r"|@[Tt]est\b(?!\.)|\[(?:Fact|Test)\])"
 )
 _TABLE = re.compile(  # less those that a migration makes in passing
     r"(?i)\bcreate[ _]table (?:if not exists )?"

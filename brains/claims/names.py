@@ -32,6 +32,8 @@ _DECLARES_A_TYPE = re.compile(r"\b(?:class|struct|interface|trait|enum|type|reco
 _TIES = re.compile(r"\b(?:calls?|uses?|raises?|throws?|returns?|wraps?|reads?|sets?|takes?)\b")
 _IMPORTS = re.compile(r"(?:\bfrom|\bimport| -m) \Z")
 _KEYWORDS = re.compile(r"(?i)true|false|null|none|nil|var|let|const|async|await|any|str|int|bool")
+_TOOL_MARK = r"@[\w.]*(?<![a-z])tool\b"
+_TOOL = rf"(?ms){_TOOL_MARK}.*?(?:^[ \t]*(?:async )?def (\w+)|\Z)"
 _OF_SEVERAL_PARTS = ("qualified", "module")
 _FILES_TRIED = 40
 
@@ -59,12 +61,14 @@ def is_code_like(word: str) -> bool:
 
 
 def definitions(lookup: Lookup, place: Place) -> list[tuple[Code, Symbol]]:
-    """The definition at this place, or wherever else one of the same name is now."""
+    """The definition at this place, or else all of that name, since it may have become any."""
     name = place.symbol or ""
+    found: list[tuple[Code, Symbol]] = []
     for code in lookup.having(name.rpartition(".")[2], first=place):
-        if found := [symbol for symbol in code.definitions(name) if symbol.name == name]:
-            return [(code, symbol) for symbol in found]
-    return []
+        found += [(code, symbol) for symbol in code.definitions(name) if symbol.name == name]
+        if (found and code.key == lookup.key(place)) or len(found) >= _FILES_TRIED:
+            break
+    return found
 
 
 def defined_as(lookup: Lookup, claim: Claim) -> Iterator[Place]:
@@ -114,6 +118,8 @@ def _offer_plain(search: ClaimSearch, words: Words, *, is_marked: bool) -> None:
         return
     if len(name) < 3 or not (is_marked or is_distinct or _may_be_a_type(statement, words)):
         return
+    if is_marked and _offer_tool(search, claim):
+        return
     # An example may well use a name that only a test happens to share.
     may_be_in_tests = is_distinct and not statement.in_code
     sign = ""
@@ -134,6 +140,18 @@ def _offer_plain(search: ClaimSearch, words: Words, *, is_marked: bool) -> None:
                 return
     if is_distinct and statement.denies(words):
         search.offer(replace(claim, absent=True), take=True)
+
+
+def _offer_tool(search: ClaimSearch, claim: Claim) -> bool:
+    """A function that is served as a tool, if the text lists it or calls it one."""
+    name, statement = claim.subject, search.statement
+    is_listed = re.fullmatch(r"\s*[-*+|] [\s*`]*", statement.text[: claim.start])
+    if is_listed or re.match(r"(?:\(\))?` tool\b", statement.text[claim.end :]):
+        for code in islice(search.lookup.having(name, sign=_TOOL_MARK), _FILES_TRIED):
+            if name in code.all_of(_TOOL):
+                tool = replace(claim, test="tool", place=search.lookup.place(code.key))
+                return bool(search.offer(_fingerprinted(tool, code), take=True))
+    return False
 
 
 def _may_be_a_type(statement: Statement, words: Words) -> bool:
@@ -256,6 +274,8 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
             return _as_a_chain(claim, lookup) or failed(claim, f"{claim.subject} is gone")
         case "module":
             return _test_module(claim, lookup)
+        case "tool" if _anywhere(claim, lookup):
+            return _test_tool(claim, lookup)
         case "member":
             return _test_member(claim, lookup)
         case "inside":
@@ -296,6 +316,18 @@ def _test_module(claim: Claim, lookup: Lookup) -> ClaimVerdict:
         if ownership(key.path) == "product":
             return ClaimVerdict("holds", lookup.place(key))
     return failed(claim, f"there is no module {claim.subject} any more")
+
+
+def _test_tool(claim: Claim, lookup: Lookup) -> ClaimVerdict:
+    """A function that only shares its name does not stand in for it."""
+    name = claim.subject
+    registered = re.compile(rf"""["']{name}["']|(?i:tool)\w*(?:\(\))?\(\s*[\w.]*\b{name}\s*[,)]""")
+    for code in lookup.having(name, first=claim.place):
+        if name in code.all_of(_TOOL) or (code.is_source and registered.search(code.text)):
+            return lookup.holds_at(code, code.first(name) or 0)
+    if any(any(code.all_of(_TOOL)) for code in lookup.mentioning("tool")):
+        return failed(claim, f"there is no tool {name} any more")
+    return ClaimVerdict("unclear", reason="tools are now declared in another way")
 
 
 def _test_member(claim: Claim, lookup: Lookup) -> ClaimVerdict:

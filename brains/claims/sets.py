@@ -25,7 +25,9 @@ from brains.files.roots import FileKey, Place
 from brains.index.terms import count_terms, split_identifier
 from brains.languages import data
 
-_COUNTED = re.compile(r"[*`]* ?(?:[个個種种条件]|((?:[\w-]+ ){0,3}?[\w-]*[a-z]s)\b)", re.ASCII)
+_COUNTED = re.compile(
+    r"[*`]* ?(?:[个個種种条件]|((?:[\w-]+ ){0,3}?[\w-]*[a-z]s|passed|passing)\b)", re.ASCII
+)
 _ANY_MEMBER = re.compile(
     r"\b(?:files|modules|entries|packages|crates|folders|directories|members|values|variants"
     r"|subclasses|implementations|methods|items|kinds|types)\Z"
@@ -142,7 +144,8 @@ def _singular(plural: str) -> str:
 
 def _are_tests(search: ClaimSearch, counted: str) -> bool:
     is_rspec = counted in ("examples", "specs") and "rspec" in search.statement.text.lower()
-    return is_rspec or bool(re.search(r"\btests\Z", counted))
+    is_a_result = counted in ("passed", "passing") and "test" in search.statement.text.lower()
+    return is_rspec or is_a_result or bool(re.search(r"\btests\Z", counted))
 
 
 def _owners_by_noun(

@@ -92,7 +92,7 @@ def test_signature(claim: Claim, lookup: Lookup) -> ClaimVerdict:
         in_order = all(any(name in each.words for each in remaining) for name in claim.stated)
         if in_order and not (claim.test == "complete" and _unstated(claim.stated, taken)):
             return lookup.holds_at(code, symbol.start)
-    code, symbol = found[0]
+    code, symbol = max(found, key=lambda at: sum(_is_in(claim, p) for p in _parameters_of(*at)))
     taken = _parameters_of(code, symbol)
     names = [_name_in(each, code) for each in taken if not each.optional or _is_in(claim, each)]
     now = f"{claim.quote.partition('(')[0]}({', '.join(names)})"

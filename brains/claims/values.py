@@ -24,6 +24,7 @@ from brains.index.terms import STOP_WORDS, count_terms, split_identifier
 from brains.secrets import redact
 
 _KEYWORDS = {"true", "false", "none", "null", "nil"}
+_SWITCHES = {"1": '"true"', "0": '"false"'}  # as the environment spells them
 _CONSTANT = re.compile(r"_?[A-Z][A-Z\d_]{2,}|(?i:default|max|min)[A-Z_]\w+")
 _BOUND_TO = re.compile(r"""(\w+)["']?\s*(?::[\w\[\]|<>. ]{0,40})?(?::?=|:)\s*[\w.]*[(\[]?\s*\Z""")
 # Words of a sentence or of a name that say nothing about which value is meant.
@@ -239,9 +240,10 @@ def _setting_names(code: Code, stem: str) -> list[str]:
 
 def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
     wanted, scale, name, is_named = claim.stated
-    values = []
+    values, switch = [], _SWITCHES.get(wanted)
     for value in _values_of(claim, lookup):
-        if value.text == wanted and (not is_named or value.name == name or claim.test == "binding"):
+        is_same = value.text == wanted or (value.text, value.name) == (switch, claim.subject)
+        if is_same and (not is_named or value.name == name or claim.test == "binding"):
             return lookup.holds_at(value.code, value.offset)
         values.append(value)
     named = [value for value in values if name and value.name == name]
@@ -249,6 +251,8 @@ def test(claim: Claim, lookup: Lookup) -> ClaimVerdict:
         return lookup.holds_at(same.code, same.offset)
     if not _is_there(claim, lookup):
         return ClaimVerdict("unclear", reason=f"{claim.subject} is no longer set")
+    if not values and claim.test == "binding":
+        return ClaimVerdict("unclear", reason=f"{claim.subject} is now set in another way")
     alike = {v.text: v for v in named or values if _type(v.text) == _type(wanted)}
     if len(alike) > 1 and claim.test == "definition":  # the one that is new
         texts = {value.text for value in values}
@@ -319,6 +323,10 @@ def _bound_in(lookup: Lookup, code: Code, name: str, depth: int = 2) -> Iterator
         yield from (value._replace(name=name) for value in _literals(code, tokens))
         if depth:
             yield from _of_constants(lookup, code, tokens, {name}, depth - 1)
+        # A table may give a variable's setting, as in `"APP_PAGE_SIZE": "page_size"`.
+        key = tokens[0].text if len(tokens) == 1 and tokens[0].type == "string" else ""
+        if key and name.endswith(f"_{key.upper()}") and code.string_at(code.first(name) or 0):
+            yield from (value._replace(name=name) for value in _bound_in(lookup, code, key, 0))
 
 
 def _cited_values(lookup: Lookup, cited: Cited, *, with_helpers: bool = False) -> Iterator[_Value]:

@@ -395,6 +395,18 @@ REVIEW = "package a\nfunc (c *Codex) Review(ctx context.Context, repo, sha strin
 RUST_CASE = "#[test]\nfn case_{}() {{}}\n"
 
 
+SHELL_COMMAND = 'case "$1" in\n  search) run ;;\nesac\n'
+GO_COMMAND = 'package main\nvar c = &cobra.Command{Use: "search <query>"}\n'
+SETTINGS = 'ENV = {{"SHOP_PAGE_SIZE": "page_size"}}\nDEFAULTS = {{"page_size": {}}}\n'
+RESUME = "def resume_chat({}):\n    pass\n"
+TOOL = '@mcp.tool(\n    description="Saves it",\n)\nasync def {}():\n    pass\n'
+TOOLS = {
+    "client.py": "def get_audio():\n    pass\n",
+    "server.py": TOOL.format("get_audio") + TOOL.format("get_video"),
+}
+BATS_CASE = '@test "case {}" {{ true; }}\n'
+
+
 class Drift(NamedTuple):
     """A text, a change that leaves it true, and a further one that makes it false."""
 
@@ -546,6 +558,80 @@ DRIFTS = [
         {"a.py": FETCHER.replace("EMixin", "EMixin, FMixin")},
         "there are now 6 in Fetcher, not 5",
     ),
+    Drift(
+        "Run `shop search`.",
+        {"bin/shop": SHELL_COMMAND, "ci/wrap.sh": SHELL_COMMAND},
+        {"bin/shop": None, "ci/wrap.sh": None, "cmd/shop/a.go": GO_COMMAND},
+        {"cmd/shop/a.go": GO_COMMAND.replace("search", "find")},
+        "there is no command shop search any more",
+    ),
+    Drift(
+        "Try `shop search`.",
+        {"cmd/shop/search.go": GO_COMMAND, "cmd/shop/main.go": "package main\n"},
+        {"ci/wrap.sh": SHELL_COMMAND},
+        {"cmd/shop/search.go": None},
+        "there is no command shop search any more",
+    ),
+    Drift(
+        "`mise run test:shell`",
+        {"mise.toml": '[tasks."test:shell"]\nrun = "bats"\n'},
+        {"mise.toml": ""} | empty("mise-tasks/test/shell/_default", "mise-tasks/test/unit"),
+        {"mise-tasks/test/shell/_default": None},
+        "mise run test:shell is no longer declared",
+    ),
+    Drift(
+        "`mise run lint`",
+        empty(".mise/tasks/lint.sh"),
+        empty(".mise/tasks/seed"),
+        {".mise/tasks/lint.sh": None},
+        "mise run lint is no longer declared",
+    ),
+    Drift(
+        "| `SHOP_PAGE_SIZE` | 500 |",
+        {"a.py": 'size = os.getenv("SHOP_PAGE_SIZE", "500")\n'},
+        {"a.py": "size = get()\n", "config.py": SETTINGS.format(500)},
+        {"config.py": SETTINGS.format(600)},
+        "SHOP_PAGE_SIZE is now 600",
+    ),
+    Drift(
+        "| `SHOP_PAGE_SIZE` | 1 |",
+        {"a.py": 'size = os.getenv("SHOP_PAGE_SIZE", "1")\n'},
+        {"a.py": "size = get()\n", "config.py": SETTINGS.format(True)},
+        {"config.py": SETTINGS.format(False)},
+        "SHOP_PAGE_SIZE no longer has 1",
+    ),
+    Drift(
+        "Call `resume_chat(topic, days)`.",
+        {"cli/tools.py": RESUME.format("topic, days")},
+        {
+            "cli/tools.py": None,
+            "api/routes.py": RESUME.format("request"),
+            "cli/tool.py": RESUME.format("topic, days"),
+        },
+        {"cli/tool.py": RESUME.format("topic, since")},
+        "resume_chat now takes (topic, since)",
+    ),
+    Drift(
+        "| `get_audio` | Saves the audio |",
+        TOOLS,
+        {"server.py": TOOL.format("get_video") + "mcp.add_tool(client.get_audio)\n"},
+        {"server.py": TOOL.format("get_video") + "saved = client.get_audio()\n"},
+        "there is no tool get_audio any more",
+    ),
+    Drift(
+        "Run all tests (12 tests).",
+        {"tests/a.bats": cases(12, BATS_CASE)},
+        {"tests/a.bats": cases(7, BATS_CASE), "tests/b.bats": cases(5, BATS_CASE)},
+        {"tests/b.bats": cases(6, BATS_CASE)},
+        "there are now 13 in the tests, not 12",
+    ),
+    Drift(
+        "**Tests:** 44 passed, 2 skipped",
+        {"tests/test_a.py": cases(40)},
+        {"tests/test_a.py": cases(30), "tests/test_b.py": cases(10)},
+        {"tests/test_b.py": cases(15)},
+        "the files now have 45 tests, and had 40 when 44 ran",
+    ),
 ]
 
 
@@ -582,6 +668,31 @@ def test_what_agrees_only_by_chance_is_no_claim(tmp_path, text):
     )
     statement = said(tmp_path, files | {"app/main.py": cases(100)}, text)
     assert statement.watched == [("path", "app/main.py")]
+
+
+@pytest.mark.parametrize(
+    ("text", "files", "change"),
+    [
+        ("`PAGE_SIZE` is 50.", {"a.py": "PAGE_SIZE = 50\n"}, {"a.py": "PAGE_SIZE = config.size\n"}),
+        ("The `get_audio` tool saves it.", TOOLS, {"server.py": "serve_all(client)\n"}),
+    ],
+)
+def test_what_is_declared_in_an_unknown_way_is_only_touched(tmp_path, text, files, change):
+    statement = said(tmp_path, files, text)
+    statement.project.write(change)
+    assert statement.support == "touched"
+
+
+def test_a_function_outlasts_the_tool_of_its_name(tmp_path):
+    statement = said(tmp_path, TOOLS, "The client saves it in `get_audio`.")
+    statement.project.write({"server.py": TOOL.format("get_video")})
+    assert statement.support == "supported"
+
+
+@pytest.mark.parametrize("condition", ['if name == "get_radius"', "while get_radius"])
+def test_the_block_after_a_condition_is_no_value(tmp_path, condition):
+    files = {"a.py": f"{condition}:\n    run(depth=1)\n"}
+    assert said(tmp_path, files, "Set 1 to use get_radius.").watched == [("name", "get_radius")]
 
 
 def test_a_version_that_is_only_an_example_is_no_claim(tmp_path):
