@@ -5,12 +5,14 @@ A released file is never made again: it stands for the ledgers that users have.
 """
 
 import asyncio
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from brains.blocks.leases import take_lease
 from brains.blocks.store import put_block, ratify_block
+from brains.index.index import Index
 from brains.ledger import schema
 from brains.ledger.backup import copy_ledger
 from brains.reconcile.reconciler import Reconciler
@@ -61,7 +63,12 @@ async def _upkeep(world, shop):
     await put_block(shop.context(), "net", store_version=0, purpose="Talks.", paths=["*.py"])
     await ratify_block(shop.context(), "net", store_version=1)
     shop.save({"net.py": FETCH.replace("3", "5"), "text.py": OTHER})
-    await Reconciler().run(shop.context())
+    context = shop.context()
+    with closing(
+        Index(world.folder / "index", context.checkout.roots, world.services.readers)
+    ) as index:
+        shop.open_brain.index = index  # where a reconcile keeps its dates
+        await Reconciler().run(context)
     await take_lease(world.ledger, PERSON, shop.project_id)
 
 
