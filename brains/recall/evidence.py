@@ -46,6 +46,7 @@ class Weights(NamedTuple):
 WEIGHTS = Weights()
 
 _NAME = re.compile(r"[\w$]+(?:(?:\.|::|#)[\w$]+)*")
+_NO_PLAIN_WORD = re.compile(r"[_.]|[a-z][A-Z]")
 _MOST_NAMES = 100
 _FULL_REFERENCES = 2  # names that no other file uses
 
@@ -68,6 +69,7 @@ class Wording(NamedTuple):
     of_files: Scores
     in_path: Scores
     in_names: bool  # whether a name or a path has one of the terms
+    has_own_name: bool  # whether the query has an identifier that is defined here
     by_history: Sequence[int]  # the files of commits whose messages have most of the query
     whole_history: bool
 
@@ -110,8 +112,9 @@ def wording_of(
     # A name that many files define says little about any of them.
     np.add.at(of_chunks, slots, [WEIGHTS.definition / files[name] for name in defined.tolist()])
     is_named = bool(in_file_names.any() or in_path.any())
+    is_own = any(_NO_PLAIN_WORD.search(names[name]) for name in files)
     return Wording(
-        terms, in_words, of_chunks, of_files, in_path, is_named, by_history, all(caught_up)
+        terms, in_words, of_chunks, of_files, in_path, is_named, is_own, by_history, all(caught_up)
     )
 
 

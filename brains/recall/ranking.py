@@ -102,7 +102,7 @@ def _has_an_answer(search: SearchIndex, query: str, wording: Wording, meaning: M
     terms, chunks, cosines = wording.terms, search.chunks, meaning.cosines
     closest = 0.0 if cosines is None else float(np.fmax.reduce(cosines, initial=0))
     by_chance = RELATED + _CLOSER_BY_CHANCE * math.log(max(chunks.living / _FEW_CHUNKS, 1))
-    if closest >= by_chance or wording.by_history:
+    if closest >= by_chance or wording.by_history or wording.has_own_name:
         return True
     found = chunks.all_matches(terms)
     known = np.count_nonzero(np.bincount(found.terms)) / (len(terms) or 1)

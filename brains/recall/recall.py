@@ -63,9 +63,12 @@ async def recall(context: Context, question: Question) -> Recall:
 
     if found is None:
         found = await _file_hits(context, question, wording, vector, blocks)
-    # As a document, a note would come with no label.
-    if memories or (question.wants("memory") and not question.paths):
-        found = [hit for hit in found if not _is_of_notes(context, hit)]
+    if question.wants("memory"):  # as a document, a note would come with no label
+        found = [
+            hit
+            for hit in found
+            if not _is_of_notes(context, hit) or (not memories and _is_asked_for(question, hit))
+        ]
     hits = _merged(memories, found, question.limit)
     kept = within_budget(hits, question.budget, query_terms(question.query))
     notes += _budget_notes(hits, kept)
@@ -181,6 +184,10 @@ def _file_filters(
 def _is_of_notes(context: Context, hit: Hit) -> bool:
     first = context.checkout.roots[0]
     return hit.root == first.name and context.brain.notes.serves(hit.path or "")
+
+
+def _is_asked_for(question: Question, hit: Hit) -> bool:
+    return bool(question.paths) or (hit.path or "").rpartition("/")[2] in question.query
 
 
 def _with_block(context: Context, hit: Hit, blocks: BlockMap) -> Hit:

@@ -215,6 +215,23 @@ async def test_the_real_model_finds_by_meaning_and_invents_nothing(root, tmp_pat
             assert (await brain.recall(nonsense)).hits == []
 
 
+async def test_a_defined_identifier_is_an_answer_among_any_other_words(root, tmp_path):
+    write(root, {"pipes.py": "def _nulltap(stream):\n    return stream\n"})
+    async with Brain.open(root, state=tmp_path / "state", model=DEFAULT_MODEL) as brain:
+        await brain.ingest()
+        around = "volcanic eruptions {} frighten zebras in the northern desert"
+        assert await paths(brain, around.format("_nulltap")) == ["pipes.py"]
+        assert await paths(brain, around.format("_nullcap")) == []
+
+
+async def test_a_note_file_is_found_by_its_name(own_brain, root):
+    note, text = ".gardener/memories/rota.md", "Weekends are covered by the Lisbon team."
+    write(root, {note: text})
+    assert (await paths(own_brain, "rota.md"))[0] == note
+    hits = (await own_brain.recall("Lisbon rota.md")).hits
+    assert [hit.source for hit in hits if hit.text == text] == ["memory"]
+
+
 async def test_a_large_index_finds_by_meaning_alone_also_under_a_filter(tmp_path, monkeypatch):
     monkeypatch.setattr(evidence, "_COMPARED_IN_FULL", 1000)
     embedder = WordEmbedder(synonyms={"reimbursement": "refund"})
