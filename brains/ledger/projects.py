@@ -207,8 +207,10 @@ async def _look_up(
     # A place counts only where nothing better was recorded, and nothing speaks against it.
     if clues.location_seen or (address and of_place != of_brain):
         of_place = None
-    kept = of_brain if of_brain and of_brain.id not in clues.unrelated else None
-    return _Found(earlier or of_place or of_remote or kept, by_key, brain_id, of_brain)
+    placed, kept = (
+        each if each and each.id not in clues.unrelated else None for each in (of_place, of_brain)
+    )
+    return _Found(earlier or placed or of_remote or kept, by_key, brain_id, of_brain)
 
 
 async def _is_empty(connection: AsyncConnection, project: Project) -> bool:

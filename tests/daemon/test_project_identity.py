@@ -80,6 +80,15 @@ def any_file_system(request, monkeypatch):
             monkeypatch.setattr(f"{module}.birth", lambda path: None)
 
 
+async def test_a_plain_folder_in_the_place_of_a_repository_that_began_as_one_is_new(mine, tmp_path):
+    root = write(tmp_path / "acme", {"a.py": ""})
+    assert await mine.project(root) == "acme"
+    assert await mine.project(repository(root)) == "acme"
+    shutil.rmtree(root)
+    assert await mine.project(write(root, {"b.py": ""})) == "acme-2"
+    assert await mine.project(repository(root)) == "acme-2"
+
+
 @pytest.mark.usefixtures("any_file_system")
 @pytest.mark.parametrize("removed", [True, False], ids=["brain removed", "brain kept"])
 @pytest.mark.parametrize(("old", "new"), [(ACME, OTHER), (ACME, None), (None, OTHER)])
