@@ -197,9 +197,10 @@ def _offer_list(search: ClaimSearch, words: Words, items: list[str], members: li
     if label & count_terms("table").keys():
         given.append(("the schema", things("table")))
     guessed = chain(_folders_of(search.lookup, items), _owners_of(search.lookup, items))
+    is_prose = "/" in words.text and not re.search(r"[\s`]", words.text)  # as in "read/write/sync"
     for name, place in chain(given, guessed):
         # Some of the members of what the text does not name may be so by chance.
-        is_named = (name, place) in given or label & _noun_of(name)
+        is_named = not is_prose and ((name, place) in given or label & _noun_of(name))
         ways = members_of(search.lookup, place)
         found = {way: set(map(_folded, all_)) for way, all_ in ways.items()}
         for way in sorted(found, key=lambda way: found[way] != set(members)):

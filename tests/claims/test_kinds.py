@@ -271,6 +271,10 @@ def test_a_statement_that_became_false_is_refuted(tmp_path, case):
         ("Built on Svelte 4.", edited("package.json", "4.2", "4.9")),
         ("`shop/rules/` has about 3 files, or 3+ rules.", {"shop/rules/d.py": ""}),
         ("`BACKENDS` has sqlite, postgres, memory, etc.", net('"memory"', '"memory", "redis"')),
+        (
+            "`Color` covers red/green/blue and more.",
+            edited("shop/color.py", "BLUE = 3", "BLUE_ISH = 3"),
+        ),
         ("3. `retry()` is on line 9.", net("=3", "=5")),
     ],
 )
