@@ -25,7 +25,8 @@ def test_nothing_that_was_released_is_broken(installation, name):
 
 def test_the_hook_that_was_written_into_settings_still_answers(installation):
     """A hook does not pass the argument parser, so the contract of the commands misses it."""
-    _, program, *arguments = read("written")["shop/.claude/settings.local.json SessionStart"]
+    words = read("written")["shop/.claude/settings.local.json SessionStart"]
+    _, program, *arguments = words[: words.index("2>/dev/null")]  # the rest is for the shell
     assert program == "gardener"
     event = {"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(installation.root)}
     said = installation.run(*arguments, "--deadline-ms", "60000", input=json.dumps(event))
