@@ -33,7 +33,7 @@ _JOINT = re.compile(
 )
 _LONGEST_WORD = 200
 _IS_PLAIN = re.compile(rf"[A-Za-z][a-z]{{,{_LONGEST_WORD - 1}}}").fullmatch
-_CACHED_WORDS = 100_000
+_CACHED_WORDS = 25_000  # about 5 MB in each worker
 _MOST_OCCURRENCES = 255
 
 _STOP_WORDS = """
