@@ -133,6 +133,9 @@ def _remember(installation, agent):
     say("A queue worker sends all mail.", supersedes=say("Mail goes out through the relay."))
     for number in (30, 60):
         say(f"The session timeout is {number} minutes.")
+    do("retire", rule, agent, revision=1, reason="The rule is in the handbook now.")
+    checked = say("The price is multiplied by RATE.", "tax.py::tax")
+    do("verify", checked, agent, revision=1, reason="It still is.", evidence=["tax.py:2"])
     do("reject", say("Releases are named after birds."))
     do("forget", say(FORGOTTEN))
     do("forget", say("The night shift is led by the owner's nephew."), purge=True)
@@ -201,14 +204,19 @@ def _live_in(installation):
     return {"tokens": tokens, "library": library, "answers": answers(installation)}
 
 
+def replace_root(folder, old, new):
+    """In the files that name the brain's root."""
+    for file in (folder / "home/gardener.toml", *folder.rglob("roots.json")):
+        file.write_text(file.read_text().replace(old, new))
+
+
 def _pack(folder, target):
     """Without the log, and with no trace of where it was made or by whom."""
 
     def anonymous(member):
         return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
-    settings = folder / "home/gardener.toml"
-    settings.write_text(settings.read_text().replace(str(folder / "shop"), ROOT))
+    replace_root(folder, str(folder / "shop"), ROOT)
     (folder / "home/daemon.log").unlink()
     shutil.rmtree(folder / "shop/.git/logs")
     for file in folder.rglob("*"):

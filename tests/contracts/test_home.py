@@ -14,6 +14,7 @@ from tests.contracts import home
 from tests.contracts.installation import BRAIN, Installation
 
 VERSIONS = sorted(path.name.removesuffix(".tar.xz") for path in home.HOMES.glob("*.tar.xz"))
+WITHOUT_CLAIMS = "0.1.0"
 # Worded or computed anew at each read.
 NOT_STORED = frozenset({"reason", "note", "message", "seen"})
 # It states a path that has moved, which a release without claims did not see to be false.
@@ -24,10 +25,10 @@ REVIEW, ALERTS = f"{BRAIN}/review", f"{BRAIN}/alerts?acknowledged=true"
 class ReleasedHome(Installation):
     def __init__(self, folder, version):
         super().__init__(folder)
+        self.gains_claims = version == WITHOUT_CLAIMS
         with tarfile.open(home.HOMES / f"{version}.tar.xz") as archive:
             archive.extractall(folder, filter="tar")
-        settings = self.home.settings
-        settings.write_text(settings.read_text().replace(home.ROOT, str(self.root)))
+        home.replace_root(folder, home.ROOT, str(self.root))
         # Conversations are dropped after a month of silence.
         with closing(sqlite3.connect(self.home.state / "conversations.db")) as database, database:
             database.execute("UPDATE conversations SET seen_at = ?", [time.time()])
@@ -35,24 +36,26 @@ class ReleasedHome(Installation):
         self.export = (folder / "export.jsonl").read_text(encoding="utf-8")
         self.verdicts = (home.HOMES / f"{version}.verdicts.txt").read_text("utf-8").splitlines()
 
+    def answers(self):
+        """Without the one difference that claims make, which must be there."""
+        answers = home.answers(self)
+        [memory] = [each for each in home.memories(answers) if each["text"] == REFUTED]
+        assert memory["support"] == "refuted"
+        assert memory["suggestion"] == REFUTED.replace("parcel", "shipping")
+        if self.gains_claims:
+            memory["freshness"] = "moved"
+        return answers
+
 
 @pytest.fixture(scope="module", params=VERSIONS)
 def opened(request, tmp_path_factory):
     """Tests that share it change nothing."""
     released = ReleasedHome(tmp_path_factory.mktemp("released"), request.param)
-    save_brain(released.home.settings, "shop", {"touched": "withhold"})
+    if released.gains_claims:
+        save_brain(released.home.settings, "shop", {"touched": "withhold"})
     with released.running() as opened:
         opened.call("POST", f"{BRAIN}/reconcile")  # which gives the memories their claims
         yield opened
-
-
-def less_the_refutation(answers):
-    """The answers without the one difference that claims make, which must be there."""
-    [memory] = [each for each in home.memories(answers) if each["text"] == REFUTED]
-    assert memory["support"] == "refuted"
-    assert memory["suggestion"] == REFUTED.replace("parcel", "shipping")
-    memory["freshness"] = "moved"
-    return answers
 
 
 def by_id(answers):
@@ -95,15 +98,13 @@ def test_it_holds_every_status_verdict_and_form_of_anchor(opened):
         for revision in row.get("revisions", ())
         for citation in revision["citations"]
     }
-    # A mention only has to exist, so it cannot change.
-    assert set(product(home.FORMS, home.WORDS)) - held == {("mention", "changed")}
+    # A mention only has to exist, so it cannot change. With claims, its move refutes the text.
+    never = "changed" if opened.gains_claims else "moved"
+    assert set(product(home.FORMS, home.WORDS)) - held == {("mention", never)}
 
 
-def test_it_gives_the_same_verdicts_and_answers(opened):
-    answers = less_the_refutation(home.answers(opened))
-    assert home.verdicts(answers) == opened.verdicts
+def set_aside_what_claims_add(answers, recorded):
     memories = {each["id"]: each for each in home.memories(answers)}
-    answers, recorded = by_id(answers), by_id(opened.recorded["answers"])
     [added] = answers[REVIEW].keys() - recorded[REVIEW].keys()
     assert memories[added]["text"] == REFUTED
     assert len(answers[ALERTS]) == len(recorded[ALERTS]) + 1
@@ -114,6 +115,13 @@ def test_it_gives_the_same_verdicts_and_answers(opened):
         assert (alert["urgent"], alert["acknowledged"]) == (True, False)
         then = recorded[ALERTS][alert["id"]]
         alert |= {key: then[key] for key in ("count", "urgent", "acknowledged", "raised_at")}
+
+
+def test_it_gives_the_same_verdicts_and_answers(opened):
+    answers, recorded = by_id(opened.answers()), by_id(opened.recorded["answers"])
+    assert home.verdicts(answers) == opened.verdicts
+    if opened.gains_claims:
+        set_aside_what_claims_add(answers, recorded)
     assert differences(recorded, answers, NOT_STORED) == []
     assert all(answers[f"{BRAIN}/{name}"][name] for name in ("blocks", "injections", "episodes"))
     assert opened.call("GET", "/v1/audit/verify")["ok"]
@@ -153,6 +161,6 @@ def test_a_copy_brings_the_memories_to_a_new_home(tmp_path, version, copy):
         # An export holds no forgotten text.
         kept = {line for line in released.verdicts if home.FORGOTTEN not in line}
         released.call("POST", f"{BRAIN}/reconcile")
-        assert kept <= set(home.verdicts(less_the_refutation(home.answers(released))))
+        assert kept <= set(home.verdicts(released.answers()))
         refused = released.call("POST", f"{BRAIN}/memories", {"text": home.FORGOTTEN})
         assert refused["status"] == "rejected"
