@@ -111,7 +111,7 @@ def wording_of(
     )
     # A name that many files define says little about any of them.
     np.add.at(of_chunks, slots, [WEIGHTS.definition / files[name] for name in defined.tolist()])
-    is_named = bool(in_file_names.any() or in_path.any())
+    is_named = bool(in_file_names.any() or in_path.any() or files)
     is_own = any(_NO_PLAIN_WORD.search(names[name]) for name in files)
     return Wording(
         terms, in_words, of_chunks, of_files, in_path, is_named, is_own, by_history, all(caught_up)

@@ -172,6 +172,11 @@ async def test_stray_words_make_no_answer_and_weak_hits_are_left_out(brain, root
     assert await paths(brain, "purple") == ["fruit.py", "misc.py"]
 
 
+async def test_a_constants_name_is_no_stray_word_where_no_model_judges(brain, root):
+    write(root, {"colours.py": "purple = 1\n"})
+    assert await paths(brain, "purple elephants dance tango") == ["colours.py"]
+
+
 async def test_a_file_that_uses_a_name_comes_before_one_that_mentions_it(brain, root):
     write(root, {"a.py": "def go():\n    'rewind'\n", "b.py": "def go():\n    rewind()\n"})
     assert await paths(brain, "rewind") == ["b.py", "a.py"]
