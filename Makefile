@@ -7,7 +7,7 @@ READY := .venv/.ready
 
 run: $(READY) ## Watch DIR (this checkout by default) and show a first recall
 	$(BIN)/gardener up "$(DIR)"
-	cd "$(DIR)" && "$(CURDIR)/$(BIN)/gardener" recall --limit 3 "$(or $(QUERY),where does the program start)"
+	cd "$(DIR)" && "$(CURDIR)/$(BIN)/gardener" recall --limit 3 "$(or $(QUERY),the main function)"
 
 test: $(READY)
 	$(BIN)/python -m compileall -q brains gardener # or each process that a test starts may compile anew
