@@ -36,8 +36,8 @@ from brains.index.index import Index
 from brains.index.vectors import quantized
 from brains.ledger import audit
 from brains.ledger.ledger import Ledger
+from brains.memory.index import MemoryIndex
 from brains.memory.model import Draft, new_id, text_digest
-from brains.memory.replica import MemoryIndex
 from brains.memory.transaction import MemoryTransaction
 from brains.memory.writes import remember
 from brains.project_link import ProjectLink

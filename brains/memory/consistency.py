@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from brains.anchors.evidence import Evidence
 from brains.memory.checks.contradiction import contradiction, subjects
+from brains.memory.index import IndexKey, MemoryIndex
 from brains.memory.model import LIVE, Citation, Record, Revision, ScopeKey
 from brains.memory.relevance import content_terms, likeness
-from brains.memory.replica import IndexKey, MemoryIndex
 
 _CANDIDATES = 16  # from each scope
 _NEAR_DUPLICATE = 0.75  # the share of their terms that two texts have in common

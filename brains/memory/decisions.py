@@ -17,6 +17,7 @@ from brains.errors import Conflict, TooLarge
 from brains.ledger.tables import decisions, decoding
 from brains.memory import codec, refusals
 from brains.memory.checks.safety import check_safety
+from brains.memory.index import MemoryIndex
 from brains.memory.model import (
     LIVE,
     MAX_LABEL_CHARACTERS,
@@ -28,7 +29,6 @@ from brains.memory.model import (
     Revision,
     check_text,
 )
-from brains.memory.replica import MemoryIndex
 from brains.memory.serving import admits
 from brains.memory.transaction import MemoryTransaction
 

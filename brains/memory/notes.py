@@ -28,6 +28,7 @@ from brains.instructions.baselines import Baselines, DatedLine
 from brains.instructions.files import read_text
 from brains.memory.checks.quality import check_quality
 from brains.memory.checks.safety import check_safety
+from brains.memory.index import MemoryIndex
 from brains.memory.model import (
     AGENT_AUTHORITY,
     Citation,
@@ -37,7 +38,6 @@ from brains.memory.model import (
     Revision,
     text_digest,
 )
-from brains.memory.replica import MemoryIndex
 from brains.memory.transfer.model import Unusable
 from brains.memory.transfer.notes import BAD_FRONT_MATTER, ReadNote, read_notes
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from brains.index.postings import Scores, Slots, rarity
 from brains.index.terms import STOP_WORDS, count_terms, query_terms
 from brains.index.vectors import Vector
-from brains.memory.replica import ScopeIndex, TextKey, highest
+from brains.memory.index import ScopeIndex, TextKey, highest
 
 _STOP_TERMS = frozenset(count_terms(" ".join(STOP_WORDS)))
 _UNSEEN_TEXTS = 50  # in a store of three memories, a word that all three hold is not common yet

@@ -11,6 +11,7 @@ from brains.files.checkout import SourceFile
 from brains.files.paths import PathMatcher
 from brains.memory.explaining import LIST_WAIT_S
 from brains.memory.freshness import Assessment, assess_all
+from brains.memory.index import MemoryIndex
 from brains.memory.model import (
     WAITING,
     Concern,
@@ -23,7 +24,7 @@ from brains.memory.model import (
     places_of,
 )
 from brains.memory.reads import show_all, show_assessed, show_with_changes, urgency
-from brains.memory.replica import MemoryIndex, Replica
+from brains.memory.replica import Replica
 from brains.memory.serving import admits, is_current
 
 _ORDER: tuple[Concern, ...] = ("quarantined", "pending", "disputed", "conflicting", "duplicate")

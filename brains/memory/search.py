@@ -20,10 +20,11 @@ from brains.index.embedder import as_words
 from brains.index.vectors import Vector
 from brains.memory.explaining import SEARCH_WAIT_S, find_commits
 from brains.memory.freshness import Assessment, assess_all
+from brains.memory.index import MemoryIndex, TextKey
 from brains.memory.model import AGENT_AUTHORITY, Kind, Match, Memory, Record, check_text, places_of
 from brains.memory.reads import governing, show, show_assessed
 from brains.memory.relevance import content_terms, likeness, most_relevant
-from brains.memory.replica import Memories, MemoryIndex, TextKey
+from brains.memory.replica import Memories
 from brains.memory.serving import admits, in_scope
 
 _PlaceFilter = Callable[[Place], bool]

@@ -10,8 +10,9 @@ from brains.callers import Caller
 from brains.ledger.ledger import Transaction
 from brains.ledger.tables import decisions
 from brains.memory import codec
+from brains.memory.index import MemoryIndex
 from brains.memory.model import Record
-from brains.memory.replica import MemoryIndex, Position, Replica
+from brains.memory.replica import Position, Replica
 
 
 class MemoryTransaction:

@@ -21,6 +21,7 @@ from brains.memory.appraisal import close_settled_alerts
 from brains.memory.decisions import Rationale
 from brains.memory.freshness import Assessment, assess_all, revisit_due
 from brains.memory.grounds import Grounds, fitting_anchors, take_grounds
+from brains.memory.index import MemoryIndex
 from brains.memory.model import (
     LIVE,
     WAITING,
@@ -33,7 +34,6 @@ from brains.memory.model import (
     Refusal,
 )
 from brains.memory.reads import show_all
-from brains.memory.replica import MemoryIndex
 from brains.memory.review import linked_group
 from brains.memory.serving import refuse_note, visible
 from brains.memory.succession import offer_to_supersede

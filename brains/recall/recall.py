@@ -256,7 +256,7 @@ def _memory_notes(context: Context, vector: Vector | None) -> Iterator[Note]:
     if context.brain.notes.opening:
         said = "Note files are still being read, and are left out. Ask again in a moment."
         yield Note("indexing", said)
-    if vector is not None and context.replica.index.lacks_many_vectors:
+    if vector is not None and context.replica.lacks_many_vectors:
         said = "Many memories have no vector yet, and are found by keywords only."
         yield Note("keywords_only", said)
 
