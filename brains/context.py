@@ -20,7 +20,7 @@ from brains.errors import Forbidden
 from brains.files.notes import NOTE_FOLDERS
 from brains.files.patience import Patience
 from brains.files.roots import Place
-from brains.index.commits import History
+from brains.index.commits import CommitHistory
 from brains.index.index import Index
 from brains.index.snapshot import IndexCheckout
 from brains.instructions.check import Instructions
@@ -77,9 +77,9 @@ class OpenBrain:
         self.hints: Mapping[Place, Place] | None = None
 
     @cached_property
-    def histories(self) -> Mapping[str, History]:
+    def histories(self) -> Mapping[str, CommitHistory]:
         """By the name of each root."""
-        return {root.name: History(root) for root in self.index.roots}
+        return {root.name: CommitHistory(root) for root in self.index.roots}
 
     async def registration(self) -> Registration:
         """Only the first call reads the ledger."""

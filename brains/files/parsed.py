@@ -54,7 +54,7 @@ class Reference(NamedTuple):
     offset: int
 
 
-class Import(NamedTuple):
+class ImportedName(NamedTuple):
     """A module, or one name of it, that a file brings in or passes on."""
 
     module: str  # as written; empty where the file exports a name of its own as `alias`
@@ -73,7 +73,7 @@ class Parsed:
     chunks: tuple[Chunk, ...]
     symbols: tuple[Symbol, ...]
     references: tuple[Reference, ...] = ()  # these two only if they were asked for
-    imports: tuple[Import, ...] = ()
+    imports: tuple[ImportedName, ...] = ()
 
 
 class Skipped(Exception):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from brains.files.parsed import Import, Reference
+from brains.files.parsed import ImportedName, Reference
 from brains.files.roots import FileKey
 from brains.graph.imports import family_of
 from brains.graph.resolver import Defined, Field, Meaning, Module, Resolver
@@ -224,7 +224,7 @@ class Graph(Resolver):
         found = list(self.definitions(name, module.family))
         return found[0] if len(found) == 1 else None
 
-    def _files_imported(self, module: Module, imported: Import) -> list[FileKey]:
+    def _files_imported(self, module: Module, imported: ImportedName) -> list[FileKey]:
         files = self.files_of(module, imported.module) if imported.module else []
         if imported.name in ("", "*", "default") or module.family == "ecmascript":
             return files

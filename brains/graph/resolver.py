@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from brains.claims.code import whole_words
 from brains.claims.lookup import PathTable, path_table
-from brains.files.parsed import Import, Reference, Symbol
+from brains.files.parsed import ImportedName, Reference, Symbol
 from brains.files.roots import FileKey
 from brains.graph.imports import family_of, files_beside, module_files
 from brains.index.content import StoredFile, Usages
@@ -47,7 +47,7 @@ class Module:
         return {symbol.name: symbol for symbol in self.symbols}
 
     @cached_property
-    def imported(self) -> dict[str, Import]:
+    def imported(self) -> dict[str, ImportedName]:
         """By the name that each import binds."""
         bound = {}
         for each in self.usages.imports:
@@ -150,7 +150,7 @@ class Resolver:
         path = ".".join(filter(None, (reference.qualifier, reference.name)))
         return self.of_path(module, scope.name if scope else "", path)
 
-    def of_import(self, module: Module, imported: Import) -> Meaning:
+    def of_import(self, module: Module, imported: ImportedName) -> Meaning:
         if not imported.module:  # an export of the file's own name
             return self.of_path(module, "", imported.name)
         name = imported.module

@@ -42,7 +42,7 @@ class _Commit(NamedTuple):
 _NO_CHANGE = _Commit(TermCounts(), (), ())
 
 
-class History:
+class CommitHistory:
     """The commit log of one root, which follows its HEAD. Safe in any thread.
 
     No watcher reports a commit, so each read looks at git's own files. That runs no program.

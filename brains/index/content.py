@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from brains.files.parsed import Chunk, Import, Parsed, Reference, Skipped, Symbol, Unreadable
+from brains.files.parsed import Chunk, ImportedName, Parsed, Reference, Skipped, Symbol, Unreadable
 from brains.index.terms import (
     TERMS_VERSION,
     TermCounts,
@@ -53,8 +53,8 @@ class Usages:
         return "\n".join([imports, *(line for line in lines if "\n" not in line), ""])
 
     @cached_property
-    def imports(self) -> list[Import]:
-        return list(map(Import._make, json.loads(self._packed[: self._packed.index("\n")])))
+    def imports(self) -> list[ImportedName]:
+        return list(map(ImportedName._make, json.loads(self._packed[: self._packed.index("\n")])))
 
     def of(self, name: str) -> list[Reference]:
         start = self._packed.find(f"\n{name}\t") + 1

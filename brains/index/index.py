@@ -15,7 +15,7 @@ from brains.files.roots import FileKey, Root, out_of_reach
 from brains.index.content import CONTENT_VERSION, Content, passage
 from brains.index.embedder import Embedder, EmbedQueue, as_words
 from brains.index.parsing import ParseResult, Policy, RawFile, Readers, load_file, with_result
-from brains.index.scan import Backlog, Batch, Changes, FileRecord, Scanner
+from brains.index.scan import Backlog, Changes, FileRecord, ScanBatch, Scanner
 from brains.index.snapshot import (
     NONE_OUTSIDE,
     Addition,
@@ -164,7 +164,7 @@ class Index:
             raise too_many_files(self._policy.max_files)
         return changes
 
-    def apply(self, batch: Batch) -> Applied:
+    def apply(self, batch: ScanBatch) -> Applied:
         """Reads the batch's files and commits it. Only bytes never seen before are parsed.
 
         Batches that are applied at once must have no file in common.

@@ -170,7 +170,7 @@ def _folders_of(keys: Iterable[FileKey]) -> set[FileKey]:
 
 
 @dataclass
-class Batch:
+class ScanBatch:
     """The changes that are read and committed together."""
 
     to_read: list[FileKey] = field(default_factory=list)
@@ -224,9 +224,9 @@ class Backlog:
         self._unreadable |= changes.unreadable
         self._gone |= changes.gone
 
-    def next_batch(self, taken: Container[FileKey] = ()) -> Batch:
+    def next_batch(self, taken: Container[FileKey] = ()) -> ScanBatch:
         """It stays in the backlog until it is `done`, so a failure loses nothing."""
-        batch = Batch(
+        batch = ScanBatch(
             unreadable={key: why for key, why in self._unreadable.items() if key not in taken},
             gone=[key for key in self._gone if key not in taken],
         )

@@ -30,7 +30,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
-from brains.files.parsed import Import, Reference
+from brains.files.parsed import ImportedName, Reference
 from brains.files.text import character_offsets
 from brains.languages.definitions import Definition, query_text, text_of
 from brains.languages.table import grammar_of
@@ -67,14 +67,14 @@ class _Scope(NamedTuple):
 
 def usages(
     language: str, root: Node, source: bytes, defined: Sequence[Definition]
-) -> tuple[tuple[Reference, ...], tuple[Import, ...]]:
+) -> tuple[tuple[Reference, ...], tuple[ImportedName, ...]]:
     """The references and the imports below `root`, in the order of the source."""
     query = _compiled(language)
     # Not the tree's rows: a repair may have joined lines.
     line_at = partial(bisect_right, [0, *accumulate(map(len, source.splitlines(keepends=True)))])
     nodes: _Captures = defaultdict(list)
     bindings: dict[int, _Captures] = {}
-    imports: dict[tuple[int, str], Import] = {}
+    imports: dict[tuple[int, str], ImportedName] = {}
     names = nodes["reference"]
     for pattern, captures in QueryCursor(query).matches(root):
         if "reference" in captures and len(captures) == 1:  # most of them, so first
@@ -104,7 +104,7 @@ def _compiled(language: str) -> Query:
 
 def _import(
     captures: _Captures, settings: dict[str, str | None], line_at: Callable[[int], int]
-) -> Import:
+) -> ImportedName:
     def part(role: str) -> str:
         texts = (text_of(node).strip("'\"`<>") for node in captures.get(f"import.{role}", ()))
         return (settings.get("separator") or ".").join(texts) or settings.get(role) or ""
@@ -116,7 +116,7 @@ def _import(
     roles = ("import.name", "import.path", "import.alias", "import.module")
     node = next(captures[role][-1] for role in roles if role in captures)
     line, exported = line_at(node.start_byte), "import.export" in captures
-    return Import(module, name, part("alias"), exported, line, node.start_byte)
+    return ImportedName(module, name, part("alias"), exported, line, node.start_byte)
 
 
 def _references(

@@ -192,7 +192,7 @@ class FetchedTexts:
         ]
 
 
-class Page(NamedTuple):
+class AuditRange(NamedTuple):
     """The memories that these audit rows made, and those between them."""
 
     first: int
@@ -203,7 +203,7 @@ async def changed_after(connection: AsyncConnection, seq: int) -> Fetched:
     return await _fetch(connection, tables.memories.c.seq > seq)
 
 
-async def created_in(connection: AsyncConnection, page: Page) -> Fetched:
+async def created_in(connection: AsyncConnection, page: AuditRange) -> Fetched:
     return await _fetch(connection, memories.c.first_seq.between(*page))
 
 
@@ -222,7 +222,7 @@ async def governing_ids(connection: AsyncConnection) -> Sequence[str]:
     return (await connection.scalars(query)).all()
 
 
-async def current_texts(connection: AsyncConnection, page: Page) -> FetchedTexts:
+async def current_texts(connection: AsyncConnection, page: AuditRange) -> FetchedTexts:
     """The standing texts of active memories, in the order in which they were written."""
     m, r, e = memories.c, revisions.c, evidence.c
     in_page = m.first_seq.between(*page)

@@ -170,7 +170,7 @@ async def explained(context: Context, record: Record, events: Sequence[Event]) -
 # Reversing
 
 
-class Decision(NamedTuple):
+class StandingDecision(NamedTuple):
     """One that has not been undone."""
 
     sequence: int
@@ -181,17 +181,19 @@ class Decision(NamedTuple):
         return all(_is_reversible(edit.get(id), *states) for id, states in self.memories.items())
 
 
-async def find(edit: MemoryTransaction, id: str, sequence: int | None = None) -> Decision | None:
+async def find(
+    edit: MemoryTransaction, id: str, sequence: int | None = None
+) -> StandingDecision | None:
     """That decision, if it changed this memory. Without a number, the latest one on it."""
     query = select(decisions).where(decisions.c.changes.is_not(None))
     query = query.filter_by(**({"memory_id": id} if sequence is None else {"sequence": sequence}))
     found = await edit.tx.connection.execute(query.order_by(decisions.c.sequence.desc()).limit(1))
     if (row := found.first()) is None or id not in (changes := _decoded(row.changes))["memories"]:
         return None
-    return Decision(row.sequence, changes["memories"], changes["refusals"])
+    return StandingDecision(row.sequence, changes["memories"], changes["refusals"])
 
 
-async def reverse(edit: MemoryTransaction, decision: Decision) -> None:
+async def reverse(edit: MemoryTransaction, decision: StandingDecision) -> None:
     """Put back all that a decision changed, or nothing."""
     if not decision.is_reversible(edit):
         raise Conflict(

@@ -12,7 +12,7 @@ from brains.index.embedder import EmbedQueue
 from brains.index.postings import Postings, Scores, Slots
 from brains.index.terms import TermCounts, terms_in
 from brains.index.vectors import Vectors
-from brains.memory.codec import Page, SearchText
+from brains.memory.codec import AuditRange, SearchText
 from brains.memory.model import LIVE, WAITING, Record, ScopeKey, places_of
 
 
@@ -118,8 +118,8 @@ class MemoryIndex:
         self.records: dict[str, Record] = {}  # in the order of their last change
         self.scopes: dict[IndexKey, ScopeIndex] = defaultdict(ScopeIndex)
         # While it loads: the pages whose texts are not indexed yet, and whose records are not read.
-        self.unindexed: deque[Page] = deque()
-        self.unread: deque[Page] = deque()
+        self.unindexed: deque[AuditRange] = deque()
+        self.unread: deque[AuditRange] = deque()
         self.unembedded: EmbedQueue[tuple[ScopeIndex, TextKey], PendingText] = EmbedQueue()
         self.cited_paths: dict[str, Counter[tuple[str | None, str]]] = defaultdict(Counter)
         self._tagged: dict[Hashable, set[str]] = {}

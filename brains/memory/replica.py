@@ -26,7 +26,7 @@ from brains.index.vectors import Vector
 from brains.ledger.ledger import Ledger
 from brains.ledger.tables import audit, head
 from brains.memory import codec
-from brains.memory.codec import Page, SearchText
+from brains.memory.codec import AuditRange, SearchText
 from brains.memory.index import (
     CountedTexts,
     IndexKey,
@@ -291,7 +291,7 @@ class Replica:
         self.use_counts |= Counter(await asyncio.to_thread(self._cache.use_counts))
         self._is_large = len(order) > _TEXTS_A_PAGE
         index.unindexed += _pages(order, _TEXTS_A_PAGE) if self._is_large else ()
-        index.unread += _pages(order, _RECORDS_A_PAGE) or [Page(0, 0)]
+        index.unread += _pages(order, _RECORDS_A_PAGE) or [AuditRange(0, 0)]
         self.index = index
 
     async def _load_next_page(self) -> None:
@@ -334,9 +334,9 @@ class Replica:
                 self._cache.drop_vectors(withdrawn)
 
 
-def _pages(order: Sequence[int], size: int) -> list[Page]:
+def _pages(order: Sequence[int], size: int) -> list[AuditRange]:
     parts = (order[start : start + size] for start in range(0, len(order), size))
-    return [Page(part[0], part[-1]) for part in parts]
+    return [AuditRange(part[0], part[-1]) for part in parts]
 
 
 def _by_scope(

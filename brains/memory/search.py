@@ -49,7 +49,7 @@ _CITES_THE_PATH = 0.8
 _CITED_THE_PATH = 0.5
 
 
-class Bar(NamedTuple):
+class Threshold(NamedTuple):
     """How relevant memories must be. One word in common with a task scores about 0.2."""
 
     each: float = 0
@@ -57,9 +57,9 @@ class Bar(NamedTuple):
     share_of_best: float = 0
 
 
-NO_BAR = Bar()
-BESIDE_FILES = Bar(each=0.23, share_of_best=0.75)  # for places that files could have too
-BY_THEMSELVES = Bar(best=0.3)  # weaker ones cost nothing, and several may make up an answer
+NO_BAR = Threshold()
+BESIDE_FILES = Threshold(each=0.23, share_of_best=0.75)  # for places that files could have too
+BY_THEMSELVES = Threshold(best=0.3)  # weaker ones cost nothing, and several may make up an answer
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ async def search(
     paths: Sequence[str] = (),
     kinds: Collection[Kind] = (),
     within: _PlaceFilter | None = None,
-    bar: Bar = NO_BAR,
+    bar: Threshold = NO_BAR,
     at_once: bool = False,
 ) -> list[Match]:
     """The memories that best answer a query. Every filter applies before the limit.
@@ -175,7 +175,7 @@ async def _ranked(
     kinds: Collection[Kind],
     paths: Sequence[str] = (),
     within: _PlaceFilter | None = None,
-    bar: Bar = NO_BAR,
+    bar: Threshold = NO_BAR,
 ) -> list[Match]:
     scopes = [
         scope
@@ -330,7 +330,7 @@ def _weight(context: Context, record: Record, assessed: Assessment) -> float:
     return trust * (_FADED + (1 - _FADED) * float(0.5**idle))
 
 
-def _above(bar: Bar, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _above(bar: Threshold, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     """Those nearly as relevant as the best, and whatever contradicts one of them."""
     best = max((each.relevance for each in candidates), default=0)
     if best < bar.best:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brains.files.roots import FileKey
-from brains.index.commits import CommitLog, History
+from brains.index.commits import CommitHistory, CommitLog
 from brains.index.postings import Postings, Scores, rarity
 from brains.index.snapshot import SearchIndex
 from brains.index.terms import (
@@ -83,7 +83,10 @@ class Meaning(NamedTuple):
 
 
 def wording_of(
-    search: SearchIndex, histories: Mapping[str, History], query: str, patience_s: float | None
+    search: SearchIndex,
+    histories: Mapping[str, CommitHistory],
+    query: str,
+    patience_s: float | None,
 ) -> Wording:
     terms, names = query_terms(query), _names_in(query)
     in_words, in_file = map(_scaled, search.keyword_scores([*terms, *_joined(query, terms)]))

@@ -24,7 +24,7 @@ class Line(NamedTuple):
     text: str
 
 
-class Excerpt(NamedTuple):
+class DefinitionLines(NamedTuple):
     """Some lines of a definition that ends at `end_line`, in order."""
 
     form: Literal["shortened", "outline", "line"]
@@ -35,11 +35,11 @@ class Excerpt(NamedTuple):
 
 def excerpts(
     checkout: IndexCheckout, query: str, hits: Sequence[Hit], *, brief: bool
-) -> list[Excerpt | None]:
+) -> list[DefinitionLines | None]:
     """For each hit, what to show in place of its text. None where the text itself is best."""
     terms, rooms, resolver = query_terms(query), iter(_ROOMS), Resolver(checkout)
 
-    def excerpt(hit: Hit) -> Excerpt | None:
+    def excerpt(hit: Hit) -> DefinitionLines | None:
         if hit.id:
             return None
         room = next(rooms, 0) if brief else _ROOMS[0]
@@ -78,7 +78,7 @@ def _members(defined: Defined, hit: Hit) -> list[Defined]:
 
 def _outline(
     hit: Hit, defined: Defined, terms: Collection[int], members: Sequence[Defined], room: int
-) -> Excerpt:
+) -> DefinitionLines:
     """Signatures if all of them fit, or else names: those that match, then the public methods."""
     signatures = [
         Line(each.symbol.start_line, f"  {' '.join(each.heading.split())[:_LINE_BYTES]}")
@@ -97,19 +97,21 @@ def _outline(
         listed = _taken((names[at] for at in order), room)
         left_out = len(names) - len(listed)
     end_line = max(each.symbol.end_line for each in members)
-    return Excerpt("outline", [*top, *listed], end_line, left_out)
+    return DefinitionLines("outline", [*top, *listed], end_line, left_out)
 
 
 def _interest(member: Symbol) -> tuple[bool, bool, int]:
     return member.short_name.startswith("_"), member.kind in _FIELDS, member.start_line
 
 
-def _with_all_lines(hit: Hit, outline: Excerpt) -> Excerpt:
+def _with_all_lines(hit: Hit, outline: DefinitionLines) -> DefinitionLines:
     members = [line for line in outline.lines if line.number > (hit.end_line or 0)]
     return outline._replace(lines=[*_lines(hit), *members])
 
 
-def _matching(hit: Hit, defined: Defined | None, terms: Collection[int], room: int) -> Excerpt:
+def _matching(
+    hit: Hit, defined: Defined | None, terms: Collection[int], room: int
+) -> DefinitionLines:
     """The line that names the definition, those that match, and then those that follow them."""
     lines = _lines(hit)
     scores = match_scores([line.text for line in lines], terms)
@@ -120,19 +122,19 @@ def _matching(hit: Hit, defined: Defined | None, terms: Collection[int], room: i
     order = wanted + [at + step for step in range(1, len(lines)) for at in wanted[:2]]
     shown = (lines[at] for at in dict.fromkeys(order) if at < len(lines))
     kept = _taken((_cut(line, terms, _LINE_BYTES) for line in shown), room)
-    return Excerpt("shortened", kept, hit.end_line)
+    return DefinitionLines("shortened", kept, hit.end_line)
 
 
-def _one_line(hit: Hit, terms: Collection[int], members: Sequence[Defined]) -> Excerpt:
+def _one_line(hit: Hit, terms: Collection[int], members: Sequence[Defined]) -> DefinitionLines:
     if members:
         names = ", ".join(dict.fromkeys(each.symbol.short_name for each in members))
         line = Line(members[0].symbol.start_line, names)
         end_line = max(each.symbol.end_line for each in members)
-        return Excerpt("line", [_cut(line, (), _ONLY_LINE_BYTES)], end_line)
+        return DefinitionLines("line", [_cut(line, (), _ONLY_LINE_BYTES)], end_line)
     lines = _lines(hit)
     scores = match_scores([line.text for line in lines], terms)
     number, text = lines[scores.index(max(scores))]
-    return Excerpt(
+    return DefinitionLines(
         "line", [_cut(Line(number, text.strip()), terms, _ONLY_LINE_BYTES)], hit.end_line
     )
 

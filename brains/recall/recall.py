@@ -15,7 +15,14 @@ from brains.index.terms import query_terms
 from brains.index.vectors import Vector
 from brains.memory.model import MEMORY_ID, Memory, in_utc
 from brains.memory.reads import get_memory
-from brains.memory.search import BESIDE_FILES, BY_THEMSELVES, NO_BAR, Bar, query_vector, search
+from brains.memory.search import (
+    BESIDE_FILES,
+    BY_THEMSELVES,
+    NO_BAR,
+    Threshold,
+    query_vector,
+    search,
+)
 from brains.recall.answer import Hit, Note, Question, Recall, RecallById
 from brains.recall.budget import within_budget
 from brains.recall.evidence import Wording, wording_of
@@ -127,7 +134,7 @@ async def _file_hits(
 
 
 async def _memory_hits(
-    context: Context, question: Question, vector: Vector | None, blocks: BlockMap, bar: Bar
+    context: Context, question: Question, vector: Vector | None, blocks: BlockMap, bar: Threshold
 ) -> list[Hit]:
     matches = await search(
         replace(

@@ -18,7 +18,7 @@ from brains.markers import memory_label
 from brains.memory.model import Anchor, Memory, Page
 from brains.recall.answer import Hit, Recall, RecallById
 from brains.recall.budget import fit, tokens_in
-from brains.recall.excerpts import Excerpt
+from brains.recall.excerpts import DefinitionLines
 from gardener.agents.conversations import Mark
 from gardener.agents.episodes import Episode
 from gardener.daemon.status import Status
@@ -161,7 +161,7 @@ class ToolOutput:
 
 def of_recall(
     answer: Recall,
-    excerpts: Sequence[Excerpt | None],
+    excerpts: Sequence[DefinitionLines | None],
     episodes: Sequence[Episode],
     limit: int,
     budget: int,
@@ -341,7 +341,7 @@ def _cost(item: ToolOutput) -> int:
     return max(tokens_in(f"{item.text}\n"), _LEAST_LINE_TOKENS * (item.text.count("\n") + 1))
 
 
-def _hit(hit: Hit, first_root: str, excerpt: Excerpt | None) -> ToolOutput:
+def _hit(hit: Hit, first_root: str, excerpt: DefinitionLines | None) -> ToolOutput:
     if hit.source == "memory":
         return ToolOutput(memory_line(hit), [_mark(hit)], hits=[hit])
     root = "" if hit.root == first_root else f"@{hit.root}/"
@@ -355,7 +355,7 @@ def _hit(hit: Hit, first_root: str, excerpt: Excerpt | None) -> ToolOutput:
     return ToolOutput(f"{inert(' '.join(filter(None, title)))}\n{_fenced(text)}", hits=[hit])
 
 
-def _numbered(excerpt: Excerpt) -> str:
+def _numbered(excerpt: DefinitionLines) -> str:
     lines = [f"{number}: {text}" for number, text in excerpt.lines]
     if excerpt.more_members:
         lines.append(f"and {excerpt.more_members:,} more, which `inspect` lists")

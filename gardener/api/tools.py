@@ -18,7 +18,7 @@ from brains.errors import InvalidInput, NotFound, Unavailable
 from brains.memory.review import backlog
 from brains.recall.answer import MAX_QUERY_CHARACTERS, Question, Recall
 from brains.recall.budget import fit, tokens_in
-from brains.recall.excerpts import Excerpt, excerpts
+from brains.recall.excerpts import DefinitionLines, excerpts
 from brains.recall.recall import index_notes
 from gardener.agents import rendering
 from gardener.agents.briefing import MAX_TOKENS, Briefing, compose
@@ -134,7 +134,7 @@ async def recall(call: Call, asked: RecallArguments) -> ToolOutput:
     budget = max(1, most // 2, most - rendering.NOTES_TOKENS)
     brief = asked.model_fields_set.isdisjoint({"limit", "budget"})
     answer, episodes = Recall([], True, 0, []), []
-    shown: list[Excerpt | None] = []
+    shown: list[DefinitionLines | None] = []
     if sources or not asked.sources:
         budget = MAX_BUDGET if brief else budget  # excerpts are taken from whole hits
         request = asked.as_request(index.RecallRequest, sources=sources, budget=budget)

@@ -9,7 +9,7 @@ from typing import Literal
 from brains.errors import DiskFull, Unavailable
 from brains.files.roots import FileKey, RootLost
 from brains.index.index import LANES, Applied, Index
-from brains.index.scan import Backlog, Batch, Changes, within
+from brains.index.scan import Backlog, Changes, ScanBatch, within
 from gardener.daemon.background import Foreground
 from gardener.daemon.schedules import retry_delay
 from gardener.settings import TendingSettings
@@ -227,7 +227,7 @@ class Ticker:
         if failures:
             raise failures[0]
 
-    async def _apply(self, batch: Batch, tick: Tick) -> None:
+    async def _apply(self, batch: ScanBatch, tick: Tick) -> None:
         applied = await asyncio.to_thread(self._index.apply, batch)
         self._backlog.done(batch)
         tick.changed += len(applied.changed)

@@ -11,7 +11,7 @@ from brains import Brain
 from brains.errors import Unavailable
 from brains.files.roots import named_roots
 from brains.index import commits
-from brains.index.commits import MOST_FILES, History
+from brains.index.commits import MOST_FILES, CommitHistory
 from tests.support.repos import commit, git, make_repo, write
 
 BODY = "".join(f"def step_{number}(order):\n    return order + {number}\n" for number in range(9))
@@ -151,7 +151,7 @@ async def test_a_repository_may_go_and_come(brain, root):
 
 
 def test_git_is_asked_only_about_what_is_new(root, monkeypatch):
-    history, asked, run = History(*named_roots([root])), [], subprocess.run
+    history, asked, run = CommitHistory(*named_roots([root])), [], subprocess.run
     assert history.catch_up()
     fix = edit(root, "app/a.py", FIX)
 
@@ -168,7 +168,7 @@ def test_git_is_asked_only_about_what_is_new(root, monkeypatch):
 
 
 def test_a_slow_git_holds_no_hurried_read_and_a_failed_one_is_asked_again(root, monkeypatch):
-    history, may_answer, now = History(*named_roots([root])), threading.Event(), [0.0]
+    history, may_answer, now = CommitHistory(*named_roots([root])), threading.Event(), [0.0]
     history._retries.clock = lambda: now[0]
 
     def stuck(*_, **__):

@@ -46,7 +46,7 @@ Answer with one JSON object for each statement, each on a line of its own, with 
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class ReviewedText:
     """A memory, or a line of a note or an instruction file."""
 
     id: str
@@ -67,7 +67,7 @@ class Statement:
 class Batch:
     """What a reviewer was asked, and the files as they were then."""
 
-    statements: Sequence[Statement]
+    statements: Sequence[ReviewedText]
     task: str
     checkout: Checkout
 
@@ -101,24 +101,24 @@ def task_for(checkout: Checkout, statements: Sequence[dict[str, Any]]) -> str:
     return "\n".join([_INSTRUCTIONS, *roots[1:], *lines, ""])
 
 
-def _of_memory(memory: Memory) -> Statement:
+def _of_memory(memory: Memory) -> ReviewedText:
     file, line = (Place(None, memory.file.path), memory.file.line) if memory.file else (None, None)
     doubt = memory.support_reason
-    return Statement(memory.id, memory.text, doubt, memory.suggestion, memory, file, line)
+    return ReviewedText(memory.id, memory.text, doubt, memory.suggestion, memory, file, line)
 
 
-def _refuted_instructions(context: Context) -> list[Statement]:
+def _refuted_instructions(context: Context) -> list[ReviewedText]:
     lines = {}
     for found in context.brain.instructions.findings(context.checkout, context.instructions):
         file = Place(found.root, found.path)
         id = "i_" + hashlib.sha256(ascii((file, found.line)).encode()).hexdigest()[:10]
-        lines[id] = Statement(
+        lines[id] = ReviewedText(
             id, found.text, found.message, found.suggestion, file=file, line=found.line
         )
     return list(lines.values())
 
 
-async def _shown(context: Context, statement: Statement) -> dict[str, Any]:
+async def _shown(context: Context, statement: ReviewedText) -> dict[str, Any]:
     memory, roots = statement.memory, context.checkout.roots
     anchors = memory.anchors if memory else ()
     changes = (memory and memory.changed_lines) or ""

@@ -16,7 +16,7 @@ from brains.files.roots import FileKey
 from brains.memory import writes
 from brains.memory.model import MAX_LABEL_CHARACTERS, WAITING, Memory
 from brains.memory.reads import get_memory
-from gardener.daemon.review.batch import Batch, Statement
+from gardener.daemon.review.batch import Batch, ReviewedText
 
 ReviewOutcome = Literal["confirmed", "corrected", "retired", "proposed", "edit", "dropped", "left"]
 
@@ -101,7 +101,7 @@ def real_places(checkout: Checkout, evidence: Sequence[str]) -> dict[str, FileKe
 
 
 async def _checked(
-    context: Context, batch: Batch, statement: Statement, verdict: ReviewerVerdict
+    context: Context, batch: Batch, statement: ReviewedText, verdict: ReviewerVerdict
 ) -> ReviewerVerdict:
     """The verdict as it will be recorded, provided that it rests on what is there now."""
     checkout = context.checkout
@@ -126,7 +126,7 @@ async def _checked(
 
 
 async def _apply(
-    context: Context, statement: Statement, verdict: ReviewerVerdict, dry_run: bool
+    context: Context, statement: ReviewedText, verdict: ReviewerVerdict, dry_run: bool
 ) -> ReviewOutcome:
     holds, shown = verdict.verdict == "true", statement.memory
     if statement.file or shown is None:
