@@ -299,29 +299,29 @@ class Index:
             if record:
                 files[key] = record
                 states[record.state] += 1
-        self.files, self.states = files, states
-        snapshot = self._snapshot
-        if snapshot is None:
-            return
         try:
-            if not changed:
-                self._snapshot = replace(snapshot, files=files)
-            else:
-                search = self._updated(snapshot.search, self._unembedded, changed)
-                self._snapshot = replace(snapshot, files=files, search=search, version=object())
+            if snapshot := self._snapshot:
+                snapshot = replace(snapshot, files=files, states=states)
+                if changed:
+                    search = self._updated(snapshot.search, self._unembedded, files, changed)
+                    snapshot = replace(snapshot, search=search, version=object())
+                self._snapshot = snapshot
         except BaseException:
             self._snapshot = None  # it must not be served behind the files that were committed
             raise
+        finally:  # last, so that whoever sees a file as indexed can also find it
+            self.files, self.states = files, states
 
     def _load(self) -> Snapshot:
         search, unembedded, keys = SearchIndex(), _Queue(newest_first=True), list(self.files)
         for start in range(0, len(keys), _LOAD_STEP):
-            search = self._updated(search, unembedded, keys[start : start + _LOAD_STEP])
+            search = self._updated(search, unembedded, self.files, keys[start : start + _LOAD_STEP])
         model = self.store.fact("model")
         self._unembedded = unembedded
         self._snapshot = Snapshot(
             self.roots,
             self.files,
+            self.states,
             search,
             model,
             self.store.parsed,
@@ -331,13 +331,13 @@ class Index:
         return self._snapshot
 
     def _updated(
-        self, search: SearchIndex, unembedded: _Queue, keys: Collection[FileKey]
+        self, search: SearchIndex, unembedded: _Queue, files: _Records, keys: Collection[FileKey]
     ) -> SearchIndex:
-        """`search` with these files as they are stored now."""
+        """`search` with these keys as `files` has them."""
         digests = {
             key: record.digest
             for key in keys
-            if (record := self.files.get(key)) and record.state == "indexed" and record.digest
+            if (record := files.get(key)) and record.state == "indexed" and record.digest
         }
         stored = self.store.searchable(set(digests.values()))
         additions = [Addition(key, digest, *stored[digest]) for key, digest in digests.items()]

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -18,7 +18,7 @@ from brains.files.checkout import OUTSIDE_SPARSE, Parser, SourceFile, Unchecked
 from brains.files.parsed import Chunk, Parsed, Source
 from brains.files.roots import FileKey, Root, Stat
 from brains.index.postings import Matches, Postings, Scores, Slots, average, bm25
-from brains.index.scan import FileRecord
+from brains.index.scan import FileRecord, FileState
 from brains.index.terms import TermCounts, count_terms, definition_term, query_terms
 from brains.index.vectors import Vectors
 from brains.languages.file_types import file_type, source_of
@@ -205,6 +205,7 @@ class Snapshot:
 
     roots: Sequence[Root]
     files: Mapping[FileKey, FileRecord]
+    states: Counter[FileState]  # of those files
     search: SearchIndex
     model: str | None  # the identity of the embedder that made the vectors
     parsed: Callable[[str], Parsed | None]  # by digest

@@ -217,8 +217,8 @@ def _merged(memories: Sequence[Hit], files: Sequence[Hit], limit: int) -> list[H
 
 
 def index_notes(context: Context) -> Iterator[Note]:
-    """How the index falls short of the files."""
-    lag, index = context.checkout.lag, context.index
+    """How the snapshot that was searched falls short of the files."""
+    lag, states = context.checkout.lag, context.checkout.snapshot.states
     for root in sorted(lag.unreachable):
         yield Note(
             "root_unavailable",
@@ -246,16 +246,16 @@ def index_notes(context: Context) -> Iterator[Note]:
             "restless_files",
             f"Written without rest, and searched as last read: {named}. No other file is affected.",
         )
-    if index.damage:
+    if context.index.damage:
         yield Note(
             "index_damaged", "The index is damaged, and is being rebuilt. Ask again in a moment."
         )
-    if failed := index.states["failed"]:
+    if failed := states["failed"]:
         yield Note(
             "failed_files",
             f"Unreadable files that are left out: {failed:,}. `gardener files` says why.",
         )
-    if converting := index.states["pending"]:
+    if converting := states["pending"]:
         yield Note("converting", f"Documents still being converted, and left out: {converting:,}.")
 
 

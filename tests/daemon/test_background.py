@@ -9,6 +9,7 @@ import pytest
 
 from brains.errors import Unavailable
 from brains.index.index import Index
+from brains.recall import recall
 from tests.support.daemons import WordEmbedder, until
 from tests.support.repos import commit, git, make_repo, write
 
@@ -164,6 +165,27 @@ async def test_a_slow_conversion_delays_no_code_and_serves_no_old_text(
         "broken.docx": "failed",
         "plan.docx": "indexed",
     }
+
+
+async def test_a_document_converted_during_a_search_is_said_to_be_left_out(
+    garden, tmp_path, converting, monkeypatch
+):
+    files = {"plan.docx": word_file("Launch on Monday"), "a.py": "def launch(): ...\n"}
+    converting.clear()
+    await garden.start()
+    await garden.add("shop", make_repo(tmp_path / "shop", files))
+    index, search = garden.supervisor("shop").live.index, recall.search_files
+
+    def convert_first(*arguments):
+        converting.set()
+        index.convert_next()
+        return search(*arguments)
+
+    monkeypatch.setattr(recall, "search_files", convert_first)
+    answer = await garden.recall("shop", "launch")
+    assert [hit["path"] for hit in answer["hits"]] == ["a.py"]
+    assert "being converted, and left out: 1." in str(answer["notes"])
+    assert await garden.finds("shop", "Monday") == ["plan.docx"]
 
 
 async def test_the_documents_switch_acts_at_once(garden, tmp_path):

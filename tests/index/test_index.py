@@ -18,6 +18,7 @@ from brains.index.index import INDEX_FILE, Index
 from brains.index.parsing import Policy, Readers
 from brains.index.postings import Postings
 from brains.index.scan import FileRecord, compare, is_racy
+from brains.index.snapshot import SearchIndex
 from brains.index.terms import TermCounts, count_terms, query_terms, split_identifier
 from brains.index.vectors import Vectors
 from tests.support import readers as faulty
@@ -130,6 +131,21 @@ def test_a_file_that_crashes_its_parser_is_tried_ever_less_often_and_can_heal(bu
         now += 8
         assert index.retry_due()
         assert (states(index), index.retry_in_s) == ({"bad.txt": "indexed"}, None)
+
+
+def test_a_file_counts_as_indexed_only_once_it_can_be_found(build, tmp_path, monkeypatch):
+    index, seen, updated = build({"a.py": "alpha = 1\n"}), [], SearchIndex.updated
+    index.snapshot()
+
+    def noting(*arguments):
+        seen.append((states(index), index.states["indexed"]))
+        return updated(*arguments)
+
+    monkeypatch.setattr(SearchIndex, "updated", noting)
+    write(tmp_path / "root", {"b.py": "beta = 1\n"})
+    index.ingest()
+    assert seen == [({"a.py": "indexed"}, 1)]
+    assert index.states["indexed"] == len(index.snapshot().search.numbers) == 2
 
 
 def test_a_file_as_new_as_its_last_check_is_read_again():
