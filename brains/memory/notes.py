@@ -70,6 +70,7 @@ class Notes:
         self._baselines: Baselines | None = None
         self._sequence = 0
         self._synced_for: datetime | None = None
+        self._given_up_for: datetime | None = None  # the latest request that stopped waiting
         self._syncing = asyncio.Lock()
 
     @property
@@ -77,10 +78,9 @@ class Notes:
         """By file, each note that is not served, with its line and the reason."""
         return {path: file.failures for path, file in self._files.items() if file.failures}
 
-    @property
-    def opening(self) -> bool:
-        """Whether the first reading is under way, which runs git for each file."""
-        return self._synced_for is None and self._syncing.locked()
+    def left_out(self, now: datetime) -> bool:
+        """Whether the request of `now` went on without the first reading, which runs git a lot."""
+        return self._given_up_for is not None and now <= self._given_up_for
 
     def serves(self, path: str) -> bool:
         return path in self._files and bool(self._files[path].records)
@@ -105,9 +105,11 @@ class Notes:
                 self._synced_for = now
 
         if now != self._synced_for:
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(None if self._synced_for else wait_s):
                     await asyncio.shield(sync())
+            except TimeoutError:
+                self._given_up_for = max(now, self._given_up_for or now)
 
     def _take(self, files: Mapping[str, _KnownFile]) -> None:
         changed = []

@@ -260,7 +260,7 @@ def index_notes(context: Context) -> Iterator[Note]:
 
 
 def _memory_notes(context: Context, vector: Vector | None) -> Iterator[Note]:
-    if context.brain.notes.opening:
+    if context.brain.notes.left_out(context.now):
         said = "Note files are still being read, and are left out. Ask again in a moment."
         yield Note("indexing", said)
     if vector is not None and context.replica.lacks_many_vectors:

@@ -121,10 +121,12 @@ async def test_the_first_reading_goes_on_for_one_who_does_not_wait(noted, monkey
     notes, may_read = noted.open_brain.notes, threading.Event()
     scan = notes._scan
     monkeypatch.setattr(notes, "_scan", lambda *given: may_read.wait(60) and scan(*given))
-    assert (await noted.context().memories(wait_s=0)).all() == []
+    impatient = noted.context()
+    assert (await impatient.memories(wait_s=0)).all() == []
     may_read.set()
     assert len(await listed(noted)) == 2
-    assert (notes.files_read, notes.opening) == (1, False)
+    assert notes.files_read == 1
+    assert [notes.left_out(each.now) for each in (impatient, noted.context())] == [True, False]
 
 
 async def test_notes_are_embedded(noted):
