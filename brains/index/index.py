@@ -192,7 +192,11 @@ class Index:
                 if record and digest and (digest in stored or digest in results):
                     records[key] = with_result(record, results.get(digest))
             self._scanner.add_known(key for key, record in records.items() if record)
-            return Applied(self._commit(records, results), len(results))
+            with self._lock:  # a conversion or a retry may have ended since the files were loaded
+                for key, record in records.items():
+                    if record and record.state != "indexed":
+                        records[key] = self._with_known_state(key, record)
+                return Applied(self._commit(records, results), len(results))
 
     def convert_next(self) -> bool:
         """Converts one document that waits. False if there is none to convert now."""
@@ -239,7 +243,7 @@ class Index:
         with self._lock:
             now = self.files.get(key)
             # With the same stat, no tick has read the file since: what it holds is not newer.
-            if now and now.digest == old.digest and (now.stat == old.stat or not changed_too):
+            if now and now.same_as(old) and (now.stat == old.stat or not changed_too):
                 self._commit({key: record}, results)
         return True
 
@@ -254,12 +258,15 @@ class Index:
     def _load_file(self, key: FileKey) -> tuple[FileRecord | None, RawFile | None]:
         """As `load_file`, but the same bytes as before keep their state, and are not parsed."""
         record, raw = load_file(self.trees[key.root].root.path, key.path, self._policy)
-        old = self.files.get(key)
-        if not (record and raw and old and old.stat) or old.state == "pending":
-            return record, raw
-        if old.digest != record.digest:
-            return record, raw
-        return record._replace(state=old.state, reason=old.reason), None
+        record = record and self._with_known_state(key, record)
+        return record, raw if record and record.state == "pending" else None
+
+    def _with_known_state(self, key: FileKey, record: FileRecord) -> FileRecord:
+        """The record in the state that the file has, if the same bytes have been read before."""
+        known = self.files.get(key)
+        if known and known.stat and known.digest and known.digest == record.digest:
+            return record._replace(state=known.state, reason=known.reason)
+        return record
 
     def _require_reachable(self, roots: Collection[str]) -> None:
         """A root that went away after its scan makes every file look deleted."""

@@ -1,9 +1,7 @@
 """Vectors and conversions, which follow behind the barrier."""
 
-import io
 import threading
 
-import docx
 import psutil
 import pytest
 
@@ -11,6 +9,7 @@ from brains.errors import Unavailable
 from brains.index.index import Index
 from brains.recall import recall
 from tests.support.daemons import WordEmbedder, until
+from tests.support.readings import word_file
 from tests.support.repos import commit, git, make_repo, write
 
 
@@ -29,13 +28,6 @@ async def embedded(garden, name="shop"):
 
 def passages(embedder):
     return [text for text in embedder.texts if text != "barrier"]
-
-
-def word_file(text):
-    document, stream = docx.Document(), io.BytesIO()
-    document.add_paragraph(text)
-    document.save(stream)
-    return stream.getvalue()
 
 
 async def test_every_way_in_gets_vectors_and_nothing_is_embedded_twice(garden, tmp_path):

@@ -163,6 +163,7 @@ async def test_a_log_that_never_rests_costs_only_what_cites_it(garden, repo, bac
 
     verdicts = [await freshness(garden, each) for each in (on_log, on_alpha, on_beta)]
     assert verdicts == ["unknown", "fresh", "missing"]
+    await append(garden, log, advance, 2)
     assert "server.log never rests" in str((await garden.status("shop"))["notes"])
     answer = await garden.recall("shop", "served")
     assert (answer["up_to_date"], answer["pending_files"]) == (False, 0)

@@ -17,12 +17,13 @@ from brains.index.embedder import EmbedQueue
 from brains.index.index import INDEX_FILE, Index
 from brains.index.parsing import Policy, Readers
 from brains.index.postings import Postings
-from brains.index.scan import FileRecord, compare, is_racy
+from brains.index.scan import FileRecord, ScanBatch, compare, is_racy
 from brains.index.snapshot import SearchIndex
 from brains.index.terms import TermCounts, count_terms, query_terms, split_identifier
 from brains.index.vectors import Vectors
 from tests.support import readers as faulty
 from tests.support.daemons import WordEmbedder
+from tests.support.readings import word_file
 from tests.support.repos import write
 
 
@@ -131,6 +132,31 @@ def test_a_file_that_crashes_its_parser_is_tried_ever_less_often_and_can_heal(bu
         now += 8
         assert index.retry_due()
         assert (states(index), index.retry_in_s) == ({"bad.txt": "indexed"}, None)
+
+
+def test_a_batch_does_not_undo_what_was_read_in_the_background_meanwhile(
+    build, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", os.getcwd())
+    monkeypatch.setattr(parsing, "prepare", faulty.prepare_or_fail)
+    now, read = 0, Readers.read
+    with closing(Readers(clock=lambda: now)) as readers:
+        index = build({"bad.txt": "crash"}, readers=readers)
+        write(tmp_path / "root", {"plan.docx": word_file("Launch on Monday")})
+        batch = ScanBatch([FileKey("root", "bad.txt"), FileKey("root", "plan.docx")])
+        index.apply(batch)
+        assert states(index) == {"bad.txt": "failed", "plan.docx": "pending"}
+
+        def after_the_background(*arguments):
+            assert index.convert_next()
+            assert index.retry_due()
+            return read(*arguments)
+
+        monkeypatch.setattr(parsing, "prepare", prepare)
+        monkeypatch.setattr(Readers, "read", after_the_background)
+        now += 1
+        index.apply(batch)
+        assert states(index) == {"bad.txt": "indexed", "plan.docx": "indexed"}
 
 
 def test_a_file_counts_as_indexed_only_once_it_can_be_found(build, tmp_path, monkeypatch):

@@ -1,5 +1,9 @@
 """Reading a file by name, with a check of what every reading promises."""
 
+import io
+
+import docx
+
 from brains.languages.file_types import file_type
 from brains.readers.chunks import MAX_CHUNK_CHARS, MAX_CHUNK_LINES
 from brains.readers.reading import read
@@ -39,3 +43,10 @@ def text_of(parsed, name):
 
 def spans(parsed):
     return [(symbol.name, symbol.start_line, symbol.end_line) for symbol in parsed.symbols]
+
+
+def word_file(text):
+    document, stream = docx.Document(), io.BytesIO()
+    document.add_paragraph(text)
+    document.save(stream)
+    return stream.getvalue()
