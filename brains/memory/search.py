@@ -57,7 +57,7 @@ class Threshold(NamedTuple):
     share_of_best: float = 0
 
 
-NO_BAR = Threshold()
+NO_THRESHOLD = Threshold()
 BESIDE_FILES = Threshold(each=0.23, share_of_best=0.75)  # for places that files could have too
 BY_THEMSELVES = Threshold(best=0.3)  # weaker ones cost nothing, and several may make up an answer
 
@@ -79,7 +79,7 @@ async def search(
     paths: Sequence[str] = (),
     kinds: Collection[Kind] = (),
     within: _PlaceFilter | None = None,
-    bar: Threshold = NO_BAR,
+    threshold: Threshold = NO_THRESHOLD,
     at_once: bool = False,
 ) -> list[Match]:
     """The memories that best answer a query. Every filter applies before the limit.
@@ -91,7 +91,9 @@ async def search(
     memories = await context.memories(_WAIT_FOR_NOTES_S if context.patience else None, only=())
     whole = bool(paths or kinds or within or context.historical)
     await context.replica.make_searchable(memories.stored, whole=whole, at_once=at_once)
-    matches = await _ranked(context, memories, query, vector, limit, kinds, paths, within, bar)
+    matches = await _ranked(
+        context, memories, query, vector, limit, kinds, paths, within, threshold
+    )
     context.replica.use((each.memory.id for each in matches if each.score >= _USED), context.now)
     return matches
 
@@ -175,7 +177,7 @@ async def _ranked(
     kinds: Collection[Kind],
     paths: Sequence[str] = (),
     within: _PlaceFilter | None = None,
-    bar: Threshold = NO_BAR,
+    threshold: Threshold = NO_THRESHOLD,
 ) -> list[Match]:
     scopes = [
         scope
@@ -208,7 +210,7 @@ async def _ranked(
     # Where code is now is known only once it is assessed, so a filter may need more candidates.
     enough = asked = 2 * limit + 5
     while True:
-        found = most_relevant(scopes, query, vector, asked, possible, bar.each)
+        found = most_relevant(scopes, query, vector, asked, possible, threshold.each)
         if await context.replica.fill(memories.stored, (each.entry.id for each in found)):
             continue
         chosen = [records[each.entry.id] for each in found]
@@ -221,7 +223,7 @@ async def _ranked(
         if not filters or len(found) < asked or len(candidates) >= enough:
             break
         asked *= 4
-    candidates = _above(bar, candidates)
+    candidates = _above(threshold, candidates)
     ordered = _with_conflicts(context, _diversified(candidates[:enough], limit))
     await find_commits(context, [each.assessed for each in ordered[:limit]], SEARCH_WAIT_S)
     # Assessing may have let a write in, so the predicate is asked again, of the present record.
@@ -330,12 +332,12 @@ def _weight(context: Context, record: Record, assessed: Assessment) -> float:
     return trust * (_FADED + (1 - _FADED) * float(0.5**idle))
 
 
-def _above(bar: Threshold, candidates: Sequence[_Candidate]) -> list[_Candidate]:
+def _above(threshold: Threshold, candidates: Sequence[_Candidate]) -> list[_Candidate]:
     """Those nearly as relevant as the best, and whatever contradicts one of them."""
     best = max((each.relevance for each in candidates), default=0)
-    if best < bar.best:
+    if best < threshold.best:
         return []
-    least = min(bar.share_of_best * best, _PLAINLY_RELEVANT)
+    least = min(threshold.share_of_best * best, _PLAINLY_RELEVANT)
     near = [each.record for each in candidates if each.relevance >= least]
     kept = {id for record in near for id in (record.id, *record.linked("conflict"))}
     return [each for each in candidates if each.record.id in kept]

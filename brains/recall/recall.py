@@ -18,7 +18,7 @@ from brains.memory.reads import get_memory
 from brains.memory.search import (
     BESIDE_FILES,
     BY_THEMSELVES,
-    NO_BAR,
+    NO_THRESHOLD,
     Threshold,
     query_vector,
     search,
@@ -56,8 +56,10 @@ async def recall(context: Context, question: Question) -> Recall:
         found = await _file_hits(context, question, wording, vector, blocks)
         if question.wants("memory"):
             contested = not all(_is_of_notes(context, hit) for hit in found)
-            bar = BESIDE_FILES if contested else BY_THEMSELVES if has_meaning else NO_BAR
-            memories = await _memory_hits(context, question, vector, blocks, bar)
+            threshold = (
+                BESIDE_FILES if contested else BY_THEMSELVES if has_meaning else NO_THRESHOLD
+            )
+            memories = await _memory_hits(context, question, vector, blocks, threshold)
             notes += _memory_notes(context, vector)
     except StillLoading:
         said = "Memories are still being loaded, and are left out. Ask again in a moment."
@@ -134,7 +136,11 @@ async def _file_hits(
 
 
 async def _memory_hits(
-    context: Context, question: Question, vector: Vector | None, blocks: BlockMap, bar: Threshold
+    context: Context,
+    question: Question,
+    vector: Vector | None,
+    blocks: BlockMap,
+    threshold: Threshold,
 ) -> list[Hit]:
     matches = await search(
         replace(
@@ -148,7 +154,7 @@ async def _memory_hits(
         limit=question.limit,
         paths=question.paths,
         within=blocks.named(question.block).patterns.__contains__ if question.block else None,
-        bar=bar,
+        threshold=threshold,
         at_once=_is_urgent(context, question),
     )
     return [_memory_hit(memory, score) for memory, score in matches]
