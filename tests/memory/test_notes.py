@@ -54,6 +54,13 @@ async def test_a_note_is_a_memory_that_follows_its_file(noted):
     assert (ended.status, ended.memory) == ("archived", None)
 
 
+async def test_a_no_break_space_after_a_bullet_or_a_hash_is_a_space(noted):
+    clean = set(await listed(noted))
+    noted.save({BANK: NOTES.replace("- ", "-\xa0").replace("# ", "#\xa0")})
+    assert set(await listed(noted)) == clean
+    assert len(clean) == 2
+
+
 @pytest.mark.parametrize("tracked", [True, False])
 async def test_a_refuted_note_is_not_forgiven(shop, tracked):
     make_repo(shop.folder, {"paging.py": "PAGE_SIZE = 50\n"})

@@ -195,7 +195,8 @@ def _blocks(lines: list[str]) -> Iterator[_Passage]:
     """The top-level blocks. A list is its items, unless it is of steps or a line leads into it."""
     from markdown_it import MarkdownIt
 
-    tokens = MarkdownIt().enable("table").parse("\n".join(lines))
+    # Pasted text has no-break spaces after its bullets, and Markdown takes those for letters.
+    tokens = MarkdownIt().enable("table").parse("\n".join(lines).replace("\xa0", " "))
     tops = [at for at, token in enumerate(tokens) if token.level == 0 and token.map]
     headings: dict[str, str] = {}  # by tag, from "h1" down
     lead_in = ""
