@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from brains.files.checkout import Checkout
     from brains.instructions.check import FileReport, Instructions, LineFinding
     from brains.instructions.saved import SavedClaims
+
+_SAVED_FOR_S = 30 * 24 * 3600
 
 
 class Format(StrEnum):
@@ -180,6 +183,9 @@ def _saved_claims(top: Path) -> Iterator[SavedClaims]:
             for folder in (indexes.parent, indexes):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_private(file, saved.to_text())
+            for other in indexes.glob(".check-*.json"):  # their trees may be long gone
+                if other.stat().st_mtime < time.time() - _SAVED_FOR_S:
+                    other.unlink()
 
 
 def _fix(top: Path, report: FileReport) -> set[int]:

@@ -12,7 +12,7 @@ from brains.errors import InvalidInput
 from gardener.cli.check import check
 from gardener.home import Home
 from tests.support.anchoring import PARSE, RETRY, Project
-from tests.support.repos import commit, git, make_repo
+from tests.support.repos import commit, git, make_repo, write
 
 AGENTS = "`retry()` tries 3 times.\nUse `parse()`.\n"
 RELEASED_BEFORE = {
@@ -260,3 +260,11 @@ def test_a_baseline_is_read_again_only_if_git_has_gained_a_file_of_it(project, t
     baseline.rename(aside)
     project.edit("src/net.py", "attempts=5", "attempts=7")
     assert errors() == ["AGENTS.md:1: error: attempts is now 7"]
+
+
+def test_what_was_saved_for_another_tree_is_removed_after_a_month(project):
+    indexes = write(Home.from_environment().indexes, {".check-old.json": "", ".check-new.json": ""})
+    os.utime(indexes / ".check-old.json", (0, 0))
+    run()
+    left = {file.name for file in indexes.iterdir()}
+    assert (len(left), ".check-new.json" in left, ".check-old.json" in left) == (2, True, False)
