@@ -12,6 +12,7 @@ from brains.readers.chunks import Heading, Lines, by_headings
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\n)(?:.*\n)*?(?:\1|\.\.\.)[ \t]*(?:\n|\Z)")
 _HEADING_ID = re.compile(r" ?\{ ?#[\w-]+ ?\}$")
@@ -52,8 +53,8 @@ def markdown_headings(text: str) -> Iterator[Heading]:
     front_matter = _FRONT_MATTER.match(text)
     skipped = front_matter.end() if front_matter else 0
     body = Lines(text[skipped:])
-    blocks, inlines = _markdown_parsers()
-    tokens = blocks.parse(body.text)
+    _, inlines = _markdown_parsers()
+    tokens = markdown_blocks(body.text)
     for index, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             (inline,) = inlines.parseInline(tokens[index + 1].content)
@@ -64,6 +65,12 @@ def markdown_headings(text: str) -> Iterator[Heading]:
             )
             start = skipped + body.start_of(token.map[0] + 1)
             yield Heading(start, int(token.tag[1]), _HEADING_ID.sub("", title))
+
+
+def markdown_blocks(text: str) -> list[Token]:
+    """The tokens of a text's blocks, tables included. Inline markup is left as it is written."""
+    blocks, _ = _markdown_parsers()
+    return blocks.parse(text)
 
 
 @functools.cache

@@ -28,6 +28,7 @@ from brains.memory.transfer.values import (
     part_of,
     recorded_date,
 )
+from brains.readers.prose import markdown_blocks
 
 BAD_FRONT_MATTER = "The front matter is not valid YAML, and was left out."
 
@@ -193,10 +194,8 @@ def _passages(lines: list[str]) -> Iterator[_Passage]:
 
 def _blocks(lines: list[str]) -> Iterator[_Passage]:
     """The top-level blocks. A list is its items, unless it is of steps or a line leads into it."""
-    from markdown_it import MarkdownIt
-
     # Pasted text has no-break spaces after its bullets, and Markdown takes those for letters.
-    tokens = MarkdownIt().enable("table").parse("\n".join(lines).replace("\xa0", " "))
+    tokens = markdown_blocks("\n".join(lines).replace("\xa0", " "))
     tops = [at for at, token in enumerate(tokens) if token.level == 0 and token.map]
     headings: dict[str, str] = {}  # by tag, from "h1" down
     lead_in = ""
