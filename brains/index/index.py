@@ -340,7 +340,7 @@ class Index:
     def _updated(
         self, search: SearchIndex, unembedded: _Queue, files: _Records, keys: Collection[FileKey]
     ) -> SearchIndex:
-        """`search` with these keys as `files` has them."""
+        """A copy of `search` in which the files of `keys` agree with their records in `files`."""
         digests = {
             key: record.digest
             for key in keys

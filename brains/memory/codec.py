@@ -193,7 +193,7 @@ class FetchedTexts:
 
 
 class AuditRange(NamedTuple):
-    """The memories that these audit rows made, and those between them."""
+    """A range of audit rows, both ends included, which stands for the memories that they made."""
 
     first: int
     last: int

@@ -171,7 +171,7 @@ async def explained(context: Context, record: Record, events: Sequence[Event]) -
 
 
 class StandingDecision(NamedTuple):
-    """One that has not been undone."""
+    """A decision on memories that has not been undone, with what it changed."""
 
     sequence: int
     memories: dict[str, list[_Json]]  # each one's snapshots, before and after

@@ -79,7 +79,7 @@ class Notes:
         return {path: file.failures for path, file in self._files.items() if file.failures}
 
     def left_out(self, now: datetime) -> bool:
-        """Whether the request of `now` went on without the first reading, which runs git a lot."""
+        """Whether the request made at `now` has no notes, since their first reading was slow."""
         return self._given_up_for is not None and now <= self._given_up_for
 
     def serves(self, path: str) -> bool:
